@@ -1,0 +1,1 @@
+"""From recipes to tasks, and from tasks to files."""

@@ -1,0 +1,53 @@
+"""What a job leaves behind: named arrays, and a report on how they came about."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Scalar = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The closing summary of a job. It is stored in the result, so that `show` can repeat it."""
+
+    read: list[str] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+    learned: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    preview: list[list[str]] = field(default_factory=list)
+    """A few rows of the answer, under a row of headings."""
+    metrics: dict[str, Scalar] = field(default_factory=dict)
+    failures: int = 0
+    """Parts of the input, such as series, that have no answer although the rest was written."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Mapping[str, Any]):
+    """A result's datasets by name, such as `result["forecast"]` or `result["history/value"]`.
+
+    Text comes as `str` arrays. Inside `open_result` numbers stay on disk until they are sliced.
+    """
+
+    command: str
+    datasets: Mapping[str, Any]
+    axes: Mapping[str, tuple[str, ...]]
+    report: Report
+    provenance: Mapping[str, Any]
+
+    @property
+    def metrics(self) -> dict[str, Scalar]:
+        """The scalars that describe the run."""
+        return self.report.metrics
+
+    def __getitem__(self, name: str) -> Any:
+        return self.datasets[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.datasets)
+
+    def __len__(self) -> int:
+        return len(self.datasets)
+
+    def __repr__(self) -> str:
+        return f"<{self.command} result: {', '.join(self)}>"

@@ -1,0 +1,1 @@
+"""Gaussian process forecasting: kernel dictionaries, evidence and prediction."""

@@ -1,0 +1,1 @@
+"""One module per command: read, solve, write the result."""
