@@ -1,0 +1,48 @@
+"""What the benchmarks share: the data folder, timing a whole process, and printing a table."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+SPARSECLI = (sys.executable, "-m", "sparsecli")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a process and its children used. `peak_bytes` is that of the largest single process."""
+
+    cpu_seconds: float
+    wall_seconds: float
+    peak_bytes: int
+
+
+def data_folder() -> Path:
+    """The folder of public data sets."""
+    if "SPARSECLI_DATA" not in os.environ:
+        sys.exit("Set SPARSECLI_DATA to the folder of public data sets; docs/benchmarks.md lists them.")
+    return Path(os.environ["SPARSECLI_DATA"]).resolve()
+
+
+def measure(*command: object, cwd: Path | None = None) -> Cost:
+    """Run a command with one BLAS and OpenMP thread. Its standard output is dropped."""
+    start = time.perf_counter()
+    arguments = [str(word) for word in command]
+    process = subprocess.Popen(arguments, cwd=cwd, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak)
+
+
+def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, as the docs quote it."""
+    print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    for row in rows:
+        print(f"| {' | '.join(str(cell) for cell in row)} |", flush=True)

@@ -1,0 +1,6 @@
+"""`python -m sparsecli`."""
+
+from sparsecli.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""Doing one task: solve into a staged file, export from it, then publish everything together."""
+
+import contextlib
+import dataclasses
+import importlib
+import os
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sparsecli.batch import receipts
+from sparsecli.batch.piece_map import PieceMap
+from sparsecli.batch.task import STANDARD_STREAM, Outcome, Target, Task
+from sparsecli.batch.worker import send_progress
+from sparsecli.core.errors import InputError, SparsecliError
+from sparsecli.core.result import Report
+from sparsecli.core.version import __version__
+from sparsecli.formats.staging import publish, staged
+
+_RECORDED_LIBRARIES = ("numpy", "scipy", "h5py")
+
+
+def perform(task: Task, cores: int, resume: bool, force: bool) -> Outcome:
+    """Run a task in this process. With `resume`, keep receipts and skip work that is up to date."""
+    start = time.perf_counter()
+    try:
+        outcome = _perform(task, cores, resume, force)
+    except Exception as error:
+        message = describe_error(error).replace(str(task.source), task.input_name)
+        outcome = Outcome.failure(task, message, wrong_input=isinstance(error, InputError))
+    return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+
+
+def describe_error(error: Exception) -> str:
+    """An exception as one message for the user."""
+    if os.environ.get("SPARSECLI_DEBUG"):
+        return "".join(traceback.format_exception(error))
+    if isinstance(error, SparsecliError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there was not enough memory. Try fewer --workers."
+    return f"internal error, {type(error).__name__}: {error}. SPARSECLI_DEBUG=1 shows where."
+
+
+def stage_exports(
+    result_file: Path, targets: Sequence[Target], stack: contextlib.ExitStack
+) -> tuple[dict[Path, Path], list[str]]:
+    """Write each target as a staged file that lives as long as `stack`. Gives those files, and warnings."""
+    from sparsecli.jobs.export import export, plot
+
+    drafts, warnings = {}, []
+    for target in targets:
+        draft = drafts[target.path] = stack.enter_context(staged(_staging_folder(target)))
+        if target.is_plot:
+            plot(result_file, target.extension, draft)
+        else:
+            warnings += export(result_file, target.extension, draft)
+    return drafts, list(dict.fromkeys(warnings))
+
+
+def publish_all(drafts: dict[Path, Path]) -> str:
+    """Move staged files into place, and return the text that is meant for standard output."""
+    for path, draft in drafts.items():
+        if path != STANDARD_STREAM:
+            publish(draft, path.resolve())
+    return drafts[STANDARD_STREAM].read_text(encoding="utf-8") if STANDARD_STREAM in drafts else ""
+
+
+def _perform(task: Task, cores: int, resume: bool, force: bool) -> Outcome:
+    command, outputs = task.options.command, [str(target.path) for target in task.targets]
+    hashes = receipts.input_hashes(task)
+    fingerprint = receipts.fingerprint(task, hashes)
+    if resume and not force and (report := receipts.earlier_report(task, fingerprint)):
+        return Outcome(command, task.input_name, "up_to_date", outputs, report)
+
+    whole = next((target for target in task.targets if target.extension == ".h5"), None)
+    with contextlib.ExitStack() as stack:
+        result_file = stack.enter_context(staged(_staging_folder(whole or task.targets[0])))
+        report = _solve(task, cores, result_file, hashes, fingerprint)
+        exports = [target for target in task.targets if target is not whole]
+        drafts, warnings = stage_exports(result_file, exports, stack)
+        report = dataclasses.replace(report, warnings=report.warnings + warnings)
+        for target in exports:
+            if resume and target.extension != ".h5" and target.path != STANDARD_STREAM:
+                receipts.write_receipt(target.path, drafts[target.path], fingerprint, report)
+        text = publish_all(drafts | ({whole.path: result_file} if whole else {}))
+    status: Any = "partial" if report.failures else "done"
+    return Outcome(command, task.input_name, status, outputs, report, standard_output=text)
+
+
+def _solve(task: Task, cores: int, result_file: Path, hashes: dict[str, str], fingerprint: str) -> Report:
+    from sparsecli.formats.results import create_result
+    from sparsecli.jobs.context import JobContext
+
+    options = task.options
+    job = importlib.import_module(f"sparsecli.jobs.{options.command}")
+    paths = {key: str(path.resolve()) for key, path in task.reads.items()} | {"input": task.input_identity}
+    with create_result(result_file) as writer, PieceMap(cores) as piece_map:
+        report: Report = job.run(task.source, options, JobContext(writer, piece_map, cores, send_progress))
+        versions = {name: importlib.import_module(name).__version__ for name in _RECORDED_LIBRARIES}
+        provenance = {
+            "options": options.settings(),
+            "inputs": {key: {"path": paths[key], "sha256": hashes[key]} for key in hashes},
+            "seed": options.seed,
+            "versions": {"sparsecli": __version__, "python": sys.version.split()[0], **versions},
+            "fingerprint": fingerprint,
+        }
+        writer.finish(options.command, report, provenance)
+    return report
+
+
+def _staging_folder(target: Target) -> Path:
+    return Path(tempfile.gettempdir()) if target.path == STANDARD_STREAM else target.path.resolve().parent

@@ -1,0 +1,165 @@
+"""From jobs to tasks. Everything that can be checked without doing the work is checked here."""
+
+import dataclasses
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sparsecli.batch.job import MAX_TASKS, Job, Setting
+from sparsecli.batch.receipts import was_written_by_sparsecli
+from sparsecli.batch.targets import check_replaceable, fill, task_targets
+from sparsecli.batch.task import STANDARD_STREAM, Task
+from sparsecli.core.errors import InputError
+from sparsecli.options.base import SolverOptions
+
+
+def plan(jobs: list[Job], standard_input: Path | None = None) -> list[Task]:
+    """The tasks of these jobs, in order. `standard_input` is the file that stands for the input `-`."""
+    planner = _Planner(standard_input)
+    for job in jobs:
+        planner.add(job)
+    return planner.tasks
+
+
+def shard(tasks: list[Task], share: str) -> list[Task]:
+    """The share `I/N` of the tasks, with I from 1. Tasks that read each other's outputs stay together."""
+    match = re.fullmatch(r"(\d+)/(\d+)", share.strip())
+    index, count = map(int, match.groups()) if match else (0, 0)
+    if not 1 <= index <= count:
+        raise InputError(f"--shard: must be I/N with I from 1 to N, such as 1/4, not '{share}'.")
+    leader = list(range(len(tasks)))
+
+    def root(position: int) -> int:
+        while leader[position] != position:
+            leader[position] = leader[leader[position]]
+            position = leader[position]
+        return position
+
+    for position, task in enumerate(tasks):
+        for earlier in task.after:
+            first, second = sorted((root(earlier), root(position)))
+            leader[second] = first
+    groups: dict[int, int] = {}
+    kept = [p for p in range(len(tasks)) if groups.setdefault(root(p), len(groups)) % count == index - 1]
+    renumbered = {old: new for new, old in enumerate(kept)}
+    return [dataclasses.replace(tasks[p], after=tuple(renumbered[e] for e in tasks[p].after)) for p in kept]
+
+
+class _Planner:
+    def __init__(self, standard_input: Path | None) -> None:
+        self.tasks: list[Task] = []
+        self._standard_input = standard_input
+        self._writers: dict[Path, int] = {}
+        self._planned_files: list[Path] = []
+        self._read: set[Path] = set()
+
+    def add(self, job: Job) -> None:
+        if job.inputs is None:
+            raise Setting(None, job.place).error(
+                f"{job.model.command} needs an input ({job.model.input_name})."
+            )
+        sources = {source.resolve(): source for source in self._sources(job.inputs)}
+        if len(self.tasks) + len(sources) * job.sweep_size() > MAX_TASKS:
+            raise Setting(None, job.place).error(f"the inputs and the sweep give over {MAX_TASKS:,} tasks.")
+        variants = list(job.variants())
+        tasks = [self._task(job, source, options) for source in sources.values() for options in variants]
+        tasks = _without_own_results(tasks)
+        # Reads come first, so that no task of this job can overwrite the input of a later one.
+        tasks = [self._register_reads(job, task) for task in tasks]
+        for task in tasks:
+            self._register_writes(job, task)
+
+    def _sources(self, inputs: Setting) -> Iterator[Path]:
+        for pattern in inputs.value:
+            if pattern == "-":
+                if self._standard_input is None:
+                    raise inputs.error("only a command line can read standard input.")
+                yield STANDARD_STREAM
+                continue
+            path = inputs.path(pattern)
+            if os.path.lexists(path) or path.resolve() in self._writers or not glob.has_magic(pattern):
+                yield path
+                continue
+            escaped = Setting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
+            found = {Path(name) for name in glob.iglob(str(escaped), recursive=True)}  # noqa: PTH207
+            parts = Path(os.path.abspath(escaped)).parts  # noqa: PTH100
+            matches = {path for path in found if path.is_file()}
+            matches |= {path for path in self._planned_files if _matches(path.resolve().parts, parts)}
+            if not matches:
+                raise inputs.error(f"{path} matches no file.")
+            yield from sorted(matches, key=Path.resolve)
+
+    def _task(self, job: Job, source: Path, options: SolverOptions) -> Task:
+        targets = tuple(task_targets(job, source, options))
+        files = {
+            key: job.setting(key).path(fill(str(path), source, options, job.setting(key)))
+            for key, path in options.data_files().items()
+        }
+        options = options.model_copy(update=files) if files else options
+        if source == STANDARD_STREAM and self._standard_input:
+            return Task(self._standard_input, options, targets, piped=True)
+        return Task(source, options, targets)
+
+    def _register_reads(self, job: Job, task: Task) -> Task:
+        after = set()
+        for key, path in task.reads.items():
+            setting = job.inputs if key == "input" and job.inputs else job.setting(key)
+            if (resolved := path.resolve()) in self._writers:
+                after.add(self._writers[resolved])
+            elif not path.is_file():
+                hint = (
+                    f"is a folder. Name its files, as in {path / '*'}"
+                    if path.is_dir()
+                    else "is not a regular file"
+                )
+                raise setting.error(f"{path} {hint if path.exists() else 'does not exist'}.")
+            elif not os.access(path, os.R_OK):
+                raise setting.error(f"{path} cannot be read: permission denied.")
+            self._read.add(resolved)
+        return dataclasses.replace(task, after=tuple(sorted(after)))
+
+    def _register_writes(self, job: Job, task: Task) -> None:
+        for target in task.targets:
+            setting = job.setting("plot" if target.is_plot else "output")
+            is_file = target.path != STANDARD_STREAM
+            resolved = target.path.resolve() if is_file else STANDARD_STREAM
+            if resolved in self._writers:
+                other = [*self.tasks, task][self._writers[resolved]]
+                raise setting.error(
+                    f"{target.path if is_file else 'standard output'} would be written twice, for "
+                    f"{other.input_name} and for {task.input_name}. Tell them apart in -o with {{stem}}, "
+                    "{parent} or the name of a swept option."
+                )
+            if resolved in self._read:
+                raise setting.error(f"{target.path} is also an input, and inputs are never overwritten.")
+            if is_file:
+                check_replaceable(target, task.input_identity, setting)
+                self._planned_files.append(target.path)
+            self._writers[resolved] = len(self.tasks)
+        self.tasks.append(task)
+
+
+def _without_own_results(tasks: list[Task]) -> list[Task]:
+    """On a second run `*.csv` also matches what the first run wrote. Those files are not inputs."""
+    written_for = {path.resolve(): task.source for task in tasks for path in task.writes}
+    kept = [
+        task
+        for task in tasks
+        if written_for.get(task.source.resolve(), task.source) == task.source
+        or not was_written_by_sparsecli(task.source)
+    ]
+    if not kept:
+        raise InputError("every input is also an output, and inputs are never overwritten.")
+    return kept
+
+
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """Whether a path that does not exist yet would be found by a glob."""
+    if not parts or not pattern:
+        return parts == pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])

@@ -1,0 +1,93 @@
+"""The unit of work, one input under one set of options, and how it ended."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from sparsecli.core.result import Report
+from sparsecli.options.base import SolverOptions
+
+STANDARD_STREAM = Path("-")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A file to write, or standard output."""
+
+    path: Path
+    extension: str
+    is_plot: bool = False
+    named_by_default: bool = False
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a worker needs."""
+
+    source: Path
+    options: SolverOptions
+    targets: tuple[Target, ...]
+    after: tuple[int, ...] = ()
+    """Positions in the plan of the tasks whose outputs this one reads."""
+    piped: bool = False
+    """Whether `source` is a copy of standard input."""
+
+    @property
+    def input_name(self) -> str:
+        """The input as messages name it."""
+        return "standard input" if self.piped else str(self.source)
+
+    @property
+    def input_identity(self) -> str:
+        """The input as a result's provenance names it."""
+        return "-" if self.piped else str(self.source.resolve())
+
+    @property
+    def reads(self) -> dict[str, Path]:
+        """Every file that the task reads, by the key that names it."""
+        return {"input": self.source} | self.options.data_files()
+
+    @property
+    def writes(self) -> list[Path]:
+        """Every file that the task writes."""
+        return [target.path for target in self.targets if target.path != STANDARD_STREAM]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a task ended. `partial` means that it was written, but some of its series failed."""
+
+    command: str
+    input: str
+    status: Literal["done", "partial", "up_to_date", "failed", "pending"]
+    outputs: list[str] = field(default_factory=list)
+    report: Report = field(default_factory=Report)
+    seconds: float = 0.0
+    error: str | None = None
+    wrong_input: bool = False
+    standard_output: str = ""
+
+    @classmethod
+    def failure(cls, task: Task, error: str, *, seconds: float = 0.0, wrong_input: bool = False) -> "Outcome":
+        """The outcome of a task that wrote nothing."""
+        return cls(
+            task.options.command,
+            task.input_name,
+            "failed",
+            seconds=seconds,
+            error=error,
+            wrong_input=wrong_input,
+        )
+
+    def record(self) -> dict[str, Any]:
+        """The form that `--json` and `sparsecli.run` give."""
+        return {
+            "command": self.command,
+            "input": self.input,
+            "status": self.status,
+            "outputs": self.outputs,
+            "metrics": self.report.metrics,
+            "warnings": self.report.warnings,
+            "seconds": round(self.seconds, 3),
+            "error": self.error,
+        }

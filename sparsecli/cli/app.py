@@ -1,0 +1,41 @@
+"""The Typer app. Commands import what they need when they run, so that `--help` stays quick."""
+
+import inspect
+from typing import Annotated
+
+import typer
+
+from sparsecli.cli import run, show
+from sparsecli.cli.flags import examples_epilog
+from sparsecli.cli.solver import solver_command
+from sparsecli.core.version import __version__
+from sparsecli.options.registry import COMMANDS
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"sparsecli {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Sparsity-aware Bayesian learning for batch jobs, with nothing to tune."""
+
+
+for _name, _model in COMMANDS.items():
+    app.command(_name, help=inspect.getdoc(_model), epilog=examples_epilog(_model.examples))(
+        solver_command(_model)
+    )
+app.command(epilog=examples_epilog(run.EXAMPLES))(run.run)
+app.command(epilog=examples_epilog(show.EXAMPLES))(show.show)

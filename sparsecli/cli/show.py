@@ -1,0 +1,103 @@
+"""`sparsecli show`."""
+
+import contextlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sparsecli.cli.exits import clean_exit
+from sparsecli.core.errors import InputError
+from sparsecli.core.result import Result
+from sparsecli.options.registry import COMMANDS
+
+EXAMPLES = (
+    "sparsecli show sales.forecast.h5",
+    "sparsecli show sales.forecast.h5 -o forecast.csv --plot forecast.png",
+    "sparsecli show sales.forecast.h5 --as-recipe > again.yaml",
+)
+
+
+def show(
+    path: Annotated[Path, typer.Argument(metavar="RESULT", help="A result file.")],
+    output: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Export; the extension picks the format. Repeats."
+        ),
+    ] = None,
+    plot: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Draw the result: .png, .pdf or .svg.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Describe the result as JSON.")] = False,
+    as_recipe: Annotated[bool, typer.Option("--as-recipe", help="Print the recipe that repeats it.")] = False,
+) -> None:
+    """Summarise, plot or export a result file."""
+    from sparsecli.batch.recipe import recipe_text
+    from sparsecli.cli import messages
+    from sparsecli.formats.results import open_result
+
+    outputs = output or []
+    with clean_exit(), open_result(path) as result:
+        if as_json + as_recipe + ("-" in outputs) > 1:
+            raise InputError("--json, --as-recipe and -o - cannot share standard output.")
+        if result.command not in COMMANDS:
+            raise InputError(f"{path} is a result of '{result.command}'. Open it with a newer sparsecli.")
+        if outputs or plot:
+            _export(path, result, outputs, plot)
+        if as_json:
+            messages.write_data(messages.json_line(_description(result)))
+        elif as_recipe:
+            messages.write_data(recipe_text(result, path))
+        elif not outputs and not plot:
+            _print_summary(path, result)
+
+
+def _export(path: Path, result: Result, outputs: list[str], plot: str | None) -> None:
+    from sparsecli.batch.perform import publish_all, stage_exports
+    from sparsecli.batch.targets import export_targets
+    from sparsecli.batch.task import STANDARD_STREAM
+    from sparsecli.cli import messages
+    from sparsecli.core.result import Report
+
+    targets = export_targets(path, result, outputs, plot)
+    with contextlib.ExitStack() as stack:
+        drafts, warnings = stage_exports(path, targets, stack)
+        messages.write_data(publish_all(drafts))
+    messages.print_report(Report(), [str(path) for path in drafts if path != STANDARD_STREAM])
+    for warning in warnings:
+        messages.print_warning(warning)
+
+
+def _description(result: Result) -> dict[str, Any]:
+    from sparsecli.core.version import FORMAT_VERSION
+
+    report = result.report
+    return {
+        "command": result.command,
+        "format_version": FORMAT_VERSION,
+        "datasets": {name: {"shape": data.shape, "axes": result.axes[name]} for name, data in result.items()},
+        "metrics": result.metrics,
+        "summary": {"read": report.read, "assumed": report.assumed, "learned": report.learned},
+        "warnings": report.warnings,
+        "provenance": dict(result.provenance),
+    }
+
+
+def _print_summary(path: Path, result: Result) -> None:
+    from sparsecli.cli import messages
+
+    console = messages.make_console(stderr=False)
+    source, version = result.provenance["inputs"]["input"]["path"], result.provenance["versions"]["sparsecli"]
+    console.print(f"{path}: {result.command} of {source}, by sparsecli {version}", style="bold")
+    messages.print_report(result.report, to=console)
+    by_shape: dict[str, list[str]] = {}
+    for name, data in result.items():
+        axes = zip(result.axes[name], data.shape, strict=True)
+        by_shape.setdefault(" × ".join(f"{length:,} {axis}" for axis, length in axes), []).append(name)
+    console.print()
+    messages.print_table(
+        ["axes", "datasets"], ([axes, ", ".join(names)] for axes, names in by_shape.items()), to=console
+    )
+    for warning in result.report.warnings:
+        messages.print_warning(warning)

@@ -1,0 +1,85 @@
+"""Opening HDF5 files that someone else wrote."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from sparsecli.core.errors import InputError, listing, suggestion
+from sparsecli.formats.machine import require_memory
+
+
+@contextlib.contextmanager
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
+    """Open for reading, or say why that cannot be done."""
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    if path.stat().st_size == 0:
+        raise InputError(f"{path} is empty.")
+    try:
+        file = h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "signature not found" in str(error):
+            raise InputError(f"{path} is not an HDF5 file.") from error
+        raise _damaged(path, error) from error
+    with file:
+        yield file
+
+
+def list_datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
+    """Every dataset by its path. A file that would make HDF5 read other files is refused."""
+    names: list[str] = []
+    try:
+        file.id.links.visit(lambda name: names.append(name.decode(errors="replace")))
+        # Links come first: merely looking an object up can follow one into another file.
+        for name in names:
+            if isinstance(file.get(name, getlink=True), h5py.ExternalLink):
+                raise _reads_other_files(file, name, "an external link")
+        datasets = {name: item for name in names if isinstance(item := file.get(name), h5py.Dataset)}
+        for name, dataset in datasets.items():
+            if dataset.is_virtual:
+                raise _reads_other_files(file, name, "a virtual dataset")
+            if dataset.external:
+                raise _reads_other_files(file, name, "in external storage")
+    except (OSError, KeyError, RuntimeError) as error:
+        raise _damaged(file.filename, error) from error
+    return datasets
+
+
+def find_dataset(file: h5py.File, *usual_names: str, chosen: str | None = None) -> h5py.Dataset:
+    """The dataset that the user chose, else the first with a usual name, else the file's only array."""
+    datasets = list_datasets(file)
+    arrays = [name for name, dataset in datasets.items() if dataset.shape and not dataset.is_scale]
+    if chosen is not None:
+        if (name := chosen.strip("/")) not in datasets:
+            raise InputError(f"{file.filename} has no dataset '{chosen}'. {suggestion(name, arrays)}")
+        return datasets[name]
+    for name in (*usual_names, *(arrays if len(arrays) == 1 else ())):
+        if name in datasets:
+            return datasets[name]
+    held = f"It holds {listing(arrays)}." if arrays else "It holds no array."
+    raise InputError(f"{file.filename} has no dataset '{usual_names[0]}'. {held}")
+
+
+def read_dataset(dataset: h5py.Dataset, index: int | None = None) -> Any:
+    """The whole dataset, or one entry of its first axis, after checking that it fits in memory."""
+    size = dataset.dtype.itemsize
+    for length in (dataset.shape or ())[0 if index is None else 1 :]:
+        size *= length
+    require_memory(size, f"'{dataset.name}' in {dataset.file.filename}, of shape {dataset.shape},")
+    try:
+        return dataset[() if index is None else index]
+    except OSError as error:
+        raise _damaged(dataset.file.filename, error) from error
+
+
+def _damaged(path: Path | str, error: Exception) -> InputError:
+    return InputError(f"{path} is truncated, damaged or unreadable ({error}).")
+
+
+def _reads_other_files(file: h5py.File, name: str, kind: str) -> InputError:
+    return InputError(
+        f"'{name}' in {file.filename} is {kind}, which reads other files. Copy the data into one file."
+    )

@@ -1,0 +1,192 @@
+"""Result files: written block by block, and read back as a `Result`."""
+
+import contextlib
+import dataclasses
+import json
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sparsecli.core.errors import InputError
+from sparsecli.core.result import Report, Result
+from sparsecli.core.version import FORMAT_VERSION
+from sparsecli.formats.hdf5 import list_datasets, open_hdf5, read_dataset
+
+# netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
+_BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
+_CHUNK_BYTES = 1 << 20
+
+
+class ResultWriter:
+    """Collects a job's datasets. Every axis has a name, and one name means one length in a group."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+        self._axes: dict[str, tuple[str, ...]] = {}
+
+    def put(self, name: str, values: ArrayLike, axes: tuple[str, ...]) -> None:
+        """Write a whole dataset. One that is named as its only axis labels that axis."""
+        self._file.create_dataset(name, data=_storable(values))
+        self._axes[name] = axes
+
+    def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
+        """Extend a dataset along its first axis. Blocks of `bytes` keep the first block's width."""
+        values = _storable(block)
+        if name not in self._axes:
+            rows = max(1, min(len(values), _CHUNK_BYTES // max(1, values[:1].nbytes)))
+            rest = values.shape[1:]
+            self._file.create_dataset(name, data=values, maxshape=(None, *rest), chunks=(rows, *rest))
+            self._axes[name] = axes
+        else:
+            dataset = self._file[name]
+            start = len(dataset)
+            dataset.resize(start + len(values), axis=0)
+            dataset[start:] = values
+
+    def finish(self, command: str, report: Report, provenance: Mapping[str, Any]) -> None:
+        """Name the axes, and record what the result is and where it came from."""
+        for name, axes in self._axes.items():
+            dataset = self._file[name]
+            for dimension, length, axis in zip(dataset.dims, dataset.shape, axes, strict=True):
+                dimension.label = axis
+                if (scale := self._scale(posixpath.dirname(name), axis, length)) != dataset:
+                    dimension.attach_scale(scale)
+        summary = dataclasses.asdict(report)
+        metrics = self._file.create_group("metrics", track_order=True)
+        for key, value in summary.pop("metrics").items():
+            metrics[key] = value
+        for key, value in {**provenance, "summary": summary}.items():
+            self._file[f"provenance/{key}"] = value if isinstance(value, int) else json.dumps(value)
+        self._file.attrs["format_version"] = FORMAT_VERSION
+        self._file.attrs["command"] = command
+
+    def _scale(self, group: str, axis: str, length: int) -> h5py.Dataset:
+        """The dimension scale of an axis: the root's where that has it, else the group's own."""
+        in_root = any(axis in axes and "/" not in name for name, axes in self._axes.items())
+        name = axis if in_root else posixpath.join(group, axis)
+        if name not in self._file:
+            self._file.create_dataset(name, (length,), "f4").make_scale(f"{_BARE_AXIS}{length:10d}")
+        scale = self._file[name]
+        if scale.shape != (length,):
+            raise ValueError(f"the axis '{axis}' has the lengths {scale.shape} and {length}")
+        if not scale.is_scale:
+            scale.make_scale(axis)
+        return scale
+
+
+@contextlib.contextmanager
+def create_result(path: Path) -> Iterator[ResultWriter]:
+    """A writer on a staged file, which already carries its own lock."""
+    with h5py.File(path, "w", locking=False) as file:
+        yield ResultWriter(file)
+
+
+@contextlib.contextmanager
+def open_result(path: Path) -> Iterator[Result]:
+    """A result whose datasets are read as they are sliced, for as long as the context lasts."""
+    with open_hdf5(path) as file:
+        stored = list_datasets(file)
+        _check_format(file)
+        provenance = {
+            posixpath.basename(name): _provenance_entry(dataset)
+            for name, dataset in stored.items()
+            if name.startswith("provenance/") and name != "provenance/summary"
+        }
+        datasets = {
+            name: dataset
+            for name, dataset in stored.items()
+            if not name.startswith(("metrics/", "provenance/"))
+            and not dataset.attrs.get("NAME", b"").startswith(_BARE_AXIS.encode())
+        }
+        yield Result(
+            command=str(file.attrs["command"]),
+            datasets={name: _Text(data) if _is_text(data) else data for name, data in datasets.items()},
+            axes={name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()},
+            report=_report(file),
+            provenance=provenance,
+        )
+
+
+def load_result(path: Path) -> Result:
+    """A result with every dataset in memory."""
+    with open_result(path) as result:
+        arrays = {
+            name: _decoded(data.dataset if isinstance(data, _Text) else data) for name, data in result.items()
+        }
+    return dataclasses.replace(result, datasets=arrays)
+
+
+def read_provenance(path: Path, key: str) -> Any:
+    """One entry of a result's provenance; None if the file is not a whole sparsecli result."""
+    try:
+        with open_hdf5(path) as file:
+            _check_format(file)
+            return _provenance_entry(file["provenance"][key])
+    except (InputError, KeyError, OSError):
+        return None
+
+
+def read_report(path: Path, fingerprint: str) -> Report | None:
+    """A result's report, if the file is whole and has this fingerprint."""
+    if read_provenance(path, "fingerprint") != fingerprint:
+        return None
+    with open_hdf5(path) as file:
+        return _report(file)
+
+
+class _Text:
+    """A dataset of text that gives `str` arrays when sliced."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.dataset = dataset
+        self.shape = dataset.shape
+        self.dtype = np.dtype(str)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: Any) -> NDArray[np.str_]:
+        return _as_text(self.dataset[index])
+
+
+def _check_format(file: h5py.File) -> None:
+    if not ({"format_version", "command"} <= set(file.attrs) and "provenance" in file and "metrics" in file):
+        raise InputError(f"{file.filename} is an HDF5 file, but not a sparsecli result.")
+    if (version := file.attrs["format_version"]) != FORMAT_VERSION:
+        raise InputError(f"{file.filename} has format version {version}. Open it with a newer sparsecli.")
+
+
+def _report(file: h5py.File) -> Report:
+    scalars = {key: dataset[()] for key, dataset in file["metrics"].items()}
+    metrics = {
+        key: value.decode() if isinstance(value, bytes) else value.item() for key, value in scalars.items()
+    }
+    return Report(metrics=metrics, **_provenance_entry(file["provenance/summary"]))
+
+
+def _provenance_entry(dataset: h5py.Dataset) -> Any:
+    value = dataset[()]
+    return json.loads(value) if isinstance(value, bytes) else int(value)
+
+
+def _is_text(dataset: h5py.Dataset) -> bool:
+    return h5py.check_string_dtype(dataset.dtype) is not None
+
+
+def _decoded(dataset: h5py.Dataset) -> Any:
+    values = read_dataset(dataset)
+    return _as_text(values) if _is_text(dataset) else values
+
+
+def _as_text(encoded: Any) -> NDArray[np.str_]:
+    return np.char.decode(np.asarray(encoded, dtype=bytes), "utf-8")
+
+
+def _storable(values: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(values)
+    return array.astype(h5py.string_dtype()) if array.dtype.kind in "UO" else array

@@ -1,0 +1,34 @@
+"""What a job is given. A job's module has `run(source, options, context) -> Report` and `EXPORTERS`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Result
+from sparsecli.formats.results import ResultWriter
+
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
+
+Exporter = Callable[[Result, Path], list[str] | None]
+"""Writes a result to a path whose own extension means nothing, and returns any warnings."""
+
+
+class OrderedMap(Protocol):
+    """Like the built-in `map`, but perhaps in other processes: function, pieces and answers must pickle."""
+
+    def __call__(self, function: Callable[[Piece], Answer], pieces: Iterable[Piece], /) -> Iterator[Answer]:
+        """Draw pieces only as workers need them, and yield the answers in the pieces' order."""
+
+
+@dataclass(frozen=True)
+class JobContext:
+    """The job's way to the result file, the cores and the progress bar."""
+
+    writer: ResultWriter
+    map: OrderedMap
+    threads: int
+    """The cores behind `map`. A job with a single piece may use them as threads instead."""
+    progress: Progress

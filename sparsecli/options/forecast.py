@@ -1,0 +1,94 @@
+"""Options of `sparsecli forecast`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from sparsecli.options.base import flag
+from sparsecli.options.table import TableOptions
+
+MAX_HORIZON = 100_000
+
+
+class ForecastOptions(TableOptions):
+    """Forecast each series of a table, with prediction intervals.
+
+    The time column, the value columns, the calendar and the seasons are found from the table.
+    """
+
+    command = "forecast"
+    input_name = "TABLE"
+    input_help = "CSV (also gzipped), Excel or Parquet files; - is standard input."
+    exports = (".csv",)
+    examples = (
+        "sparsecli forecast sales.csv --horizon 12 -o forecast.csv --plot forecast.png",
+        "sparsecli forecast orders.csv --id store --id product --aggregate sum --frequency day --absent zero",
+        "sparsecli forecast traffic.csv --backtest 5",
+    )
+
+    horizon: int | None = flag(
+        None, "Steps to forecast. Without it: one season, or 10 steps.", ge=1, le=MAX_HORIZON
+    )
+    level: tuple[float, ...] = flag(
+        (80.0, 95.0), "Coverage of a prediction interval, in percent.", metavar="PERCENT", min_length=1
+    )
+    period: tuple[Annotated[float, Field(ge=1, le=1e6)], ...] = flag(
+        (), "Length of a season in steps; 1 means none. Without it: from the calendar and the data."
+    )
+    kernel: Literal["auto", "gsm", "sm", "ss"] = flag(
+        "auto",
+        "auto: trend, seasons and the cycles that earn their place. gsm: grid spectral mixture. "
+        "sm: spectral mixture. ss: sparse spectrum.",
+    )
+    regressor: tuple[str, ...] = flag(
+        (),
+        "A column that explains the value. Its future is in the last rows, where the value is blank.",
+        metavar="COLUMN",
+    )
+    holidays: str | None = flag(
+        None, "Learn the effect of public holidays, as in US, DE or DE-BY.", metavar="COUNTRY"
+    )
+    allow_negative: bool = flag(False, "Let a series that was never negative be forecast below zero.")
+    backtest: int | None = flag(
+        None, "Also forecast from this many earlier origins, and score those forecasts.", ge=1, le=1000
+    )
+
+    time: str | None = flag(None, "The column of times.", metavar="COLUMN", panel="Table")
+    value: tuple[str, ...] = flag((), "A column to forecast.", metavar="COLUMN", panel="Table")
+    id: tuple[str, ...] = flag((), "A column that tells the series apart.", metavar="COLUMN", panel="Table")
+    frequency: str | None = flag(
+        None,
+        "The step: hour, day, weekday, week, month, quarter, year, a multiple such as 15min, or a number.",
+        metavar="STEP",
+        panel="Table",
+    )
+    date_format: str | None = flag(
+        None, "How dates are written, such as %d/%m/%Y.", metavar="FORMAT", panel="Table"
+    )
+    timezone: str | None = flag(
+        None,
+        "The zone whose clock changes the times follow, such as Europe/Berlin.",
+        metavar="ZONE",
+        panel="Table",
+    )
+    aggregate: Literal["sum", "mean"] | None = flag(
+        None, "How to combine rows that fall on one step.", panel="Table"
+    )
+    absent: Literal["gap", "zero"] = flag(
+        "gap", "What a step without a row means: unknown, or zero.", panel="Table"
+    )
+
+    @field_validator("level")
+    @classmethod
+    def _percentages(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        for level in levels:
+            if not 1 < level < 100:
+                raise ValueError(f"must be a percentage above 1 and below 100, such as 95, not {level:g}.")
+        return tuple(sorted(set(levels)))
+
+    @field_validator("period")
+    @classmethod
+    def _resolvable_periods(cls, periods: tuple[float, ...]) -> tuple[float, ...]:
+        if any(1 < period < 2 for period in periods):
+            raise ValueError("a season lasts at least 2 steps; 1 means no season.")
+        return tuple(sorted(set(periods)))

@@ -1,0 +1,10 @@
+"""The solver commands. Each has a module of its name in `options`, `jobs`, `plots` and `api`."""
+
+from sparsecli.options.base import SolverOptions
+from sparsecli.options.forecast import ForecastOptions
+
+_MODELS: list[type[SolverOptions]] = [
+    ForecastOptions,
+]
+
+COMMANDS = {model.command: model for model in _MODELS}
