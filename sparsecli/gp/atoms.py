@@ -1,0 +1,110 @@
+"""The dictionary of the `auto` model: kernels on a series' differences, each with a prior on its weight."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.gp.arrays import Floats
+
+# White noise within every atom, relative to its variance. It keeps the recursion stable on data without
+# noise, and bounds how exactly such data is fitted.
+NUGGET = 1e-8
+# Standard deviation of the prior on each log weight. Narrower steadies short series and stiffens long ones.
+PRIOR_WIDTH = 2.5
+CYCLE_PRIOR_WIDTH = 2.0
+# More harmonics draw sharper seasonal shapes, and cost time to tabulate.
+MOST_HARMONICS = 200
+# Above this period a series is sampled finely enough to need smooth atoms too.
+FINE_PERIOD = 24
+
+NOISE, TREND, CYCLES = "noise", "trend", "spectral"
+
+
+def season_name(period: float) -> str:
+    """The name of the component of a period."""
+    return f"season_{period:.5g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms:
+    """Kernels as rows over lags, the component that each belongs to, and ln weight ~ N(mean, width²)."""
+
+    table: Floats
+    components: tuple[str, ...]
+    prior_mean: Floats
+    prior_width: Floats
+
+    def with_cycle(self, frequency: float, bandwidth: float, log_weight: float) -> "Atoms":
+        """These atoms and one of the spectral mixture."""
+        column = spectral_atoms(np.array([frequency]), np.array([bandwidth]), self.table.shape[1])
+        return Atoms(
+            np.vstack([self.table, column]),
+            (*self.components, CYCLES),
+            np.append(self.prior_mean, log_weight),
+            np.append(self.prior_width, CYCLE_PRIOR_WIDTH),
+        )
+
+
+def spectral_atoms(frequencies: Floats, bandwidths: Floats, lag_count: int) -> Floats:
+    """exp(−2π²τ²σ²)·cos(2πτμ) for each frequency μ and bandwidth σ, in cycles per step."""
+    angles = 2 * np.pi * np.arange(lag_count)
+    table: Floats = np.exp(-0.5 * np.outer(bandwidths, angles) ** 2) * np.cos(np.outer(frequencies, angles))
+    table[:, 0] += NUGGET
+    return table
+
+
+def structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
+    """Noise, trend and a few seasonal atoms per period, over at least `lag_count` lags."""
+    return _structural_atoms(periods, 1 << max(7, lag_count.bit_length()))
+
+
+@functools.lru_cache(maxsize=32)
+def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
+    lags = np.arange(lag_count + 1.0)
+    shortest = min(periods, default=4.0)
+    white = (lags == 0).astype(float)
+
+    def decay(length: float) -> Floats:
+        return np.exp(-lags / length)
+
+    # (component, kernel, prior mean of the log weight)
+    on_differences = [
+        (TREND, white, -3.0),
+        (TREND, np.ones_like(lags), -5.0),
+        (TREND, decay(shortest / 3), -5.0),
+        (TREND, decay(2 * shortest), -6.0),
+    ]
+    on_levels = [(NOISE, white, -1.5), (TREND, decay(shortest / 6), -3.0), (TREND, decay(shortest), -3.5)]
+    for period in periods:
+        name = season_name(period)
+        sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
+        for comb in (sharp, rounded):
+            on_levels += [(name, comb, -3.0), (name, comb * decay(10 * period), -4.0)]
+        if shortest > FINE_PERIOD:
+            on_levels += [(name, smooth, -3.0), (name, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0)]
+    if shortest > FINE_PERIOD:
+        length = 1.5
+        while length <= max(periods):
+            on_levels += [(TREND, decay(length), -4.0), (TREND, (1 + lags / length) * decay(length), -4.0)]
+            length *= 4
+
+    atoms = [(name, _differenced(kernel), mean) for name, kernel, mean in on_levels]
+    atoms += [(name, kernel[:-1], mean) for name, kernel, mean in on_differences]
+    components, kernels, means = zip(*atoms, strict=True)
+    table = np.array([kernel / kernel[0] for kernel in kernels])
+    table[:, 0] += NUGGET
+    return Atoms(table, components, np.array(means), np.full(len(means), PRIOR_WIDTH))
+
+
+def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:
+    """Σⱼ j⁻ᵖ·cos(2πjτ/period) for each power p: a periodic function, smoother for a higher power."""
+    harmonics = np.arange(1.0, min(period // 2, MOST_HARMONICS) + 1)
+    weights = harmonics ** -np.array(powers)[:, None]
+    weights[:, 2 * harmonics == period] /= 2
+    return weights @ np.cos(np.outer(2 * np.pi / period * harmonics, lags))
+
+
+def _differenced(kernel: Floats) -> Floats:
+    """The kernel of a process's differences: 2k(τ) − k(τ + 1) − k(|τ − 1|)."""
+    return -np.diff(np.concatenate((kernel[1:2], kernel)), n=2)

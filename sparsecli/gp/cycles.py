@@ -1,0 +1,47 @@
+"""Finding the spectral atom that would raise the evidence most."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import rfft
+
+from sparsecli.gp.evidence import Evidence
+
+# Bandwidths of the candidates times the series' length, and the spacing of each kind on the frequency grid.
+_SHAPES = ((0.25, 1), (2.0, 4))
+# A candidate is tried if its promised gain exceeds this multiple of ln n. It is also the cost of keeping it.
+COST_PER_LOG_SIZE = 1.5
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """A spectral atom, in cycles per step, and the log weight that the data suggests for it."""
+
+    frequency: float
+    bandwidth: float
+    log_weight: float
+
+
+def cycle_cost(size: int) -> float:
+    """The nats that a cycle must gain to pay for having been picked among many."""
+    return COST_PER_LOG_SIZE * math.log(size)
+
+
+def best_cycle(evidence: Evidence) -> Cycle | None:
+    """Score every candidate with one FFT. With r = q/s, an atom of rank d promises d(r − 1 − ln r)."""
+    lag_sums = np.concatenate((evidence.data_lags, evidence.trace_lags))
+    size = lag_sums.shape[1]
+    best, best_gain = None, cycle_cost(size)
+    for width, spacing in _SHAPES:
+        envelope = np.exp(-2 * (np.pi * width / size * np.arange(size)) ** 2)
+        fitted, expected = rfft(lag_sums * envelope, 2 * size).real[:, ::spacing]
+        expected = np.maximum(expected, 1e-9 * expected.max())
+        ratio = np.maximum(fitted / expected, 1)
+        rank = 2 + 5 * width
+        gains = rank * (ratio - 1 - np.log(ratio))
+        if gains[peak := int(gains.argmax())] > best_gain:
+            best_gain = gains[peak]
+            weight = rank * (ratio[peak] - 1) / expected[peak]
+            best = Cycle(peak * spacing / (2 * size), width / size, math.log(weight))
+    return best

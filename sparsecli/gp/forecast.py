@@ -1,0 +1,148 @@
+"""Forecasting many series: the window, the fallback, the choice of kernel, and the bound at zero."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sparsecli.gp.atoms import TREND
+from sparsecli.gp.auto import Answer, Fitting, auto_forecast, search_periods
+from sparsecli.gp.periods import usable_periods
+from sparsecli.gp.precision import solver_costs
+from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.spectral import spectral_forecast
+from sparsecli.gp.weights import Fit, fit_weights
+
+FEWEST_POINTS = 4
+# A fit is quadratic in its length, so it takes the latest steps only: these, or more to hold a few seasons.
+USUAL_WINDOW = 4096
+WIDEST_WINDOW = 8192
+SEASONS_IN_WINDOW = 4
+# Gaps shorten the window until one evaluation of the evidence takes about this many nanoseconds.
+MOST_COST = 6e7
+# What a series too short to tell is assumed to move by in one step, as a share of its level.
+UNKNOWN_STEP = 0.2
+
+_NUMERICAL_FAILURES = (ArithmeticError, np.linalg.LinAlgError)
+
+
+def forecast_series(series: Sequence[Series], settings: Settings) -> list[Forecast]:
+    """One forecast per series. A series that cannot be fitted gets a status, and harms no other."""
+    try:
+        return _run_together([_forecast(one, settings) for one in series])
+    except _NUMERICAL_FAILURES as error:
+        if len(series) == 1:
+            return [failed_forecast(settings, f"the model could not be fitted ({error})")]
+    middle = len(series) // 2
+    return forecast_series(series[:middle], settings) + forecast_series(series[middle:], settings)
+
+
+def find_periods(series: Sequence[Series], settings: Settings) -> list[tuple[float, ...]]:
+    """The seasons that a forecast of each series would model."""
+    return _run_together([_periods(_normalised(_window(one, settings))[0], settings) for one in series])
+
+
+def failed_forecast(settings: Settings, reason: str) -> Forecast:
+    """The answer for a series that has none."""
+    bounds = np.full((settings.horizon, len(settings.levels)), np.nan)
+    return Forecast(bounds[:, 0], bounds, bounds, "failed", reason)
+
+
+def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
+    """Advance all the generators in step, and fit what they ask for in one call."""
+    answers: dict[int, Answer] = {}
+    replies: dict[int, list[Fit] | None] = dict.fromkeys(range(len(fittings)))
+    with np.errstate(over="raise", divide="raise", invalid="raise"):
+        while replies:
+            requests = {}
+            for index, reply in replies.items():
+                try:
+                    requests[index] = next(fittings[index]) if reply is None else fittings[index].send(reply)
+                except StopIteration as finished:
+                    answers[index] = finished.value
+            fits = iter(fit_weights([problem for request in requests.values() for problem in request]))
+            replies = {index: [next(fits) for _ in request] for index, request in requests.items()}
+    return [answers[index] for index in range(len(fittings))]
+
+
+def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
+    if not len(series.values):
+        return failed_forecast(settings, "it has no value")
+    window, unit = _normalised(_window(series, settings))
+    if reason := _why_not_modelled(window):
+        forecast = _fallback(window, settings, reason)
+    elif settings.kernel == "auto":
+        forecast = yield from auto_forecast(window, (yield from _periods(window, settings)), settings)
+    else:
+        forecast = spectral_forecast(window, settings)
+
+    floor = 0.0 if not settings.allow_negative and np.nanmin(series.values) >= 0 else -np.inf
+    start = len(series.values) - len(window.values)
+    return dataclasses.replace(
+        forecast,
+        median=np.maximum(forecast.median * unit, floor),
+        lower=np.maximum(forecast.lower * unit, floor),
+        upper=np.maximum(forecast.upper * unit, floor),
+        first_modelled=start,
+        components={name: path * unit for name, path in forecast.components.items()},
+        outliers=forecast.outliers + start,
+        shifts=forecast.shifts + start,
+        spectrum=None if forecast.spectrum is None else np.sqrt(np.abs(forecast.spectrum)) * unit,
+        effects=None if forecast.effects is None else forecast.effects * unit,
+    )
+
+
+def _periods(series: Series, settings: Settings) -> Fitting[tuple[float, ...]]:
+    if settings.periods is not None:
+        return settings.periods
+    if settings.calendar_periods:
+        return usable_periods(settings.calendar_periods, len(series.values))
+    return () if _why_not_modelled(series) else (yield from search_periods(series))
+
+
+def _window(series: Series, settings: Settings) -> Series:
+    size = len(series.values)
+    periods = settings.calendar_periods if settings.periods is None else settings.periods
+    wanted = min(WIDEST_WINDOW, max(USUAL_WINDOW, SEASONS_IN_WINDOW * max(periods, default=0)))
+    if size <= 512:
+        return series
+    observed = ~np.isnan(series.values[::-1][:WIDEST_WINDOW])
+    points, counts = np.arange(1.0, len(observed) + 1), np.cumsum(observed)
+    affordable = np.minimum(*solver_costs(points, points - counts)) <= MOST_COST
+    length = 1 + np.flatnonzero(observed & affordable & (counts <= wanted))[-1]
+    return series.between(size - int(length), size)
+
+
+def _normalised(series: Series) -> tuple[Series, float]:
+    """The series over a power of two near its size, which changes no digit and keeps squares in range."""
+    unit = math.ldexp(1.0, math.frexp(float(np.nanmax(np.abs(series.values), initial=0)))[1] - 1)
+    return dataclasses.replace(series, values=series.values / unit), unit
+
+
+def _why_not_modelled(series: Series) -> str:
+    observed = series.values[~np.isnan(series.values)]
+    if len(observed) < FEWEST_POINTS:
+        return f"only {len(observed)} value{'s' * (len(observed) != 1)}"
+    return "constant" if np.ptp(observed) <= 1e-13 * np.abs(observed).max() else ""
+
+
+def _fallback(series: Series, settings: Settings, reason: str) -> Forecast:
+    """The last value, with the intervals of a random walk."""
+    observed = series.values[~np.isnan(series.values)]
+    variance = 0.0
+    if len(observed) < FEWEST_POINTS:
+        assumed = UNKNOWN_STEP * np.abs(observed).max()
+        variance = (np.square(np.diff(observed)).sum() + assumed**2) / len(observed)
+    widths = stdtrit(len(observed) + 2, 0.5 + np.array(settings.levels) / 200)
+    reach = np.sqrt(variance * np.arange(1, settings.horizon + 1))[:, None] * widths
+    median = np.full(settings.horizon, observed[-1])
+    return Forecast(
+        median,
+        median[:, None] - reach,
+        median[:, None] + reach,
+        "fallback",
+        f"{reason}: the last value is repeated",
+        components={TREND: np.concatenate((series.values, median))},
+    )

@@ -1,0 +1,65 @@
+"""What the evidence needs from a solver, and the choice between the two solvers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from sparsecli.gp.arrays import Flags, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """Which points of a regular grid were observed. The first and the last always were.
+
+    The modelled vector is the series on the whole grid, or its differences. A missing point is a column
+    of a matrix H of effects with a flat prior, so the value that stands in for it is irrelevant.
+    """
+
+    observed: Flags
+    differenced: bool
+
+    @property
+    def size(self) -> int:
+        """The length of the modelled vector."""
+        return len(self.observed) - self.differenced
+
+    @cached_property
+    def gaps(self) -> Integers:
+        """Each column of H as a pair (i, j) that stands for eᵢ − eⱼ, where e₋₁ is zero."""
+        missing = np.flatnonzero(~self.observed)
+        pair = (missing - 1, missing) if self.differenced else (missing, np.full_like(missing, -1))
+        return np.array(pair).T
+
+    @cached_property
+    def prefers_dense(self) -> bool:
+        """Whether so much is missing that a dense factor of the rest is the cheaper way."""
+        toeplitz, dense = solver_costs(len(self.observed), len(self.gaps))
+        return bool(len(self.gaps) > 32 and dense < toeplitz)
+
+
+def solver_costs(points: Floats | int, gaps: Floats | int) -> tuple[Floats, Floats]:
+    """Rough nanoseconds for one evaluation of the evidence: on the Toeplitz path, and on the dense one."""
+    points, gaps = np.asarray(points, dtype=float), np.asarray(gaps, dtype=float)
+    observed = points - gaps
+    return points * (0.3 * points + 25 * gaps + 0.15 * gaps**2), observed**2 * (15 + 0.03 * observed)
+
+
+class Precision(Protocol):
+    """P = C⁻¹ − C⁻¹H(HᵀC⁻¹H)⁻¹HᵀC⁻¹, for a stack of stationary covariances C, each with its gaps H.
+
+    Arrays have one row per matrix, and zeros past a matrix's size.
+    """
+
+    log_det: Floats
+    """log det C + log det HᵀC⁻¹H; infinite where C is not positive definite."""
+
+    def apply(self, vectors: Floats) -> Floats:
+        """P·x for each vector of [matrix, vector, time]."""
+
+    def lag_sums(self) -> Floats:
+        """Σ P[i, j] over |i − j| = k, for each lag k. So tr(P·K) is their product with K's first column."""
+
+    def bands(self) -> tuple[Floats, Floats]:
+        """P[i, i] and P[i, i + 1]."""

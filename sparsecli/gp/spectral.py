@@ -1,0 +1,148 @@
+"""The published kernels, fitted by maximum evidence to the values themselves: `gsm`, `sm` and `ss`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from sparsecli.gp.arrays import Floats
+from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
+from sparsecli.gp.design import Design
+from sparsecli.gp.evidence import Evidence, Observations
+from sparsecli.gp.posterior import Posterior
+from sparsecli.gp.prediction import Member, combined_forecast
+from sparsecli.gp.series import Forecast, Series, Settings
+
+# The published grid.
+GRID = np.linspace(0, 0.5, 500)
+GRID_BANDWIDTH = 0.001
+# Stop when a step gains less than this many nats per point. Tighter only moves weight between neighbours.
+TOLERANCE = 1e-4
+MOST_STEPS = 1000
+# More components fit more of the history, and extrapolate less surely.
+MIXTURE_COMPONENTS = 10
+SPARSE_FREQUENCIES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Spectral atoms and white noise, whose weight comes last."""
+
+    frequencies: Floats
+    bandwidths: Floats
+    weights: Floats
+    converged: bool = True
+
+    def table(self, lag_count: int) -> Floats:
+        """The atoms over lags."""
+        return np.vstack([spectral_atoms(self.frequencies, self.bandwidths, lag_count), np.eye(1, lag_count)])
+
+
+def spectral_forecast(series: Series, settings: Settings) -> Forecast:
+    """Forecast with the kernel that `settings` names."""
+    design = Design(series, settings.horizon, differenced=False)
+    mixture = fit_grid_mixture(design.observations)
+    if settings.kernel == "sm":
+        mixture = fit_spectral_mixture(design.observations, mixture)
+    elif settings.kernel == "ss":
+        mixture = fit_sparse_spectrum(design.observations, mixture)
+    table = mixture.table(len(series.values) + settings.horizon)
+    names = (CYCLES,) * len(mixture.frequencies) + (NOISE,)
+    member = Member(design, Posterior(design.observations, table, mixture.weights), names)
+    return combined_forecast([member], ndtri(0.5 + np.array(settings.levels) / 200), converged=mixture.converged)
+
+
+def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
+    """The objective at these weights, and the next weights αᵢ√(qᵢ/sᵢ), at which it is no higher."""
+    evidence = Evidence((weights @ table)[None], [observations])
+    fitted, expected = table @ evidence.data_lags[0], table @ evidence.trace_lags[0]
+    tiny = np.finfo(float).tiny
+    # The floor keeps switched-off weights out of the slow range of denormal numbers.
+    updated = weights * np.sqrt(np.maximum(fitted, 0) / np.maximum(expected, tiny))
+    return float(evidence.objective[0]), np.maximum(updated, 1e-30)
+
+
+def fit_grid_mixture(observations: Observations) -> Mixture:
+    """The weights of the fixed grid, by majorisation-minimisation from equal weights."""
+    size = observations.sampling.size
+    bandwidths = np.full(len(GRID), GRID_BANDWIDTH)
+    weights = np.full(len(GRID) + 1, 1 / (len(GRID) + 1))
+    table = Mixture(GRID, bandwidths, weights).table(size)
+    previous = np.inf
+    for _ in range(MOST_STEPS):
+        objective, updated = majorisation_step(observations, table, weights)
+        if not previous - objective > TOLERANCE * size:
+            return Mixture(GRID, bandwidths, weights)
+        previous, weights = objective, updated
+    return Mixture(GRID, bandwidths, weights, converged=False)
+
+
+def fit_spectral_mixture(observations: Observations, grid: Mixture) -> Mixture:
+    """A few atoms with free weights, frequencies and bandwidths, started at the grid's peaks."""
+    size = observations.sampling.size
+    frequencies, weights, noise = _peaks(grid, min(MIXTURE_COMPONENTS, max(1, size // 6)))
+    count = len(frequencies)
+
+    def unpack(x: Floats) -> Mixture:
+        return Mixture(x[:count] / size, np.exp(x[count : 2 * count]), np.exp(x[2 * count :]))
+
+    start = np.concatenate((frequencies * size, np.log([GRID_BANDWIDTH] * count), np.log([*weights, noise])))
+    bounds = [(0, size / 2)] * count + [(-16, -1)] * count + [(-30, 5)] * (count + 1)
+    return _refine(observations, unpack, lambda f, b, w: np.concatenate((f / size, b, w)), start, bounds)
+
+
+def fit_sparse_spectrum(observations: Observations, grid: Mixture) -> Mixture:
+    """Pure cosines with free frequencies and one shared weight, started at the grid's peaks."""
+    size = observations.sampling.size
+    frequencies, weights, noise = _peaks(grid, min(SPARSE_FREQUENCIES, max(1, size // 6)))
+    count = len(frequencies)
+
+    def unpack(x: Floats) -> Mixture:
+        return Mixture(x[:count] / size, np.zeros(count), np.exp(np.repeat(x[count:], [count, 1])))
+
+    start = np.concatenate((frequencies * size, np.log([weights.mean(), noise])))
+    bounds = [(0, size / 2)] * count + [(-30, 5)] * 2
+    return _refine(observations, unpack, lambda f, b, w: np.array([*f / size, w[:-1].sum(), w[-1]]), start, bounds)
+
+
+def mixture_gradient(observations: Observations, mixture: Mixture) -> tuple[float, Floats, Floats, Floats]:
+    """The objective, and its derivatives in the frequencies, the log bandwidths and the log weights."""
+    angles = 2 * np.pi * np.arange(observations.sampling.size)
+    terms = mixture.weights[:, None] * mixture.table(len(angles))
+    evidence = Evidence(terms.sum(axis=0)[None], [observations])
+    slope = 0.5 * (evidence.trace_lags[0] - evidence.data_lags[0])
+    exponents = np.outer(mixture.bandwidths, angles) ** 2
+    sines = np.exp(-0.5 * exponents) * np.sin(np.outer(mixture.frequencies, angles))
+    by_frequency = -mixture.weights[:-1] * (sines @ (angles * slope))
+    return float(evidence.objective[0]), by_frequency, -(terms[:-1] * exponents) @ slope, terms @ slope
+
+
+def _peaks(grid: Mixture, most: int) -> tuple[Floats, Floats, float]:
+    """The frequencies and weights of the heaviest local maxima, and the weight that is left as noise."""
+    weights = np.pad(grid.weights[:-1], 1)
+    peaks = np.flatnonzero((weights[1:-1] > weights[:-2]) & (weights[1:-1] >= weights[2:]))
+    nearest = np.abs(np.arange(len(GRID))[:, None] - peaks).argmin(axis=1)
+    gathered = np.bincount(nearest, grid.weights[:-1])
+    order = np.argsort(-gathered)
+    noise = grid.weights[-1] + gathered[order[most:]].sum()
+    return GRID[peaks[order[:most]]], gathered[order[:most]].astype(float), max(float(noise), 1e-8)
+
+
+def _refine(
+    observations: Observations,
+    unpack: Callable[[Floats], Mixture],
+    pack_gradient: Callable[[Floats, Floats, Floats], Floats],
+    start: Floats,
+    bounds: list[tuple[float, float]],
+) -> Mixture:
+    from scipy.optimize import minimize
+
+    def objective(parameters: Floats) -> tuple[float, Floats]:
+        value, *gradients = mixture_gradient(observations, unpack(parameters))
+        return value, pack_gradient(*gradients)
+
+    options = {"maxiter": MOST_STEPS, "ftol": 1e-7}
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    best = unpack(found.x)
+    return Mixture(best.frequencies, best.bandwidths, best.weights, converged=found.nit < MOST_STEPS)

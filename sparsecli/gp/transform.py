@@ -1,0 +1,63 @@
+"""Box–Cox transforms, for series whose swings grow with their level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.gp.arrays import Floats
+
+POWERS = (1.0, 0.5, 0.0)
+# Values are lifted to at least this share of their median. Less lets one value near zero dominate a logarithm.
+LOWEST_SHARE = 0.1
+# With more zeros than this a series is intermittent: its mean is wanted, and a transform would give its median.
+INTERMITTENT_SHARE = 0.2
+# Beyond this multiple of the largest value the inverse goes on in a straight line, so that it cannot explode.
+TRUSTED_RANGE = 2.0
+
+
+@dataclass(frozen=True)
+class BoxCox:
+    """w = g·(u^λ − 1)/λ, or g·ln u, with u = (y + lift)/g.
+
+    g is the geometric mean, so the Jacobian is 1 and the evidence of different powers λ is comparable.
+    """
+
+    power: float = 1.0
+    lift: float = 0.0
+    typical: float = 1.0
+    ceiling: float = np.inf
+
+    def forward(self, values: Floats) -> Floats:
+        """From the input's units to the model's."""
+        if self.power == 1:
+            return values
+        ratio = (values + self.lift) / self.typical
+        return self.typical * (np.log(ratio) if self.power == 0 else (ratio**self.power - 1) / self.power)
+
+    def inverse(self, values: Floats) -> Floats:
+        """From the model's units to the input's."""
+        if self.power == 1:
+            return values
+        trusted = np.minimum(values, self.forward(np.array(self.ceiling)))
+        if self.power == 0:
+            ratio = np.exp(trusted / self.typical)
+        else:
+            ratio = np.maximum(1 + self.power / self.typical * trusted, 0) ** (1 / self.power)
+        slope = ((self.ceiling + self.lift) / self.typical) ** (1 - self.power)
+        result: Floats = self.typical * ratio - self.lift + slope * (values - trusted)
+        return result
+
+
+def is_intermittent(observed: Floats) -> bool:
+    """Whether zeros are a regular part of the series."""
+    return bool(np.count_nonzero(observed) < (1 - INTERMITTENT_SHARE) * len(observed))
+
+
+def candidate_transforms(observed: Floats) -> list[BoxCox]:
+    """The transforms that suit these values."""
+    ordered = np.sort(observed)
+    if ordered[0] < 0 or is_intermittent(observed):
+        return [BoxCox()]
+    lift = max(0.0, float(LOWEST_SHARE * ordered[len(ordered) // 2] - ordered[0]))
+    typical = float(np.exp(np.log(observed + lift).mean()))
+    return [BoxCox(power, lift, typical, TRUSTED_RANGE * float(ordered[-1])) for power in POWERS]
