@@ -11,9 +11,10 @@ from sparsecli.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from sparsecli.api.forecast import forecast
     from sparsecli.api.load import load
+    from sparsecli.api.reconstruct import reconstruct
     from sparsecli.api.run import run
 
-__all__ = ["forecast", "load", "run"]
+__all__ = ["forecast", "load", "reconstruct", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,9 +2,11 @@
 
 from sparsecli.options.base import SolverOptions
 from sparsecli.options.forecast import ForecastOptions
+from sparsecli.options.reconstruct import ReconstructOptions
 
 _MODELS: list[type[SolverOptions]] = [
     ForecastOptions,
+    ReconstructOptions,
 ]
 
 COMMANDS = {model.command: model for model in _MODELS}

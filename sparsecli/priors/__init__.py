@@ -6,6 +6,7 @@ from sparsecli.priors.hyperbolic import GeneralisedHyperbolic
 from sparsecli.priors.power import ExponentialPower, Gaussian, Laplace
 from sparsecli.priors.spike_slab import SpikeAndSlab
 from sparsecli.priors.student import NormalJeffreys, StudentT
+from sparsecli.priors.tabulated import Tabulated
 
 __all__ = [
     "ExponentialPower",
@@ -18,4 +19,5 @@ __all__ = [
     "ProximalPrior",
     "SpikeAndSlab",
     "StudentT",
+    "Tabulated",
 ]

@@ -28,7 +28,9 @@ class GeneralisedHyperbolic:
     def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
         argument = self.rate * radius
-        return self.rate / radius * _scaled_bessel(order - 1, argument) / _scaled_bessel(order, argument)
+        ratio = _scaled_bessel(order - 1, argument) / _scaled_bessel(order, argument)
+        precision: Reals = self.rate / radius * ratio
+        return precision
 
 
 def _scaled_bessel(order: float, argument: Reals) -> Reals:

@@ -16,7 +16,8 @@ class StudentT:
 
     def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
         spread = self.degrees_of_freedom * self.scale**2
-        return (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / spread)
+        potential: Reals = (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / spread)
+        return potential
 
     def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
         return (self.degrees_of_freedom + size) / (self.degrees_of_freedom * self.scale**2 + squared_norm)

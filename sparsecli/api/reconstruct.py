@@ -1,0 +1,84 @@
+"""`sparsecli.reconstruct`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from threadpoolctl import threadpool_limits
+
+from sparsecli.batch.piece_map import PieceMap
+from sparsecli.core.errors import InputError
+from sparsecli.core.progress import no_progress
+from sparsecli.core.result import Result
+from sparsecli.formats.kspace import Scan, kspace_stack, maps_stack, mask_stack, reference_stack
+from sparsecli.jobs.mri_pieces import Inputs
+from sparsecli.jobs.reconstruct import reconstruct_volume
+from sparsecli.options.reconstruct import ReconstructOptions
+
+
+def reconstruct(
+    kspace: ArrayLike,
+    *,
+    mask: ArrayLike | None = None,
+    prior: str = "student-t",
+    weight_scale: float = 1.0,
+    wavelet: str | None = None,
+    iterations: int | None = None,
+    undersample: float | None = None,
+    reference: ArrayLike | None = None,
+    axes: str | None = None,
+    maps: ArrayLike | None = None,
+    save_maps: bool = False,
+    seed: int = 0,
+    workers: int = 1,
+) -> Result:
+    """Reconstruct centred complex k-space [slice, coil, readout, phase], as `sparsecli reconstruct` does.
+
+    The keywords are the command's flags, with arrays in place of files. A single plane needs no other axis;
+    three axes need `axes`, such as "coil,readout,phase". The result holds the datasets of a result file:
+    `result["reconstruction"]` is [slice, readout, phase]. Raises `ValueError` for wrong input.
+    """
+    options = ReconstructOptions.from_values(
+        {
+            "prior": prior,
+            "weight_scale": weight_scale,
+            "wavelet": wavelet,
+            "iterations": iterations,
+            "undersample": undersample,
+            "axes": axes,
+            "save_maps": save_maps,
+            "seed": seed,
+            "workers": workers,
+        }
+    )
+    if mask is not None and undersample is not None:
+        raise InputError("mask and undersample both choose the samples; give only one of them.")
+    stack = kspace_stack(np.asarray(kspace), options.axes)
+    inputs = Inputs(
+        Scan(stack, mask=None),
+        mask=None if mask is None else mask_stack(np.asarray(mask), stack),
+        maps=None if maps is None else maps_stack(np.asarray(maps), stack),
+        reference=None if reference is None else reference_stack(np.asarray(reference), stack),
+        undersample=options.undersample,
+    )
+    blocks, cores = _Blocks(), options.workers or 1
+    with threadpool_limits(1), PieceMap(cores) as piece_map:
+        report = reconstruct_volume(
+            inputs, options, blocks, map_pieces=piece_map, threads=cores, progress=no_progress
+        )
+    datasets = {name: np.concatenate(parts) for name, parts in blocks.parts.items()}
+    return Result(
+        options.command, datasets, blocks.axes, report, {"options": options.settings(), "seed": seed}
+    )
+
+
+class _Blocks:
+    """A writer that keeps the datasets in memory."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[NDArray[Any]]] = {}
+        self.axes: dict[str, tuple[str, ...]] = {}
+
+    def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
+        self.parts.setdefault(name, []).append(np.asarray(block))
+        self.axes[name] = axes

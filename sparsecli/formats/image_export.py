@@ -1,0 +1,41 @@
+"""Exports of a stack of magnitude images [slice, row, column], which may still be on disk."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# A montage of more slices would be too large to open, so they are picked evenly.
+MONTAGE_SLICES = 100
+# This percentile is white. Below 100, a few bright pixels do not darken the rest.
+WHITE_PERCENTILE = 99.8
+
+
+def write_npy(images: Any, path: Path) -> None:
+    """The whole stack, a slice at a time."""
+    header = {
+        "descr": np.lib.format.dtype_to_descr(images.dtype),
+        "fortran_order": False,
+        "shape": images.shape,
+    }
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for index in range(len(images)):
+            file.write(images[index].tobytes())
+
+
+def write_montage(images: Any, path: Path) -> list[str]:
+    """An 8-bit PNG of the slices in a grid, all in one grey scale. Returns any warnings."""
+    from PIL import Image
+
+    count, height, width = images.shape
+    shown = np.linspace(0, count - 1, min(count, MONTAGE_SLICES)).round().astype(int)
+    white = max(float(np.percentile(images[index], WHITE_PERCENTILE)) for index in shown) or 1.0
+    columns = math.ceil(math.sqrt(len(shown)))
+    montage = Image.new("L", (columns * width, math.ceil(len(shown) / columns) * height))
+    for position, index in enumerate(shown):
+        grey = np.round(255 * np.minimum(images[index] / white, 1)).astype(np.uint8)
+        montage.paste(Image.fromarray(grey), (position % columns * width, position // columns * height))
+    montage.save(path, format="PNG")
+    return [f"The PNG shows {len(shown)} of the {count:,} slices."] if len(shown) < count else []

@@ -1,0 +1,1 @@
+"""The sparse linear model y = Xu + noise, s = Bu: operators, penalties and ADMM."""

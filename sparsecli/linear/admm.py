@@ -1,0 +1,122 @@
+"""Over-relaxed ADMM for min Σⱼ fⱼ(Kⱼu): one loop, for any terms and either least-squares step.
+
+The split variables s = Ku are eliminated, so a term keeps only its multiplier λ. With the penalty ρ, the
+relaxation α and the least-squares step's matrix M, an iteration is
+
+    λ ← (1 − α)·λ + α·(v − ρ·prox(v/ρ)),  where v = λ + ρKu and prox is that of f/ρ
+    u ← u − M⁻¹·Σ Kᴴ(2·λ − (2 − α)·λ_before)
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from sparsecli.core.progress import Progress, no_progress
+from sparsecli.linear.operators import Array
+
+# More converges faster, up to 2 for a convex problem. From about 1.8, reweighting keeps the estimate ringing.
+RELAXATION = 1.7
+
+
+class Term(Protocol):
+    """One summand f(Ku) of the objective, with its multiplier."""
+
+    def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
+        """Update λ and return Kᴴλ as a new array. `penalty` changes only when `reweight` is set."""
+
+
+class LeastSquaresStep(Protocol):
+    """How the estimate answers the multipliers."""
+
+    def change(self, pull: Array, penalty: float) -> Array:
+        """What to subtract from the estimate: M⁻¹·pull. It may overwrite `pull`."""
+
+
+TermMap = Callable[[Callable[[Term], Array], Sequence[Term]], Iterable[Array]]
+"""The built-in `map`, or a thread pool's."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The penalty ρ of each iteration, and when to stop.
+
+    A small ρ moves the estimate fast but rings, and reweighting can feed the ringing. So ρ grows by
+    `growth` at each reweighting, up to `max_penalty`.
+    """
+
+    penalty: float
+    max_iterations: int
+    tolerance: float
+    """Both residuals must fall below it."""
+    growth: float = 1.0
+    max_penalty: float = np.inf
+    reweight_every: int = 3
+    stop_early: bool = True
+
+    def penalty_at(self, iteration: int) -> float:
+        """ρ at an iteration, counted from 0."""
+        logarithm = np.log(self.penalty) + iteration // self.reweight_every * np.log(self.growth)
+        return float(np.exp(min(logarithm, np.log(self.max_penalty))))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The estimate, and for each iteration two residuals relative to its norm."""
+
+    estimate: Array
+    primal_residuals: Array
+    """The constraints' violation as the estimate sees it, ‖Σ Kᴴ(Ku − s)‖."""
+    dual_residuals: Array
+    """The estimate's change."""
+    converged: bool
+
+
+def admm(
+    terms: Sequence[Term],
+    step: LeastSquaresStep,
+    *,
+    start: Array,
+    schedule: Schedule,
+    map_terms: TermMap = map,
+    progress: Progress = no_progress,
+) -> Solution:
+    """Minimise the sum of the terms. They are added in their order, so `map_terms` changes no bit."""
+    estimate, previous = start.copy(), np.zeros_like(start)
+    residuals: list[tuple[float, float]] = []
+    converged = False
+    for iteration in range(schedule.max_iterations):
+        penalty = schedule.penalty_at(iteration)
+        total = _advance(terms, map_terms, estimate, penalty, iteration % schedule.reweight_every == 0)
+        pull = total - previous
+        violation = _norm(pull) / (RELAXATION * penalty)
+        pull *= 2
+        previous *= RELAXATION
+        pull += previous
+        previous = total
+        change = step.change(pull, penalty)
+        estimate -= change
+
+        size = _norm(estimate) or 1.0
+        residuals.append((violation / size, _norm(change) / (RELAXATION * size)))
+        progress(iteration + 1, schedule.max_iterations)
+        converged = max(residuals[-1]) < schedule.tolerance
+        if converged and schedule.stop_early:
+            break
+    primal, dual = np.array(residuals).T
+    return Solution(estimate, primal, dual, converged)
+
+
+def _advance(
+    terms: Sequence[Term], map_terms: TermMap, estimate: Array, penalty: float, reweight: bool
+) -> Array:
+    pulls = iter(map_terms(lambda term: term.advance(estimate, penalty, reweight=reweight), terms))
+    total = next(pulls)
+    for pull in pulls:
+        total += pull
+    return total
+
+
+def _norm(values: Array) -> float:
+    return float(np.sqrt(np.vdot(values, values).real))

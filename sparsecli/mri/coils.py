@@ -1,0 +1,73 @@
+"""Virtual coils, and what is done to coil maps [coil, set, row, column] wherever they come from."""
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.mri.fourier import to_image
+from sparsecli.mri.sampling import Region
+
+# The share of the centre's signal energy that compression may discard. Time is linear in the coils kept.
+DISCARDED_ENERGY = 5e-4
+# A coil with less of the strongest coil's energy is dead, and would pass for a noiseless one.
+DEAD_ENERGY = 1e-7
+
+
+def live_coils(kspace: Array) -> Array:
+    """Which coils hold anything."""
+    energy = np.array([np.vdot(coil, coil).real for coil in kspace])
+    live: Array = energy > DEAD_ENERGY * energy.max()
+    return live
+
+
+def compression(samples: Array, noise: float) -> Array:
+    """The matrix [virtual coil, coil] of the principal components of samples [coil, sample]."""
+    energy, vectors = np.linalg.eigh(samples @ samples.conj().T)
+    signal = np.maximum(energy - samples.shape[1] * noise**2, 0)
+    kept = max(1, int((np.cumsum(signal) > DISCARDED_ENERGY * signal.sum()).sum()))
+    matrix: Array = vectors[:, ::-1][:, :kept].conj().T
+    # An eigenvector's phase is arbitrary; fixing it keeps the image's phase independent of LAPACK.
+    largest = np.take_along_axis(matrix, np.abs(matrix).argmax(axis=1)[:, None], axis=1)
+    matrix *= unit_phase(largest).conj()
+    return matrix
+
+
+def orthonormalise(maps: Array) -> Array:
+    """Make each pixel's sets orthonormal over the coils, in place, so that ‖A‖ ≤ 1. Zero stays zero."""
+    for index in range(maps.shape[1]):
+        current = maps[:, index]
+        before = _length(current)
+        for earlier in maps[:, :index].swapaxes(0, 1):
+            current -= earlier * (earlier.conj() * current).sum(axis=0)
+        length = _length(current) if index else before
+        # What is left of a set that repeats an earlier one is rounding error.
+        current *= np.divide(1, length, out=np.zeros_like(length), where=length > 1e-3 * before)
+    return maps
+
+
+def smooth_phase(kspace: Array, maps: Array, region: Region) -> Array:
+    """The phase [set, row, column] of the image of the Hann-windowed calibration region.
+
+    With it absorbed into the maps the image is nearly real, which ties each sample to its mirror image.
+    """
+    windows = []
+    for length, side in zip(kspace.shape[1:], region, strict=True):
+        reach = min(length // 2 - side.start + 1, side.stop - length // 2)
+        offset = np.abs(np.arange(length) - length // 2)
+        windows.append(np.where(offset < reach, np.cos(np.pi / 2 * offset / reach) ** 2, 0))
+    window = np.outer(*windows).astype(np.float32)
+    image = np.zeros_like(maps[0])
+    for coil_maps, coil in zip(maps, kspace, strict=True):
+        image += coil_maps.conj() * to_image(coil * window)
+    return unit_phase(image)
+
+
+def unit_phase(values: Array) -> Array:
+    """values/|values|, and 1 where they vanish."""
+    magnitude = np.abs(values)
+    phase: Array = np.divide(values, magnitude, out=np.ones_like(values), where=magnitude > 1e-30)
+    return phase
+
+
+def _length(vectors: Array) -> Array:
+    length: Array = np.sqrt(sum(np.square(np.abs(component)) for component in vectors))
+    return length

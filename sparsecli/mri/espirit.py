@@ -1,0 +1,80 @@
+"""Coil maps from the calibration region by ESPIRiT (Uecker et al., Magn. Reson. Med. 71, 2014).
+
+The maps are smooth, so the eigenproblem is solved on a coarse grid and the answer interpolated.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from sparsecli.linear.operators import Array
+from sparsecli.mri.coils import orthonormalise, unit_phase
+
+MIN_CALIBRATION_SIDE = 5
+MAX_SETS = 2
+# Points along each side of the coarse grid. Time grows with its square; 16 blurs small coils' maps.
+GRID = 32
+# Patch directions weaker than this share of the strongest are not signal. Lower follows the maps more
+# closely, until noise and motion get in.
+SIGNAL_THRESHOLD = 2e-5
+# Some null space must remain, or every vector would pass for a map.
+MAX_SIGNAL_SHARE = 0.6
+# Anatomy is folded over where the second eigenvalue passes the first limit. A second set of maps doubles the
+# prior's cost, so it is added only if that happens in a fair share of the image, and kept above the second.
+FOLDED_EIGENVALUE, SECOND_SET_EIGENVALUE = 0.9, 0.8
+FOLDED_SHARE = 0.2
+
+
+def espirit_maps(calibration: Array, shape: tuple[int, ...], noise: float) -> Array:
+    """One or two orthonormal sets of maps [coil, set, row, column] from a centre [coil, row, column]."""
+    shortest = min(calibration.shape[1:])
+    kernel = 5 if shortest >= 12 else 4 if shortest >= 7 else 3
+    projector = _signal_projector(calibration, kernel, noise)
+    values, vectors = np.linalg.eigh(_pixel_operators(projector, kernel))
+    is_folded = len(calibration) > 1 and (values[..., -2] > FOLDED_EIGENVALUE).mean() > FOLDED_SHARE
+    coarse = vectors[..., ::-1][..., : MAX_SETS if is_folded else 1]
+    coarse = (coarse * unit_phase(coarse[:, :, :1]).conj()).transpose(2, 3, 0, 1)
+    maps = _interpolate(coarse.astype(np.complex64), shape)
+    if is_folded:
+        maps[:, 1] *= _interpolate(values[..., -2], shape) > SECOND_SET_EIGENVALUE
+    return orthonormalise(maps)
+
+
+def _signal_projector(calibration: Array, kernel: int, noise: float) -> Array:
+    """The projector onto the patches that the scan can produce, as [coil, y, x, coil, y, x]."""
+    windows = sliding_window_view(calibration.astype(np.complex128), (kernel, kernel), axis=(1, 2))
+    patches = windows.transpose(0, 3, 4, 1, 2).reshape(len(calibration) * kernel**2, -1)
+    size, count = patches.shape
+    # The smaller of the two Gram matrices has the same eigenvalues.
+    gram = patches @ patches.conj().T if size <= count else patches.conj().T @ patches
+    energy, vectors = np.linalg.eigh(gram)
+    noise_edge = noise**2 * (size**0.5 + count**0.5) ** 2  # Marchenko and Pastur's.
+    above = int((energy > max(SIGNAL_THRESHOLD * energy[-1], noise_edge)).sum())
+    kept = max(1, min(above, int(MAX_SIGNAL_SHARE * size)))
+    basis = vectors[:, -kept:] if size <= count else np.linalg.qr(patches @ vectors[:, -kept:]).Q
+    projector: Array = basis @ basis.conj().T
+    return projector.reshape(2 * (len(calibration), kernel, kernel))
+
+
+def _pixel_operators(projector: Array, kernel: int) -> Array:
+    """Averaged over all patches the projector is a convolution: a matrix [coil, coil] per grid point."""
+    coils = len(projector)
+    correlations = np.zeros((GRID, GRID, coils, coils), projector.dtype)
+    offsets = np.arange(kernel)
+    for row, column in np.ndindex(kernel, kernel):
+        lags = np.ix_(row - offsets, column - offsets)
+        correlations[lags] += projector[:, row, column].transpose(2, 3, 0, 1)
+    operators: Array = fft.ifft2(correlations / kernel**2, axes=(0, 1), norm="forward")
+    return operators
+
+
+def _interpolate(coarse: Array, shape: tuple[int, ...]) -> Array:
+    """Periodic Catmull-Rom interpolation, from a grid whose first point is the centre of the image."""
+    matrices = []
+    for length in shape:
+        position = (np.arange(length) - length // 2) * GRID / length
+        distance = np.abs((position[:, None] - np.arange(GRID) + GRID / 2) % GRID - GRID / 2)
+        near, far = np.polyval([1.5, -2.5, 0, 1], distance), np.polyval([-0.5, 2.5, -4, 2], distance)
+        matrices.append(np.select([distance < 1, distance < 2], [near, far]).astype(np.float32))
+    fine: Array = matrices[0] @ coarse @ matrices[1].T
+    return fine

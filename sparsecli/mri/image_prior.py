@@ -1,0 +1,67 @@
+"""The prior on an MR image: a frame, and one of the scale mixtures on its bands."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sparsecli import priors
+from sparsecli.linear.frames import Frame, UndecimatedHaar
+from sparsecli.linear.operators import OnParts
+from sparsecli.linear.penalties import Penalty, ProximalShrinkage, Shrinkage
+from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
+
+# One level is faster and a little worse; a third gains nothing.
+HAAR_LEVELS = 2
+# The noise that aliasing leaves in a band falls by this factor in variance from one level to the next.
+LEVEL_DECAY = 3.0
+# The prior's precision over the data's for a coefficient as large as the noise. It puts every prior on one
+# footing. More smooths away noise and aliasing, and with them faint detail.
+WEIGHT = 0.065
+# The coarse band is empty outside the body, and its imaginary part everywhere. This multiple of the weight
+# clears aliasing from there, and darkens only what is as faint as the noise.
+COARSE_WEIGHT = 3.0
+# The share of a variance that the real and imaginary parts have in common. Less trusts the smooth phase more.
+PART_POOLING = 0.2
+
+# Parameters are in units of a band's noise.
+REWEIGHTED: dict[str, Callable[[], priors.Prior]] = {
+    "student-t": lambda: priors.StudentT(degrees_of_freedom=1.0, scale=0.3),
+    "normal-jeffreys": priors.NormalJeffreys,
+    "generalised-hyperbolic": lambda: priors.Tabulated(priors.GeneralisedHyperbolic(rate=0.05, scale=0.3)),
+    "horseshoe": lambda: priors.Tabulated(priors.Horseshoe(scale=0.3)),
+    "spike-and-slab": lambda: priors.SpikeAndSlab(inclusion=0.3, spike_variance=0.5, slab_variance=15.0),
+    "exponential-power": lambda: priors.ExponentialPower(power=0.5),
+}
+# These give a convex problem, which is solved as it stands.
+PROXIMAL: dict[str, priors.ProximalPrior] = {
+    "laplace": priors.Laplace(rate=0.5),
+    "gaussian": priors.Gaussian(variance=8.0),
+}
+
+
+def choose_frame(wavelet: str | None) -> Frame:
+    """Undecimated Haar, or the named wavelet with finite differences."""
+    if wavelet is None:
+        return UndecimatedHaar(HAAR_LEVELS)
+    from sparsecli.linear.wavelets import WaveletAndDifferences
+
+    return WaveletAndDifferences(wavelet)
+
+
+def image_penalty(frame: Frame, prior: str, *, noise: float, weight_scale: float, is_real: bool) -> Penalty:
+    """The prior's term of the objective. `is_real` says that the maps have absorbed the image's phase."""
+    shrinkages: list[Shrinkage] = []
+    for group in frame.groups:
+        unit, weight = noise * LEVEL_DECAY ** (-group.level / 2), WEIGHT * weight_scale
+        if prior not in PROXIMAL:
+            # Only tails as heavy as Student's leave bright tissue in the coarse band as bright as it is.
+            mixture = REWEIGHTED["student-t" if group.is_coarse else prior]()
+            weight *= COARSE_WEIGHT if group.is_coarse else 1
+            weight /= mixture.precision(np.array([1 + VARIANCE_FLOOR])).item()
+            pooling = PART_POOLING if is_real else 1.0
+            shrinkages.append(
+                NeighbourhoodShrinkage(group.bands, mixture, weight=weight, unit=unit, pooling=pooling)
+            )
+        elif not group.is_coarse:
+            shrinkages.append(ProximalShrinkage(group.bands, PROXIMAL[prior], weight=weight, unit=unit))
+    return Penalty(OnParts(frame), shrinkages)

@@ -1,0 +1,41 @@
+"""The levels of signal and noise in a slice, from its own samples [coil, row, column]."""
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.mri.fourier import root_sum_of_squares, to_image
+from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
+
+# The outermost share of the samples gives the noise. More steadies the estimate and lets more signal in.
+OUTER_SHARE = 0.2
+MIN_SAMPLES_PER_COIL = 20
+# Strips of the image whose noise is compared. Narrow ones find background more often, but scatter more.
+STRIPS = 16
+
+
+def signal_level(kspace: Array) -> float:
+    """The brightness of bright tissue: the 99th percentile of the image of the centre of k-space."""
+    centre = kspace[:, *central_region(kspace.shape[1:])]
+    padded = np.zeros((len(kspace), 2 * CALIBRATION_SIDE, 2 * CALIBRATION_SIDE), kspace.dtype)
+    padded[:, : centre.shape[1], : centre.shape[2]] = centre  # An offset changes only the image's phase.
+    image = root_sum_of_squares(to_image(padded))
+    return float(np.percentile(image, 99) * np.sqrt(image.size / kspace[0].size))
+
+
+def noise_level(kspace: Array, mask: Array) -> float:
+    """The standard deviation σ of one complex sample.
+
+    Even the outermost samples hold signal, but not in every mixture of coils and not everywhere in the
+    image. So take a quiet mixture (the lower-quartile eigenvector of their covariance), and in its image a
+    quiet strip. The strips run down the columns, along which undersampled rows alias.
+    """
+    radius = np.hypot(*np.meshgrid(*(np.linspace(-1, 1, n) for n in mask.shape), indexing="ij", sparse=True))
+    share = min(1.0, max(OUTER_SHARE, MIN_SAMPLES_PER_COIL * len(kspace) / mask.sum()))
+    outer = mask & (radius >= np.quantile(radius[mask], 1 - share))
+    samples = kspace[:, outer]
+    mixture = np.linalg.eigh(samples @ samples.conj().T).eigenvectors[:, len(kspace) // 4]
+    quiet = np.zeros_like(kspace[0])
+    quiet[outer] = mixture.conj() @ samples
+    power = np.square(np.abs(to_image(quiet))).mean(axis=0) / outer.mean()
+    strips = [strip.mean() for strip in np.array_split(power, min(STRIPS, len(power)))]
+    return float(np.sqrt(np.quantile(strips, 0.2)))

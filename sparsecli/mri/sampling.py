@@ -1,0 +1,86 @@
+"""Sampling masks [readout, phase]: what was measured, its calibration centre, and thinning a full scan."""
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+
+Region = tuple[slice, slice]
+
+# The longest side of the calibration region. Coil maps are smooth, so more only costs time.
+CALIBRATION_SIDE = 32
+# Up to this share of zeros inside measured lines are values that rounded to zero, not gaps.
+CHANCE_ZEROS = 0.01
+# The share of all lines that thinning keeps in the centre, for the coil maps.
+CENTRE_SHARE = 0.08
+MIN_CENTRE_LINES = 8
+# Thinning spaces the outermost lines (1 + this/2) times as widely as the innermost.
+DENSITY_DECAY = 12
+
+
+def measured_samples(kspace: Array, declared: Array | None) -> Array:
+    """The mask of k-space [coil, readout, phase]: the declared one, or else where any coil is not zero.
+
+    A row or column that is zero throughout is padding or a partial-Fourier gap, whatever was declared.
+    """
+    filled: Array = (kspace != 0).any(axis=0)
+    if declared is not None:
+        filled &= declared
+    lines: Array = np.outer(filled.any(axis=1), filled.any(axis=0))
+    expected = lines if declared is None else lines & declared
+    return expected if filled.sum() >= (1 - CHANCE_ZEROS) * expected.sum() else filled
+
+
+def is_unbroken(mask: Array) -> bool:
+    """Whether the measured samples fill a rectangle: a full scan, perhaps padded or with partial Fourier."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return len(rows) == 0 or bool(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].all())
+
+
+def calibration_region(mask: Array) -> Region:
+    """A fully measured rectangle, grown side by side from the centre; empty if that is missing."""
+    centre = [length // 2 for length in mask.shape]
+    if not mask[tuple(centre)]:
+        return slice(centre[0], centre[0]), slice(centre[1], centre[1])
+    bounds = [[middle, middle + 1] for middle in centre]
+    for _ in range(CALIBRATION_SIDE // 2):
+        for axis, end in np.ndindex(2, 2):
+            grown = [list(pair) for pair in bounds]
+            grown[axis][end] += 1 if end else -1
+            start, stop = grown[axis]
+            fits = start >= 0 and stop <= mask.shape[axis] and stop - start <= CALIBRATION_SIDE
+            if fits and mask[slice(*grown[0]), slice(*grown[1])].all():
+                bounds = grown
+    return slice(*bounds[0]), slice(*bounds[1])
+
+
+def central_region(shape: tuple[int, ...], side: int = CALIBRATION_SIDE) -> Region:
+    """The square around the centre of k-space, measured or not."""
+    rows, columns = (slice(max(0, n // 2 - side // 2), min(n, n // 2 + side // 2)) for n in shape)
+    return rows, columns
+
+
+def region_shape(region: Region) -> tuple[int, int]:
+    """The lengths of a region's sides."""
+    return region[0].stop - region[0].start, region[1].stop - region[1].start
+
+
+def thinned_lines(count: int, acceleration: float) -> Array:
+    """A mask [phase] that keeps 1/acceleration of the lines.
+
+    Beyond a full centre they lie at equal quantiles of the density 1/(1 + DENSITY_DECAY·|k|/count).
+    """
+    kept = max(1, round(count / acceleration))
+    centre = min(kept, max(MIN_CENTRE_LINES, min(round(CENTRE_SHARE * count), kept // 2)))
+    frequency = np.arange(count) - count // 2
+    mask: Array = (frequency >= -(centre // 2)) & (frequency < centre - centre // 2)
+    outer, wanted = np.flatnonzero(~mask), kept - centre
+    density = 1 / (1 + DENSITY_DECAY * np.abs(frequency[outer]) / count)
+    # No line can be taken twice: those that would be are certain, and the rest share what is left.
+    while wanted and (certain := density * wanted >= density.sum()).any():
+        mask[outer[certain]] = True
+        outer, density, wanted = outer[~certain], density[~certain], wanted - int(certain.sum())
+    if wanted > 0:
+        # The quantiles are off-centre, so that lines do not pair up with their mirror images.
+        quantiles = (np.arange(wanted) + 0.25) / wanted * density.sum()
+        mask[outer[np.searchsorted(np.cumsum(density), quantiles)]] = True
+    return mask

@@ -1,0 +1,99 @@
+"""The image of a calibrated slice: min ‖y − mask·FFT·maps·u‖²/2 + penalty(u), by ADMM."""
+
+import contextlib
+import dataclasses
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from sparsecli.core.progress import Progress, no_progress
+from sparsecli.linear.admm import LeastSquaresStep, Schedule, Solution, Term, TermMap, admm
+from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
+from sparsecli.linear.operators import Array
+from sparsecli.mri.calibration import Calibration
+from sparsecli.mri.coils import smooth_phase
+from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by
+from sparsecli.mri.image_prior import choose_frame, image_penalty
+
+# The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
+MODEL_ERROR = 0.008
+# ADMM's first penalty, in units of the noise, where the mask leaves whole lines out. Scattered samples make
+# a better conditioned problem, which a larger and fixed one solves sooner.
+LINE_PENALTY, SCATTERED_PENALTY = 0.3, 0.025
+PENALTY_GROWTH, MAX_PENALTY = 1.1, 0.1
+# Residuals relative to the image. Half of this costs a fifth more time for about 0.05 dB.
+TOLERANCE = 1.3e-3
+MAX_ITERATIONS = 200
+# Coils in one term of the objective, which is what a thread takes at a time.
+COILS_PER_TERM = 4
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's choices."""
+
+    prior: str = "student-t"
+    wavelet: str | None = None
+    weight_scale: float = 1.0
+    iterations: int | None = None
+    """Run exactly this many, in place of the stopping rule."""
+
+
+def solve(
+    calibration: Calibration, settings: Settings, *, threads: int = 1, progress: Progress = no_progress
+) -> tuple[Array, Solution]:
+    """The coil images [virtual coil, row, column] with the measured samples put back, and ADMM's record."""
+    mask, maps = calibration.mask, calibration.maps
+    frame = choose_frame(settings.wavelet)
+    frame_spectrum = frame.spectrum(mask.shape)
+    is_diagonal = bool((maps == 1).all())
+    # A phase between the frame and the FFT keeps the step exact only if BᵀB = I.
+    is_real = calibration.has_centre and not (is_diagonal and np.ndim(frame_spectrum))
+    if is_real:
+        maps = maps * smooth_phase(calibration.kspace, maps, calibration.region)
+    fourier = SampledFourier(mask)
+    data = fourier.samples(calibration.kspace)
+    start = Sense(fourier, maps).adjoint(data)
+    noise = float(np.hypot(calibration.noise, MODEL_ERROR))
+
+    terms: list[Term] = [
+        image_penalty(frame, settings.prior, noise=noise, weight_scale=settings.weight_scale, is_real=is_real)
+    ]
+    step: LeastSquaresStep
+    if is_diagonal:
+        step = ExactStep(
+            PhasedFourier(maps[0]),
+            data_spectrum=fft.ifftshift(mask).astype(np.float32),
+            frame_spectrum=frame_spectrum,
+            back_projection=start,
+            start=start,
+        )
+    else:
+        step = LinearisedStep()
+        blocks = [slice(first, first + COILS_PER_TERM) for first in range(0, len(maps), COILS_PER_TERM)]
+        terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in blocks]
+
+    schedule = _schedule(mask, noise, settings)
+    with contextlib.ExitStack() as stack:
+        map_terms: TermMap = map
+        if min(threads, len(terms)) > 1:
+            map_terms = stack.enter_context(ThreadPoolExecutor(threads)).map
+        solution = admm(terms, step, start=start, schedule=schedule, map_terms=map_terms, progress=progress)
+
+    images = np.empty_like(calibration.kspace)
+    for image, coil_maps, samples in zip(images, maps, data, strict=True):
+        image[...] = seen_by(coil_maps, solution.estimate)
+        image += fourier.adjoint(samples - fourier.forward(image))
+    return images, solution
+
+
+def _schedule(mask: Array, noise: float, settings: Settings) -> Schedule:
+    filled_rows = mask[mask.any(axis=1)]
+    has_lines = bool((filled_rows == filled_rows[0]).all())
+    penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
+    schedule = Schedule(penalty, MAX_ITERATIONS, TOLERANCE, growth=PENALTY_GROWTH, max_penalty=MAX_PENALTY)
+    if settings.iterations is None:
+        return schedule
+    return dataclasses.replace(schedule, max_iterations=settings.iterations, stop_early=False)

@@ -1,0 +1,97 @@
+"""Options of `sparsecli reconstruct`."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from sparsecli.core.errors import suggestion
+from sparsecli.options.base import SolverOptions, flag
+
+AXES = ("slice", "coil", "readout", "phase")
+
+PriorName = Literal[
+    "student-t",
+    "laplace",
+    "normal-jeffreys",
+    "generalised-hyperbolic",
+    "horseshoe",
+    "spike-and-slab",
+    "exponential-power",
+    "gaussian",
+]
+
+
+class ReconstructOptions(SolverOptions):
+    """Reconstruct images from undersampled Cartesian k-space.
+
+    The mask, the noise, the coil maps and the prior's weight are found from the scan.
+    """
+
+    command = "reconstruct"
+    input_name = "KSPACE"
+    input_help = "HDF5 files with a complex dataset 'kspace', centred, and perhaps a 'mask'."
+    exports = (".npy", ".png")
+    examples = (
+        "sparsecli reconstruct scan.h5 --plot scan.png",
+        "sparsecli reconstruct full.h5 --undersample 4",
+        "sparsecli reconstruct scans/*.h5 -o images/",
+    )
+
+    prior: PriorName = flag(
+        "student-t",
+        "student-t, laplace (the classical ℓ1), normal-jeffreys, generalised-hyperbolic, horseshoe, "
+        "spike-and-slab, exponential-power or gaussian.",
+        metavar="NAME",
+    )
+    weight_scale: float = flag(1.0, "A multiple of the automatic weight. More is smoother.", ge=1e-4, le=1e4)
+    wavelet: str | None = flag(
+        None,
+        "Use this orthonormal wavelet, such as db4, with finite differences. Without it: undecimated Haar.",
+        metavar="NAME",
+    )
+    iterations: int | None = flag(
+        None, "Run exactly this many iterations. Without it: until the residuals are small.", ge=1, le=10_000
+    )
+    maps: Path | None = flag(None, "Coil maps to use in place of the scan's own: HDF5 or .npy.")
+    save_maps: bool = flag(False, "Keep the coil maps in the result.", panel="Output")
+
+    mask: Path | None = flag(
+        None, "Use only these samples: HDF5 or .npy, [phase] or [readout, phase].", panel="Scan"
+    )
+    undersample: float | None = flag(
+        None,
+        "Keep one line in R of a full scan, and score against the full one.",
+        metavar="R",
+        panel="Scan",
+        ge=1,
+        le=64,
+    )
+    reference: Path | None = flag(
+        None, "Score against these images, or this full scan: HDF5 or .npy.", panel="Scan"
+    )
+    dataset: str | None = flag(None, "The dataset that holds k-space.", metavar="NAME", panel="Scan")
+    axes: str | None = flag(
+        None, "The order of its axes, such as coil,readout,phase.", metavar="NAMES", panel="Scan"
+    )
+
+    @field_validator("axes")
+    @classmethod
+    def _known_axes(cls, axes: str) -> str:
+        names = [name.strip() for name in axes.split(",")]
+        for name in names:
+            if name not in AXES:
+                raise ValueError(f"'{name}' is not an axis. {suggestion(name, AXES)}")
+        if len(set(names)) < len(names) or not {"readout", "phase"} <= set(names):
+            raise ValueError("must name readout and phase, and no axis twice.")
+        return ",".join(names)
+
+    @model_validator(mode="after")
+    def _one_way_to_thin(self) -> Self:
+        if self.mask is not None and self.undersample is not None:
+            raise ValueError("mask and undersample both choose the samples; give only one of them.")
+        return self
+
+    def memory_per_worker(self, input_bytes: int) -> int:
+        # A worker holds one slice, however many the file has.
+        return 300_000_000 + min(30 * input_bytes, 700_000_000)

@@ -1,0 +1,70 @@
+"""A reconstruction beside the zero-filled image and, where there is a reference, the error."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sparsecli.core.result import Result
+from sparsecli.plots.style import ACCENT, MUTED
+
+MAX_SLICES = 3
+PANEL_INCHES = 3.6
+WHITE_PERCENTILE = 99.8
+# The error's colour scale ends at this share of the images' white.
+ERROR_RANGE = 0.2
+
+
+def draw(result: Result) -> Figure:
+    """One row for each of a few evenly spaced slices, over the mask and the residuals of the middle one."""
+    count, height, width = result["reconstruction"].shape
+    rows = min(count, MAX_SLICES)
+    shown = [int((row + 0.5) * count / rows) for row in range(rows)]
+    columns = 4 if "reference" in result else 2
+    row_inches = PANEL_INCHES * float(np.clip(height / width, 0.5, 1.8)) + 0.3
+    figure = Figure(figsize=(PANEL_INCHES * columns, row_inches * rows + 2))
+    images, details = figure.subfigures(2, squeeze=False, height_ratios=[row_inches * rows, 2])[:, 0]
+    for panels, index in zip(images.subplots(rows, columns, squeeze=False), shown, strict=True):
+        _draw_slice(list(panels), result, index, label=f", slice {index}" if count > 1 else "")
+    mask_panel, residual_panel = details.subplots(1, 2)
+    _draw_mask(mask_panel, result, shown[rows // 2])
+    _draw_residuals(residual_panel, result, shown[rows // 2])
+    return figure
+
+
+def _draw_slice(panels: list[Axes], result: Result, index: int, label: str) -> None:
+    image = result["reconstruction"][index]
+    white = float(np.percentile(image, WHITE_PERCENTILE)) or 1.0
+    title = "Reconstruction"
+    if "psnr" in result and np.isfinite(result["psnr"][index]):
+        title += f": {result['psnr'][index]:.1f} dB, HFEN {result['hfen'][index]:.3f}"
+    greys = {f"Zero-filled{label}": result["zero_filled"][index], title: image}
+    if "reference" in result:
+        greys["Reference"] = result["reference"][index]
+        error = 100 * np.abs(image - greys["Reference"]) / white
+        colours = panels[3].imshow(error, cmap="magma", vmin=0, vmax=100 * ERROR_RANGE)
+        panels[3].set_title("Error, in % of white")
+        panels[3].figure.colorbar(colours, cax=panels[3].inset_axes((1.02, 0, 0.04, 1)))
+    for panel, (name, values) in zip(panels, greys.items(), strict=False):
+        panel.imshow(values / white, cmap="gray", vmin=0, vmax=1)
+        panel.set_title(name)
+    for panel in panels:
+        panel.set_axis_off()
+
+
+def _draw_mask(panel: Axes, result: Result, index: int) -> None:
+    mask = result["mask"][index]
+    panel.imshow(mask, cmap="Blues", vmin=0, vmax=1.2, aspect="auto", interpolation="nearest")
+    panel.set(title=f"Measured samples: {mask.mean():.0%}", xlabel="phase", ylabel="readout")
+
+
+def _draw_residuals(panel: Axes, result: Result, index: int) -> None:
+    if result["iterations"][index] == 0:
+        panel.set_axis_off()
+        return
+    for name, colour in ("primal", ACCENT), ("dual", MUTED):
+        residuals = result[f"{name}_residual"][index]
+        panel.plot(np.arange(1, len(residuals) + 1), np.maximum(residuals, 1e-8), color=colour, label=name)
+    panel.set(title="Residuals", xlabel="iteration", yscale="log")
+    panel.yaxis.set_major_formatter("{x:g}")
+    panel.minorticks_off()
+    panel.legend()
