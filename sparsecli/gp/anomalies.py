@@ -17,7 +17,9 @@ NEIGHBOURHOOD = 12
 TWIN_SHARE = 0.5
 
 
-def find_anomalies(evidence: Evidence, observed: Flags, periods: tuple[float, ...]) -> tuple[list[int], list[int]]:
+def find_anomalies(
+    evidence: Evidence, observed: Flags, periods: tuple[float, ...]
+) -> tuple[list[int], list[int]]:
     """The steps of spikes, and the first steps of new levels, in a model of differences.
 
     An effect d on the modelled vector scores dᵀβ / √(dᵀPd). A shift is one difference; a spike is two
@@ -47,7 +49,10 @@ def find_anomalies(evidence: Evidence, observed: Flags, periods: tuple[float, ..
     for kind, step in suspects.tolist():
         near = slice(max(0, step - NEIGHBOURHOOD), step + NEIGHBOURHOOD + 1)
         size = sizes[kind, step]
-        if size < sizes[:, near].max() or size < thresholds[kind, 0] * _median(sizes[:, near][testable[:, near]]) * 1.48:
+        if (
+            size < sizes[:, near].max()
+            or size < thresholds[kind, 0] * _median(sizes[:, near][testable[:, near]]) * 1.48
+        ):
             continue
         if not _recurs(scores[kind], step, periods):
             found[kind].append(step)

@@ -82,7 +82,10 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         for comb in (sharp, rounded):
             on_levels += [(name, comb, -3.0), (name, comb * decay(10 * period), -4.0)]
         if shortest > FINE_PERIOD:
-            on_levels += [(name, smooth, -3.0), (name, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0)]
+            on_levels += [
+                (name, smooth, -3.0),
+                (name, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0),
+            ]
     if shortest > FINE_PERIOD:
         length = 1.5
         while length <= max(periods):

@@ -68,7 +68,9 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings
     """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     atoms = structural_atoms(periods, len(series.values) + settings.horizon)
-    models = yield from _fit([(Design(series, settings.horizon, t), atoms, None) for t in candidate_transforms(observed)])
+    models = yield from _fit(
+        [(Design(series, settings.horizon, t), atoms, None) for t in candidate_transforms(observed)]
+    )
     first = best = min(models, key=lambda model: model.nats)
     if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not is_intermittent(observed):
         best = yield from _without_anomalies(best, periods)
@@ -100,7 +102,9 @@ def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
         options = {chosen: 0.0} | {tuple(sorted((*chosen, p))): penalty for p, penalty in candidates.items()}
         size = len(series.values)
         models = yield from _fit([(design, structural_atoms(periods, size), None) for periods in options])
-        nats = {periods: model.nats + options[periods] for periods, model in zip(options, models, strict=True)}
+        nats = {
+            periods: model.nats + options[periods] for periods, model in zip(options, models, strict=True)
+        }
         if (winner := min(nats, key=nats.__getitem__)) == chosen:
             break
         chosen = winner
@@ -134,7 +138,9 @@ def _with_cycles(model: Model) -> Fitting[tuple[Model, list[Cycle]]]:
     cycles: list[Cycle] = []
     while len(cycles) < MOST_CYCLES and (cycle := best_cycle(model.posterior.evidence)):
         atoms = model.atoms.with_cycle(cycle.frequency, cycle.bandwidth, cycle.log_weight)
-        (richer,) = yield from _fit([(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))])
+        (richer,) = yield from _fit(
+            [(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))]
+        )
         if not model.nats - richer.nats > cycle_cost(model.design.sampling.size):
             break
         model = richer

@@ -66,7 +66,9 @@ class Design:
     @cached_property
     def levels(self) -> Floats:
         """The transformed values of the modelled steps."""
-        return self.transform.forward(fill_gaps(self.series.values[self.first : self.stop], self.sampling.observed))
+        return self.transform.forward(
+            fill_gaps(self.series.values[self.first : self.stop], self.sampling.observed)
+        )
 
     @cached_property
     def scale(self) -> float:

@@ -31,7 +31,9 @@ class Evidence:
     times z. Its derivative along a stationary kernel K is ½·K's column·(`trace_lags` − `data_lags`).
     """
 
-    def __init__(self, columns: Floats, series: Sequence[Observations], vectors: Floats | None = None) -> None:
+    def __init__(
+        self, columns: Floats, series: Sequence[Observations], vectors: Floats | None = None
+    ) -> None:
         if vectors is None:
             vectors = stack_padded([observations.vectors for observations in series])
         self._length = vectors.shape[-1]

@@ -57,6 +57,8 @@ def _all_rows(columns: Floats, sizes: Integers) -> tuple[Floats, Floats]:
             reflection = np.einsum("ij,ij->j", predictors[:order], reversed_lags[length - 1 - order : -1])
             reflection *= signs[order]
             reflection /= variances[order - 1]
-            predictors[1 : order + 1] += np.multiply(predictors[order - 1 :: -1], reflection, out=update[:order])
+            predictors[1 : order + 1] += np.multiply(
+                predictors[order - 1 :: -1], reflection, out=update[:order]
+            )
             np.multiply(variances[order - 1], 1.0 - reflection * reflection, out=variances[order])
     return np.ascontiguousarray(predictors.T), np.where(inside, variances, 1.0).T

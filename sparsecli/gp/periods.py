@@ -38,7 +38,9 @@ def candidate_periods(values: Floats) -> dict[float, float]:
         if period <= longest and strength[round(period)] > SMALLEST_PEAK:
             candidates[period] = COMMON_PENALTY
     inner = strength[2:-1]
-    peaks = 2 + np.flatnonzero((inner > strength[1:-2]) & (inner >= strength[3:]) & (inner > SMALLEST_PEAK + 1))
+    peaks = 2 + np.flatnonzero(
+        (inner > strength[1:-2]) & (inner >= strength[3:]) & (inner > SMALLEST_PEAK + 1)
+    )
     if len(peaks):
         # A season also peaks at its multiples, so the earliest strong peak is tried whatever its rank.
         first_strong = peaks[strength[peaks] > 0.6 * strength[peaks].max()][0]

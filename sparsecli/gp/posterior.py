@@ -48,7 +48,9 @@ class Posterior:
             mean[steps] += cross @ evidence.dual[0]
             variance[steps] -= np.einsum("ht,ht->h", cross, evidence.precision.apply(cross[None])[0])
             if len(regressors):
-                unknown = evidence.coefficient_root[0] @ regressors[:, steps] - evidence.explained[0] @ cross.T
+                unknown = (
+                    evidence.coefficient_root[0] @ regressors[:, steps] - evidence.explained[0] @ cross.T
+                )
                 variance[steps] += np.square(unknown).sum(axis=0)
         return mean, np.maximum(variance, 0)
 

@@ -49,15 +49,21 @@ def combined_forecast(members: Sequence[Member], widths: Floats, *, converged: b
         outliers=np.array(spikes, dtype=np.intp),
         shifts=np.array(sorted(design.shifts), dtype=np.intp),
         spectrum=posterior.spectrum() * design.scale**2,
-        effects=posterior.evidence.coefficients[0, : len(units)] * units * design.scale if len(units) else None,
+        effects=posterior.evidence.coefficients[0, : len(units)] * units * design.scale
+        if len(units)
+        else None,
     )
 
 
 def _quantiles(member: Member, offsets: Floats) -> Floats:
     design = member.design
-    mean, variance = (moment[-design.horizon :] for moment in member.posterior.predict(design.future_regressors))
+    mean, variance = (
+        moment[-design.horizon :] for moment in member.posterior.predict(design.future_regressors)
+    )
     origin = design.levels[-1] if design.differenced else 0.0
-    return design.transform.inverse(origin + design.scale * (mean[:, None] + np.sqrt(variance)[:, None] * offsets))
+    return design.transform.inverse(
+        origin + design.scale * (mean[:, None] + np.sqrt(variance)[:, None] * offsets)
+    )
 
 
 def _components(member: Member) -> dict[str, Floats]:
@@ -72,7 +78,11 @@ def _components(member: Member) -> dict[str, Floats]:
         # Differences leave each part's level open. Seasons swing around zero, noise is zero in the future,
         # and everything together passes through the last value.
         paths = {name: path - path[:count].mean() for name, path in paths.items()}
-        at_last = noise[count - 1] - noise[-1] + sum(p[count - 1] for p in (trend, *paths.values(), *effects.values()))
+        at_last = (
+            noise[count - 1]
+            - noise[-1]
+            + sum(p[count - 1] for p in (trend, *paths.values(), *effects.values()))
+        )
         trend = trend + (design.levels[-1] / design.scale - at_last)
     paths = {TREND: trend, **paths, **effects}
     totals = design.transform.inverse(design.scale * np.cumsum(list(paths.values()), axis=0))

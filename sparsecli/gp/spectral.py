@@ -50,7 +50,9 @@ def spectral_forecast(series: Series, settings: Settings) -> Forecast:
     table = mixture.table(len(series.values) + settings.horizon)
     names = (CYCLES,) * len(mixture.frequencies) + (NOISE,)
     member = Member(design, Posterior(design.observations, table, mixture.weights), names)
-    return combined_forecast([member], ndtri(0.5 + np.array(settings.levels) / 200), converged=mixture.converged)
+    return combined_forecast(
+        [member], ndtri(0.5 + np.array(settings.levels) / 200), converged=mixture.converged
+    )
 
 
 def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -103,7 +105,9 @@ def fit_sparse_spectrum(observations: Observations, grid: Mixture) -> Mixture:
 
     start = np.concatenate((frequencies * size, np.log([weights.mean(), noise])))
     bounds = [(0, size / 2)] * count + [(-30, 5)] * 2
-    return _refine(observations, unpack, lambda f, b, w: np.array([*f / size, w[:-1].sum(), w[-1]]), start, bounds)
+    return _refine(
+        observations, unpack, lambda f, b, w: np.array([*f / size, w[:-1].sum(), w[-1]]), start, bounds
+    )
 
 
 def mixture_gradient(observations: Observations, mixture: Mixture) -> tuple[float, Floats, Floats, Floats]:

@@ -98,7 +98,9 @@ class _Stack:
         """Whittle's approximation of the Fisher information, plus the prior's."""
         shares = self.spectra[rows] * np.exp(log_weights, dtype=np.float32)[..., None]
         shares /= shares.sum(axis=1, keepdims=True) + np.finfo(np.float32).tiny
-        information = (shares @ shares.swapaxes(1, 2)) * (0.5 * self.sizes[rows] / shares.shape[-1])[:, None, None]
+        information = (shares @ shares.swapaxes(1, 2)) * (0.5 * self.sizes[rows] / shares.shape[-1])[
+            :, None, None
+        ]
         result: Floats = information + np.eye(shares.shape[1]) * self.prior_precision[rows, None]
         return result
 
@@ -125,7 +127,9 @@ def _minimise(stack: _Stack) -> list[Fit]:
         moved = rows[better]
         position[moved] += step[better]
         objective[moved], gradient[moved] = trial[better], trial_gradient[better]
-        reach[rows] = np.where(better, np.minimum(2 * reach[rows], LONGEST_STEP), np.minimum(reach[rows], longest) / 3)
+        reach[rows] = np.where(
+            better, np.minimum(2 * reach[rows], LONGEST_STEP), np.minimum(reach[rows], longest) / 3
+        )
         if evaluation < FRESH_CURVATURES:
             hessian[rows] = stack.curvature(rows, position[rows])
         hessian[rows] = _bfgs(hessian[rows], step, change)

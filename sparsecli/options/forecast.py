@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from sparsecli.options.base import flag
+from sparsecli.options.frequency import parse_frequency
 from sparsecli.options.table import TableOptions
 
-MAX_HORIZON = 100_000
+MAX_HORIZON = 20_000
 
 
 class ForecastOptions(TableOptions):
@@ -30,10 +31,16 @@ class ForecastOptions(TableOptions):
         None, "Steps to forecast. Without it: one season, or 10 steps.", ge=1, le=MAX_HORIZON
     )
     level: tuple[float, ...] = flag(
-        (80.0, 95.0), "Coverage of a prediction interval, in percent.", metavar="PERCENT", min_length=1
+        (80.0, 95.0),
+        "Coverage of a prediction interval, in percent.",
+        metavar="PERCENT",
+        min_length=1,
+        max_length=50,
     )
     period: tuple[Annotated[float, Field(ge=1, le=1e6)], ...] = flag(
-        (), "Length of a season in steps; 1 means none. Without it: from the calendar and the data."
+        (),
+        "Length of a season in steps; 1 means none. Without it: from the calendar and the data.",
+        max_length=8,
     )
     kernel: Literal["auto", "gsm", "sm", "ss"] = flag(
         "auto",
@@ -86,9 +93,31 @@ class ForecastOptions(TableOptions):
                 raise ValueError(f"must be a percentage above 1 and below 100, such as 95, not {level:g}.")
         return tuple(sorted(set(levels)))
 
+    @field_validator("frequency")
+    @classmethod
+    def _known_frequency(cls, frequency: str) -> str:
+        parse_frequency(frequency)
+        return frequency
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, timezone: str) -> str:
+        import zoneinfo
+
+        try:
+            zoneinfo.ZoneInfo(timezone)
+        except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"'{timezone}' is not a time zone such as Europe/Berlin.") from None
+        return timezone
+
     @field_validator("period")
     @classmethod
     def _resolvable_periods(cls, periods: tuple[float, ...]) -> tuple[float, ...]:
         if any(1 < period < 2 for period in periods):
             raise ValueError("a season lasts at least 2 steps; 1 means no season.")
         return tuple(sorted(set(periods)))
+
+    @property
+    def seasons(self) -> tuple[float, ...] | None:
+        """The periods that were given, without the 1 that means none; None if none was given."""
+        return tuple(period for period in self.period if period > 1) if self.period else None

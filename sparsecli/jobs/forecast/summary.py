@@ -1,0 +1,224 @@
+"""The words and metrics that close a forecast."""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sparsecli.core.errors import counted, listing
+from sparsecli.core.result import Report, Scalar
+from sparsecli.formats.table import Column
+from sparsecli.gp.arrays import Floats
+from sparsecli.gp.series import Forecast, Settings
+from sparsecli.jobs.forecast.panel import Panel, Track
+from sparsecli.options.forecast import ForecastOptions
+
+_PREVIEW_ROWS = 5
+_EXAMPLES = 4
+
+
+@dataclass
+class Findings:
+    """What the summary needs from the forecasts, gathered as they stream past."""
+
+    statuses: dict[str, list[str]] = field(default_factory=lambda: collections.defaultdict(list))
+    periods: list[tuple[float, ...]] = field(default_factory=list)
+    cycles: list[tuple[float, ...]] = field(default_factory=list)
+    events: list[tuple[int, int, str]] = field(default_factory=list)
+    """The series, the step within it, and 'spike' or 'shift'."""
+    windows: list[int] = field(default_factory=list)
+    effects: list[Floats] = field(default_factory=list)
+    first: list[Forecast] = field(default_factory=list)
+
+    def add(self, track: Track, forecast: Forecast) -> None:
+        """Note the next series."""
+        index = len(self.periods)
+        self.statuses[forecast.status].append(f"'{track.name}' ({forecast.message})")
+        self.periods.append(forecast.periods)
+        if forecast.cycles:
+            self.cycles.append(forecast.cycles)
+        self.events += [(index, step, "spike") for step in forecast.outliers.tolist()]
+        self.events += [(index, step, "shift") for step in forecast.shifts.tolist()]
+        if forecast.first_modelled:
+            self.windows.append(len(track.values) - forecast.first_modelled)
+        if forecast.effects is not None:
+            self.effects.append(forecast.effects)
+        if len(self.first) < _PREVIEW_ROWS:
+            self.first.append(forecast)
+
+
+def build_report(
+    panel: Panel, options: ForecastOptions, settings: Settings, findings: Findings, backtest: dict[str, float]
+) -> Report:
+    """The summary of the whole table."""
+    gaps = sum(int(np.isnan(track.values).sum()) for track in panel.tracks)
+    metrics: dict[str, Scalar] = {"series": len(panel.tracks), "horizon": settings.horizon, "gaps": gaps}
+    metrics["outliers"] = sum(kind == "spike" for _, _, kind in findings.events)
+    metrics |= {status: len(findings.statuses[status]) for status in ("fallback", "not_converged", "failed")}
+    return Report(
+        read=_read(panel, gaps),
+        assumed=_assumed(panel, options, settings, findings),
+        learned=_learned(panel, options, findings) + _backtest(backtest, settings),
+        warnings=_warnings(panel, options, findings, gaps, backtest),
+        preview=_preview(panel, settings, findings),
+        metrics=metrics | backtest,
+        failures=len(findings.statuses["failed"]),
+    )
+
+
+def _names(columns: Sequence[Column]) -> str:
+    return listing(f"'{column.name}'" for column in columns)
+
+
+def _series(count: int) -> str:
+    return counted(count, "series", "series")
+
+
+def _read(panel: Panel, gaps: int) -> list[str]:
+    valued = [track for track in panel.tracks if len(track.values)]
+    earliest = min(valued, key=lambda track: track.first_step)
+    latest = max(valued, key=lambda track: track.first_step + len(track.values))
+    first, last = _time(panel, earliest, 0), _time(panel, latest, len(latest.values) - 1)
+    rows = counted(len(panel.roles.table.lines), "row")
+    lines = [f"{rows}: {_series(len(panel.tracks))}, {panel.timeline.calendar.name}, from {first} to {last}"]
+    if gaps:
+        steps = sum(len(track.values) for track in panel.tracks)
+        lines.append(f"{counted(gaps, 'missing step')} of {steps:,}, modelled as gaps")
+    return lines
+
+
+def _time(panel: Panel, track: Track, step: int) -> str:
+    return str(panel.labels(panel.moments(track, step, step + 1)).astype(str)[0])
+
+
+def _assumed(panel: Panel, options: ForecastOptions, settings: Settings, findings: Findings) -> list[str]:
+    roles = panel.roles
+    parts = [f"time '{roles.time.name}'" if roles.time else "no time column, so the rows are the steps"]
+    if panel.timeline.spelling and not options.date_format:
+        parts[0] += f" as {panel.timeline.spelling}"
+    named = {"id": roles.ids, "value": roles.values, "regressor": roles.regressors, "not used:": roles.unused}
+    parts += [f"{role} {_names(columns)}" for role, columns in named.items() if columns]
+    lines = ["; ".join(parts), *roles.table.notes, *panel.notes]
+    if options.horizon is None:
+        why = (
+            "as far as the regressors go"
+            if roles.regressors
+            else "one season"
+            if settings.periods or settings.calendar_periods or any(findings.periods)
+            else "no season"
+        )
+        lines.append(f"a horizon of {counted(settings.horizon, 'step')}: {why} (--horizon)")
+    stops = [track.first_step + len(track.values) for track in panel.tracks if len(track.values)]
+    if early := len(stops) - stops.count(max(stops)):
+        lines.append(f"{_series(early)} with an earlier last value forecast from there")
+    if findings.windows:
+        lines.append(
+            f"{_series(len(findings.windows))} fitted on the latest {max(findings.windows):,} steps only"
+        )
+    return lines
+
+
+def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list[str]:
+    many = len(panel.tracks) > 1
+    if options.kernel == "auto":
+        seasons = []
+        for periods, count in collections.Counter(findings.periods).most_common():
+            lengths = " and ".join(f"{round(period, 2):g}" for period in periods)
+            seasons.append((f"period {lengths}" if periods else "no season") + f" in {_series(count)}" * many)
+        lines = [listing(seasons, _EXAMPLES)]
+    else:
+        lines = [f"the spectrum, with the {options.kernel} kernel"]
+    if findings.cycles:
+        lengths = listing((f"{length:.4g}" for length in findings.cycles[0]), _EXAMPLES)
+        lines.append(
+            f"further cycles in {_series(len(findings.cycles))}"
+            if many
+            else f"further cycles of {lengths} steps"
+        )
+    for kind, noun, verb in (("spike", "outlier", "discounted"), ("shift", "level shift", "followed")):
+        if events := [(panel.tracks[index], step) for index, step, other in findings.events if other == kind]:
+            shown = [f"'{t.name}' " * many + _time(panel, t, s) for t, s in events[:_EXAMPLES]]
+            lines.append(
+                f"{counted(len(events), noun)} {verb}: {listing(shown + [''] * (len(events) - len(shown)), _EXAMPLES)}"
+            )
+    if findings.effects:
+        effects = zip(panel.roles.regressors, np.median(findings.effects, axis=0), strict=True)
+        described = listing(f"{effect:+.4g} per unit of '{column.name}'" for column, effect in effects)
+        lines.append(f"{'median ' * many}effect: {described}")
+    return lines
+
+
+def _backtest(metrics: dict[str, float], settings: Settings) -> list[str]:
+    if not metrics:
+        return []
+    error = "mase" if "backtest_mase" in metrics else "mae"
+    coverage = ", ".join(
+        f"{level:g}% covers {metrics[f'backtest_coverage_{level:g}']:.0%}" for level in settings.levels
+    )
+    return [
+        f"backtest: {error.upper()} {metrics[f'backtest_{error}']:.3f}, against "
+        f"{metrics[f'backtest_naive_{error}']:.3f} for the seasonal naive forecast; {coverage}"
+    ]
+
+
+def _warnings(
+    panel: Panel, options: ForecastOptions, findings: Findings, gaps: int, backtest: dict[str, float]
+) -> list[str]:
+    warnings = list(panel.warnings)
+    troubles = {"fallback": "got a fallback", "not_converged": "did not converge", "failed": "failed"}
+    for status, trouble in troubles.items():
+        if names := findings.statuses[status]:
+            warnings.append(f"{_series(len(names))} {trouble}: {listing(names, 3)}.")
+    if gaps and options.absent == "gap" and all(_are_positive_counts(track) for track in panel.tracks):
+        warnings.append(
+            "These counts have gaps and no zeros. If a missing row means zero, use --absent zero."
+        )
+    if findings.effects:
+        unlearned = [
+            c
+            for c, effects in zip(panel.roles.regressors, np.transpose(findings.effects), strict=True)
+            if not effects.any()
+        ]
+        if unlearned:
+            warnings.append(
+                f"{_names(unlearned)} never varied in the history, so no effect could be learned."
+            )
+    if options.backtest and not backtest:
+        warnings.append("No series is long enough for a backtest at this horizon.")
+    return warnings
+
+
+def _are_positive_counts(track: Track) -> bool:
+    values = track.values[~np.isnan(track.values)]
+    return bool(((values > 0) & (values == np.round(values))).all())
+
+
+def _preview(panel: Panel, settings: Settings, findings: Findings) -> list[list[str]]:
+    bounds = [f"{side}_{level:g}" for level in settings.levels[-2:] for side in ("lower", "upper")]
+    rows = [["series", "time", "forecast", *bounds]]
+    for track, forecast in zip(panel.tracks, findings.first, strict=False):
+        size = len(track.values)
+        times = panel.labels(panel.moments(track, size, size + min(settings.horizon, _PREVIEW_ROWS))).astype(
+            str
+        )
+        table = np.column_stack(
+            (
+                forecast.median,
+                np.stack((forecast.lower, forecast.upper), axis=2)[:, -2:].reshape(settings.horizon, -1),
+            )
+        )
+        if forecast.status != "failed":
+            form = _number_form(float(np.abs(table[: len(times)]).max()))
+            rows += [
+                [track.name, str(time), *(format(v, form) for v in row)]
+                for time, row in zip(times, table, strict=False)
+            ]
+    return rows[: 1 + _PREVIEW_ROWS]
+
+
+def _number_form(largest: float) -> str:
+    """One number of decimals for a whole block, so that its columns line up."""
+    if not 1e-3 <= largest < 1e12:
+        return ".4g"
+    return f",.{max(0, 3 - int(np.floor(np.log10(largest))))}f"
