@@ -18,7 +18,7 @@ from sparsecli.formats.stacks import Stack, describe
 KSPACE_AXES = ("slice", "coil", "readout", "phase")
 IMAGE_AXES = ("slice", "readout", "phase")
 MAP_AXES = ("slice", "set", "coil", "readout", "phase")
-REFERENCE_NAMES = ("reconstruction_rss", "reconstruction", "kspace")
+IMAGE_NAMES = ("reconstruction_rss", "reconstruction_esc", "reconstruction")
 
 MIN_SIDE, MAX_SIDE, MAX_COILS, MAX_SLICES = 8, 4096, 128, 100_000
 # The solver's peak memory is about this many complex images per coil, and this many more.
@@ -39,8 +39,10 @@ def open_scan(path: Path, *, dataset: str | None, axes: str | None) -> Iterator[
     with open_hdf5(path) as file:
         stored = find_dataset(file, "kspace", chosen=dataset)
         datasets = list_datasets(file)
-        if axes is None and stored.ndim == 3 and "ismrmrd_header" in datasets:
-            axes = ",".join(IMAGE_AXES)  # fastMRI's single-coil files.
+        # Three axes are slices of one coil under fastMRI's header, or beside as many images.
+        images = [datasets[name].shape for name in IMAGE_NAMES if name in datasets]
+        if axes is None and stored.ndim == 3 and ("ismrmrd_header" in datasets or stored.shape in images):
+            axes = ",".join(IMAGE_AXES)
         kspace = kspace_stack(stored, axes)
         mask = datasets.get((stored.name.rpartition("/")[0] + "/mask").lstrip("/"))
         yield Scan(kspace, None if mask is None else mask_stack(mask, kspace))

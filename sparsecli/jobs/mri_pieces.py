@@ -60,11 +60,13 @@ class Inputs:
         source, plane = self.scan.kspace, self.scan.kspace.shape[2:]
         name = f"{source.name}, slice {index}" if len(self) > 1 else source.name
         kspace, ignored = source.read(index), 0
-        declared = None if self.scan.mask is None else read_mask(self.scan.mask, index, plane)
+        declared = (
+            None if self.scan.mask is None else _fitted(read_mask(self.scan.mask, index, plane), kspace)
+        )
         if declared is not None:
             ignored = int(((np.abs(kspace) > 0).any(axis=0) & ~declared).sum())
             kspace = np.where(declared, kspace, 0)
-        chosen = None if self.mask is None else read_mask(self.mask, index, plane)
+        chosen = None if self.mask is None else _fitted(read_mask(self.mask, index, plane), kspace)
         if chosen is not None:
             kspace = np.where(chosen | np.isfinite(kspace), kspace, 0)
         kspace = _finite(kspace, name, "Set unmeasured samples to zero, or leave them out with --mask.")
@@ -114,6 +116,14 @@ def solve_piece(
         if reference.any():
             achieved, baseline = score(result.magnitude, reference), score(result.zero_filled, reference)
     return Answer(result, piece.mask, reference, achieved, baseline, piece.ignored_samples)
+
+
+def _fitted(mask: Array, kspace: Array) -> Array:
+    """A square mask, transposed if that is how the data lies: its shape cannot tell the phase direction."""
+    is_square = mask.shape[0] == mask.shape[1]
+    if is_square and np.array_equal(mask.T, (np.abs(kspace) > 0).any(axis=0)):
+        return mask.T
+    return mask
 
 
 def _finite(values: Array, name: str, remedy: str = "Replace them.") -> Array:

@@ -51,7 +51,7 @@ def run(source: Path, options: ReconstructOptions, context: JobContext) -> Repor
             scan,
             mask=beside(options.mask, formats.mask_stack, "mask"),
             maps=beside(options.maps, formats.maps_stack, "maps"),
-            reference=beside(options.reference, formats.reference_stack, *formats.REFERENCE_NAMES),
+            reference=beside(options.reference, formats.reference_stack, *formats.IMAGE_NAMES, "kspace"),
             undersample=options.undersample,
         )
         return reconstruct_volume(

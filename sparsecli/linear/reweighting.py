@@ -8,7 +8,7 @@ from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.priors import Prior
 
 # The share of the earlier moments that a reweighting keeps. More damps the ringing, and adapts later.
-MEMORY = 0.4
+MEMORY = 0.25
 # Stands in for the posterior variance, in units². Without it a coefficient that reaches zero stays there.
 VARIANCE_FLOOR = 0.12
 
@@ -63,7 +63,8 @@ class NeighbourhoodShrinkage:
     def _removed_share(self, variance: Array, penalty: float) -> Array:
         """α·w/(w + ρ) for the weight w = weight·precision."""
         precision = self._prior.precision(variance)
-        share: Array = precision / (precision + penalty / self._weight)
+        share: Array = precision + penalty / self._weight
+        np.divide(precision, share, out=share)
         share *= RELAXATION
         return share
 

@@ -43,9 +43,9 @@ def calibrate(kspace: Array, mask: Array, maps: Array | None) -> Calibration:
     Without `maps` [coil, set, row, column] they come from the centre of k-space.
     """
     peak = float(np.abs(kspace).max())
-    kspace = kspace / peak  # Squares of the raw values could leave the range of float32.
+    kspace = kspace * (1 / peak)  # Squares of the raw values could leave the range of float32.
     live = coils.live_coils(kspace)
-    kspace = kspace[live]
+    kspace = kspace if live.all() else kspace[live]
     region = calibration_region(mask)
     has_centre = min(region_shape(region)) >= MIN_CALIBRATION_SIDE
     if maps is None and len(kspace) > 1 and not has_centre:
@@ -54,7 +54,7 @@ def calibrate(kspace: Array, mask: Array, maps: Array | None) -> Calibration:
             f"scan's has {min(region_shape(region))}. Give maps from a calibration scan with --maps."
         )
     level = signal_level(kspace) or float(np.linalg.norm(kspace) / np.sqrt(mask.size))
-    kspace /= level
+    kspace *= 1 / level
     noise = noise_level(kspace, mask)
 
     principal = coils.compression(

@@ -3,11 +3,11 @@
 import numpy as np
 
 from sparsecli.linear.operators import Array
-from sparsecli.mri.fourier import to_image
+from sparsecli.mri.fourier import SampledFourier, Sense
 from sparsecli.mri.sampling import Region
 
 # The share of the centre's signal energy that compression may discard. Time is linear in the coils kept.
-DISCARDED_ENERGY = 5e-4
+DISCARDED_ENERGY = 1e-3
 # A coil with less of the strongest coil's energy is dead, and would pass for a noiseless one.
 DEAD_ENERGY = 1e-7
 
@@ -55,10 +55,8 @@ def smooth_phase(kspace: Array, maps: Array, region: Region) -> Array:
         offset = np.abs(np.arange(length) - length // 2)
         windows.append(np.where(offset < reach, np.cos(np.pi / 2 * offset / reach) ** 2, 0))
     window = np.outer(*windows).astype(np.float32)
-    image = np.zeros_like(maps[0])
-    for coil_maps, coil in zip(maps, kspace, strict=True):
-        image += coil_maps.conj() * to_image(coil * window)
-    return unit_phase(image)
+    fourier = SampledFourier(np.broadcast_to(windows[0][:, None] > 0, window.shape))
+    return unit_phase(Sense(fourier, maps).adjoint(fourier.samples(kspace * window)))
 
 
 def unit_phase(values: Array) -> Array:

@@ -19,10 +19,11 @@ GRID = 32
 SIGNAL_THRESHOLD = 2e-5
 # Some null space must remain, or every vector would pass for a map.
 MAX_SIGNAL_SHARE = 0.6
-# Anatomy is folded over where the second eigenvalue passes the first limit. A second set of maps doubles the
-# prior's cost, so it is added only if that happens in a fair share of the image, and kept above the second.
-FOLDED_EIGENVALUE, SECOND_SET_EIGENVALUE = 0.9, 0.8
-FOLDED_SHARE = 0.2
+# Anatomy folds over where the second eigenvalue passes this, and a second set of maps is added if it does in
+# this share of the image. A needless set costs half as much time again; a missing one leaves the fold-over.
+FOLDED_EIGENVALUE, FOLDED_SHARE = 0.97, 0.03
+# The second set is zero below this eigenvalue, where it would only add unknowns.
+SECOND_SET_EIGENVALUE = 0.8
 
 
 def espirit_maps(calibration: Array, shape: tuple[int, ...], noise: float) -> Array:

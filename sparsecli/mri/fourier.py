@@ -22,13 +22,16 @@ def root_sum_of_squares(coil_images: Array) -> Array:
     """Combine the first axis, without overflow or underflow at any scale."""
     magnitudes = np.abs(coil_images)
     peak = magnitudes.max() or 1
-    combined: Array = peak * np.sqrt(np.square(magnitudes / peak).sum(axis=0))
+    magnitudes /= peak
+    combined: Array = peak * np.sqrt(np.einsum("c...,c...->...", magnitudes, magnitudes))
     return combined
 
 
 def coil_combined(kspace: Array) -> Array:
     """The plain image of k-space [coil, row, column]: the root sum of squares of the coils' images."""
-    return root_sum_of_squares(np.stack([to_image(coil) for coil in kspace]))
+    # Leaving k-space unshifted changes only the images' phase.
+    image: Array = fft.fftshift(root_sum_of_squares(fft.ifft2(kspace, norm="ortho")))
+    return image
 
 
 class SampledFourier:
@@ -49,11 +52,17 @@ class SampledFourier:
 
     def samples(self, kspace: Array) -> Array:
         """Centred k-space [coil, row, column] in the form that `forward` gives."""
-        return np.stack([self.forward(to_image(coil), overwrite=True) for coil in kspace])
+        # Centring the image is a shift by n // 2, which is a ramp of phase in k-space.
+        ramps = [np.exp(-2j * np.pi * fft.fftfreq(n) * (n // 2)).astype(kspace.dtype) for n in self.shape]
+        positions = fft.ifftshift(np.arange(kspace[0].size).reshape(self.shape))
+        samples: Array = kspace.reshape(len(kspace), -1).take(self._gather(positions), axis=1)
+        samples *= self._gather(np.outer(*ramps))
+        if self._has_lines:
+            samples = fft.ifft(samples, norm="ortho", overwrite_x=True)
+        return samples
 
     def forward(self, images: Array, *, overwrite: bool = False) -> Array:
-        spectrum: Array = fft.fftn(images, axes=self._axes, norm="ortho", overwrite_x=overwrite)
-        return spectrum.reshape(*images.shape[:-2], *self._as_rows).take(self._measured, axis=-2)
+        return self._gather(fft.fftn(images, axes=self._axes, norm="ortho", overwrite_x=overwrite))
 
     def adjoint(self, samples: Array) -> Array:
         images: Array = fft.ifftn(self._zero_filled(samples), axes=self._axes, norm="ortho", overwrite_x=True)
@@ -63,6 +72,9 @@ class SampledFourier:
         """The adjoint without its complex conjugation."""
         images: Array = fft.fftn(self._zero_filled(samples), axes=self._axes, norm="ortho", overwrite_x=True)
         return images
+
+    def _gather(self, spectrum: Array) -> Array:
+        return spectrum.reshape(*spectrum.shape[:-2], *self._as_rows).take(self._measured, axis=-2)
 
     def _zero_filled(self, samples: Array) -> Array:
         spectrum = np.zeros((*samples.shape[:-2], *self._as_rows), samples.dtype)

@@ -13,29 +13,29 @@ from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
 # One level is faster and a little worse; a third gains nothing.
 HAAR_LEVELS = 2
 # The noise that aliasing leaves in a band falls by this factor in variance from one level to the next.
-LEVEL_DECAY = 3.0
+LEVEL_DECAY = 3.5
 # The prior's precision over the data's for a coefficient as large as the noise. It puts every prior on one
 # footing. More smooths away noise and aliasing, and with them faint detail.
 WEIGHT = 0.065
 # The coarse band is empty outside the body, and its imaginary part everywhere. This multiple of the weight
 # clears aliasing from there, and darkens only what is as faint as the noise.
-COARSE_WEIGHT = 3.0
+COARSE_WEIGHT = 5.0
 # The share of a variance that the real and imaginary parts have in common. Less trusts the smooth phase more.
 PART_POOLING = 0.2
 
 # Parameters are in units of a band's noise.
 REWEIGHTED: dict[str, Callable[[], priors.Prior]] = {
-    "student-t": lambda: priors.StudentT(degrees_of_freedom=1.0, scale=0.3),
+    "student-t": lambda: priors.StudentT(degrees_of_freedom=1.0, scale=0.2),
     "normal-jeffreys": priors.NormalJeffreys,
     "generalised-hyperbolic": lambda: priors.Tabulated(priors.GeneralisedHyperbolic(rate=0.05, scale=0.3)),
     "horseshoe": lambda: priors.Tabulated(priors.Horseshoe(scale=0.3)),
-    "spike-and-slab": lambda: priors.SpikeAndSlab(inclusion=0.3, spike_variance=0.5, slab_variance=15.0),
+    "spike-and-slab": lambda: priors.SpikeAndSlab(inclusion=0.3, spike_variance=1.0, slab_variance=60.0),
     "exponential-power": lambda: priors.ExponentialPower(power=0.5),
 }
 # These give a convex problem, which is solved as it stands.
 PROXIMAL: dict[str, priors.ProximalPrior] = {
-    "laplace": priors.Laplace(rate=0.5),
-    "gaussian": priors.Gaussian(variance=8.0),
+    "laplace": priors.Laplace(rate=0.9),
+    "gaussian": priors.Gaussian(variance=20.0),
 }
 
 

@@ -7,10 +7,11 @@ from sparsecli.mri.fourier import root_sum_of_squares, to_image
 from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
 
 # The outermost share of the samples gives the noise. More steadies the estimate and lets more signal in.
-OUTER_SHARE = 0.2
-MIN_SAMPLES_PER_COIL = 20
+OUTER_SHARE = 0.12
+MIN_SAMPLES_PER_COIL = 10
 # Strips of the image whose noise is compared. Narrow ones find background more often, but scatter more.
 STRIPS = 16
+QUIET_SHARE = 0.15
 
 
 def signal_level(kspace: Array) -> float:
@@ -36,6 +37,7 @@ def noise_level(kspace: Array, mask: Array) -> float:
     mixture = np.linalg.eigh(samples @ samples.conj().T).eigenvectors[:, len(kspace) // 4]
     quiet = np.zeros_like(kspace[0])
     quiet[outer] = mixture.conj() @ samples
-    power = np.square(np.abs(to_image(quiet))).mean(axis=0) / outer.mean()
-    strips = [strip.mean() for strip in np.array_split(power, min(STRIPS, len(power)))]
-    return float(np.sqrt(np.quantile(strips, 0.2)))
+    power = np.square(np.abs(to_image(quiet))) / outer.mean()
+    # The median passes over edges. That of the power of complex Gaussian noise is σ²·ln 2.
+    strips = [np.median(strip) for strip in np.array_split(power, min(STRIPS, power.shape[1]), axis=1)]
+    return float(np.sqrt(np.quantile(strips, QUIET_SHARE) / np.log(2)))

@@ -18,14 +18,17 @@ from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by
 from sparsecli.mri.image_prior import choose_frame, image_penalty
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
-MODEL_ERROR = 0.008
+MODEL_ERROR = 0.007
 # ADMM's first penalty, in units of the noise, where the mask leaves whole lines out. Scattered samples make
-# a better conditioned problem, which a larger and fixed one solves sooner.
-LINE_PENALTY, SCATTERED_PENALTY = 0.3, 0.025
-PENALTY_GROWTH, MAX_PENALTY = 1.1, 0.1
-# Residuals relative to the image. Half of this costs a fifth more time for about 0.05 dB.
-TOLERANCE = 1.3e-3
+# a better conditioned problem, which a larger one solves sooner.
+LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.025
+# Faster growth stops the ringing sooner, and the progress with it.
+PENALTY_GROWTH, MAX_PENALTY = 1.12, 0.1
+# Residuals must fall below this share of the noise, and below the cap. Less trades time for about 0.1 dB.
+TOLERANCE, MAX_TOLERANCE = 0.13, 3e-3
 MAX_ITERATIONS = 200
+# Reweighting costs about one iteration. More often gains nothing, because the estimate needs time to follow.
+REWEIGHT_EVERY = 4
 # Coils in one term of the objective, which is what a thread takes at a time.
 COILS_PER_TERM = 4
 
@@ -93,7 +96,14 @@ def _schedule(mask: Array, noise: float, settings: Settings) -> Schedule:
     filled_rows = mask[mask.any(axis=1)]
     has_lines = bool((filled_rows == filled_rows[0]).all())
     penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
-    schedule = Schedule(penalty, MAX_ITERATIONS, TOLERANCE, growth=PENALTY_GROWTH, max_penalty=MAX_PENALTY)
+    schedule = Schedule(
+        penalty,
+        MAX_ITERATIONS,
+        min(TOLERANCE * noise, MAX_TOLERANCE),
+        growth=PENALTY_GROWTH,
+        reweight_every=REWEIGHT_EVERY,
+        max_penalty=MAX_PENALTY,
+    )
     if settings.iterations is None:
         return schedule
     return dataclasses.replace(schedule, max_iterations=settings.iterations, stop_early=False)

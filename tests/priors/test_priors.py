@@ -81,3 +81,10 @@ def test_prox_finds_the_minimum(prior, value):
 def test_a_power_above_two_is_no_scale_mixture():
     with pytest.raises(ValueError, match="power ≤ 2"):
         priors.ExponentialPower(3.0)
+
+
+def test_a_table_stays_within_half_a_percent():
+    prior, squared_norms = priors.Horseshoe(0.3), np.geomspace(1e-4, 1e7, 300)
+    np.testing.assert_allclose(
+        priors.Tabulated(prior).precision(squared_norms), prior.precision(squared_norms), rtol=5e-3
+    )

@@ -1,0 +1,223 @@
+"""`sparsecli reconstruct` against BART: prints the tables of docs/benchmarks-reconstruct.md.
+
+Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs them all.
+"""
+
+import argparse
+import cProfile
+import pstats
+import runpy
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+from measure import SPARSECLI, Cost, data_folder, measure, print_table
+
+import sparsecli
+from sparsecli.mri.fourier import coil_combined
+from sparsecli.mri.scores import score
+
+ROOT = Path(__file__).resolve().parent.parent
+CASES = [f"{scan}_{mask}" for scan in ("brain8", "head8", "t2brain4", "gre16") for mask in ("r4", "e4", "p7")]
+FURTHER_CASES = ["alias8_r4", "sag1_r4", "phantom"]
+BART_WEIGHTS = (0.0003, 0.0008, 0.002, 0.005)
+BART_TIMED_WEIGHT = 0.002
+WEIGHT_SCALES = (0.25, 0.5, 1, 2, 4)
+# Slices in each volume, and how many of them BART is timed on. It starts afresh for each.
+VOLUMES = {"small": (16, 4), "large": (8, 2)}
+REPEATS = 3
+
+
+def load(case: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """K-space [coil, readout, phase], its mask and the reference image."""
+    if case == "phantom":
+        paths = ROOT / "sample_data/phantom.h5", ROOT / "sample_data/phantom_reference.h5"
+    else:
+        paths = data_folder() / f"mri/masked/{case}.h5", data_folder() / f"mri/{case.rpartition('_')[0]}.h5"
+    with h5py.File(paths[0]) as scan, h5py.File(paths[1]) as full:
+        return scan["kspace"][0], scan["mask"][()], full["reconstruction_rss"][0]
+
+
+def reconstruct(case: str, **keywords: object) -> tuple[np.ndarray, dict]:
+    kspace, mask, reference = load(case)
+    result = sparsecli.reconstruct(kspace[None], mask=mask, reference=reference, **keywords)
+    return result["reconstruction"][0], result.metrics
+
+
+def run_bart(
+    kspace: np.ndarray, weights: tuple, folder: Path, sets: int = 1
+) -> tuple[list[np.ndarray], float]:
+    """BART's image for each weight, and the CPU time of its calibration and all the solves."""
+    if shutil.which("bart") is None:
+        sys.exit("This section needs BART: apt-get install bart.")
+    coils, height, width = kspace.shape
+    (folder / "k.hdr").write_text(f"# Dimensions\n{height} {width} 1 {coils}\n")
+    kspace.astype(np.complex64).swapaxes(1, 2).tofile(folder / "k.cfl")
+    seconds, images = measure("bart", "ecalib", f"-m{sets}", "k", "s", cwd=folder).cpu_seconds, []
+    for weight in weights:
+        seconds += measure(
+            "bart", "pics", "-d0", "-S", "-l1", "-r", weight, "-i", 100, "k", "s", "x", cwd=folder
+        ).cpu_seconds
+        image = np.linalg.norm(
+            np.fromfile(folder / "x.cfl", np.complex64).reshape(sets, width, height), axis=0
+        ).T
+        images.append(np.roll(image, (-(height % 2), -(width % 2)), (0, 1)))  # BART centres odd axes later.
+    return images, seconds
+
+
+def best_bart(case: str, folder: Path) -> np.ndarray:
+    kspace, _, reference = load(case)
+    images, _ = run_bart(kspace, BART_WEIGHTS, folder, sets=2 if case.startswith("alias") else 1)
+    return max(images, key=lambda image: score(image, reference).psnr)
+
+
+def write_volume(name: str, slices: int, folder: Path) -> Path:
+    """One slice repeated, each time with another gain and phase."""
+    path = folder / f"{name}{slices}.h5"
+    if path.exists():
+        return path
+    if name == "small":
+        kspace, mask, _ = load("head8_r4")
+    else:
+        phantom = runpy.run_path(str(ROOT / "sample_data/make_scan.py"))
+        mask = phantom["random_lines"](368, 4)
+        kspace = phantom["full_scan"]((640, 368), 16) * mask
+    with h5py.File(path, "w") as file:
+        file["mask"] = mask
+        dataset = file.create_dataset("kspace", (slices, *kspace.shape), np.complex64)
+        for index in range(slices):
+            dataset[index] = kspace * complex((1 + 0.1 * index) * np.exp(1j * index))
+    return path
+
+
+def run_sparsecli(volume: Path, workers: int) -> Cost:
+    output = volume.with_suffix(".result.h5")
+    return measure(*SPARSECLI, "reconstruct", volume, "--workers", workers, "--quiet", "-o", output)
+
+
+def fft_share(kspace: np.ndarray) -> float:
+    """The share of one slice's reconstruction that is spent inside the compiled FFT."""
+    sparsecli.reconstruct(kspace[None], iterations=1)  # Imports are not part of it.
+    profile = cProfile.Profile()
+    profile.runcall(sparsecli.reconstruct, kspace[None])
+    times = pstats.Stats(profile).get_stats_profile()
+    return sum(entry.tottime for name, entry in times.func_profiles.items() if "c2c" in name) / times.total_tt
+
+
+def quality(folder: Path) -> None:
+    rows, margins = [], {}
+    for case in CASES + FURTHER_CASES:
+        (_, ours), theirs = reconstruct(case), score(best_bart(case, folder), load(case)[2])
+        gain, ratio = margins[case] = ours["psnr"] - theirs.psnr, ours["hfen"] / theirs.hfen
+        decibels = (f"{value:.2f}" for value in (ours["zero_filled_psnr"], theirs.psnr, ours["psnr"]))
+        rows.append(
+            [case, *decibels, f"{gain:+.2f}", f"{theirs.hfen:.3f}", f"{ours['hfen']:.3f}", f"{ratio:.2f}"]
+        )
+    gain, ratio = np.mean([margins[case] for case in CASES], axis=0)
+    rows.insert(
+        len(CASES), ["**mean of the twelve**", "", "", "", f"**{gain:+.2f}**", "", "", f"**{ratio:.2f}**"]
+    )
+    headings = ["Case", "PSNR: zero-filled", "BART", "sparsecli", "gain", "HFEN: BART", "sparsecli", "ratio"]
+    print_table("Quality", headings, rows)
+
+
+def weight(folder: Path) -> None:
+    psnr = np.array(
+        [[reconstruct(case, weight_scale=scale)[1]["psnr"] for scale in WEIGHT_SCALES] for case in CASES]
+    )
+    losses = psnr.max(axis=1, keepdims=True) - psnr
+    rows = [
+        [name, *(f"{loss:.2f}" for loss in over(losses, axis=0))]
+        for name, over in (("mean", np.mean), ("worst", np.max))
+    ]
+    print_table("dB below each case's best weight", ["`--weight-scale`", *map(str, WEIGHT_SCALES)], rows)
+
+
+def iterations(folder: Path) -> None:
+    counts, changes = [], []
+    for case in CASES + FURTHER_CASES:
+        default = reconstruct(case)[1]
+        counts.append(default["iterations"])
+        changes.append(reconstruct(case, iterations=3 * counts[-1])[1]["psnr"] - default["psnr"])
+    row = [
+        f"{min(counts)} to {max(counts)}",
+        *(f"{over(changes):+.2f}" for over in (np.min, np.mean, np.max)),
+    ]
+    print_table(
+        "Three times the iterations", ["Default iterations", "PSNR change: worst", "mean", "best"], [row]
+    )
+
+
+def speed(folder: Path) -> None:
+    rows = []
+    for name, (slices, timed) in VOLUMES.items():
+        volume = write_volume(name, slices, folder)
+        with h5py.File(volume) as file:
+            sample = file["kspace"][:timed]
+        theirs = slices * np.mean([run_bart(kspace, (BART_TIMED_WEIGHT,), folder)[1] for kspace in sample])
+        ours = np.median([run_sparsecli(volume, 1).cpu_seconds for _ in range(REPEATS)])
+        rows.append(
+            [name, f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.1f}", f"{fft_share(sample[0]):.0%}"]
+        )
+    print_table("CPU seconds on one thread", ["Volume", "BART", "sparsecli", "ratio", "share of FFTs"], rows)
+
+
+def workers(folder: Path) -> None:
+    rows = []
+    for name, slices in ("small", 16), ("large", 8), ("large", 1):
+        volume = write_volume(name, slices, folder)
+        runs = [[run_sparsecli(volume, count).wall_seconds for count in (1, 2)] for _ in range(REPEATS)]
+        one, two = np.median(runs, axis=0)
+        rows.append([name, slices, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
+    print_table("Wall seconds", ["Volume", "slices", "one worker", "two", "ratio"], rows)
+
+
+def memory(folder: Path) -> None:
+    rows = [
+        [slices, f"{run_sparsecli(write_volume('large', slices, folder), 2).peak_bytes / 1e6:.0f}"]
+        for slices in (4, 40)
+    ]
+    print_table("Peak memory with two workers", ["Slices of the large volume", "largest process, MB"], rows)
+
+
+def picture(folder: Path) -> None:
+    from matplotlib.figure import Figure
+
+    kspace, _, reference = load("phantom")
+    images = {
+        "Zero-filled": coil_combined(kspace),
+        "BART, best weight": best_bart("phantom", folder),
+        "sparsecli, no flags": reconstruct("phantom")[0],
+        "Fully sampled": reference,
+    }
+    figure = Figure(figsize=(12, 6.8), layout="constrained")
+    panels = figure.subplots(2, 4, height_ratios=[reference.shape[0] / reference.shape[1], 1])
+    for (whole, detail), (name, image) in zip(panels.T, images.items(), strict=True):
+        whole.set_title(name if image is reference else f"{name}: {score(image, reference).psnr:.1f} dB")
+        for panel, part in (whole, image), (detail, image[76:176, 80:180]):
+            panel.imshow(part, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+            panel.set_axis_off()
+    figure.savefig(ROOT / "docs/images/reconstruct-phantom.png", dpi=100)
+
+
+SECTIONS = {
+    section.__name__: section for section in (quality, weight, iterations, speed, workers, memory, picture)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    names = parser.parse_args().sections or SECTIONS
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            SECTIONS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
