@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report, Result
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.posterior import SPECTRUM_FREQUENCIES
 from sparsecli.gp.series import Series
+from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.forecast import datasets, solve
 from sparsecli.options.forecast import ForecastOptions
 
@@ -69,14 +69,9 @@ def forecast(
             else []
         )
 
-    lengths = [
-        len(s.values) - f.first_modelled + lead + settings.horizon
-        for s, f, lead in zip(series, ordered, leads, strict=True)
-    ]
     found = [
         *datasets.forecast_datasets(ordered, settings),
-        *datasets.component_datasets(ordered, lengths, settings),
-        ("components/series_index", np.repeat(np.arange(len(series)), lengths), ("point",)),
+        *datasets.component_datasets(ordered, settings),
         ("level", np.array(settings.levels), ("level",)),
         ("frequency", SPECTRUM_FREQUENCIES.copy(), ("frequency",)),
         *(datasets.backtest_datasets(scores) if scores else ()),
@@ -87,7 +82,7 @@ def forecast(
 
 
 def _rows(array: ArrayLike, name: str) -> Floats:
-    rows = np.atleast_2d(np.ma.filled(np.ma.asarray(array, dtype=float), np.nan))
+    rows: Floats = np.atleast_2d(np.ma.filled(np.ma.asarray(array, dtype=float), np.nan))
     if rows.ndim != 2 or not rows.size or np.isinf(rows).any():
         raise InputError(f"{name} must be one or two axes of finite numbers, with NaN at gaps.")
     return rows

@@ -162,6 +162,8 @@ def read_table(
         notes.append(
             f"{counted(skipped, 'line')} above the table left out: '{' '.join(head[0][1]).strip():.40}'"
         )
+    if header is not None and start > header + 1:
+        notes.append(f"the line under the header left out: '{' '.join(head[header + 1][1]).strip():.40}'")
     names = [] if header is None else head[header][1]
     width = len(names) or max(len(row) for _, row in head[start:])
     if rows.separator is None:

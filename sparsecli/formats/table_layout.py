@@ -89,7 +89,12 @@ def find_header(rows: list[Row]) -> tuple[int | None, int]:
     # A title fills the first cell alone. Of the rest, a header has the most names.
     if named := [index for index in above if len(usual) == 1 or any(rows[index][1:])]:
         header = max(named, key=lambda index: (filled[index], kinds[index].count("text"), index))
-        return header, header + 1
+        is_units = (
+            header + 2 < len(rows)
+            and not {"number", "date"} & set(kinds[header + 1])
+            and "text" in kinds[header + 1][telling:]
+        )
+        return header, header + 1 + is_units
     return None, next(index for index in range(len(rows)) if is_data(index))
 
 
@@ -99,7 +104,7 @@ def is_footer(row: Row) -> bool:
         return False
     if _TOTAL.fullmatch(filled[0]):
         return all(cell_kind(cell) != "date" for cell in filled)
-    is_sentence = len(filled[0].split()) > 1 or filled[0].startswith("#")
+    is_sentence = len(filled[0].split()) > 1 or not filled[0][0].isalnum()
     return len(row) > 1 and len(filled) == 1 and is_sentence and cell_kind(filled[0]) == "text"
 
 

@@ -1,82 +1,104 @@
-"""Spikes and level shifts: what the fitted model finds far too surprising."""
+"""Spikes and level shifts: what the fitted model finds far too surprising.
+
+An effect d on the modelled vector has the estimate dᵀβ / dᵀPd and the score dᵀβ / √(dᵀPd). On differences
+a shift is one entry, and a spike is two of opposite sign. At either end they coincide, and count as a spike.
+"""
 
 import numpy as np
 
 from sparsecli.gp.arrays import Flags, Floats
-from sparsecli.gp.evidence import Evidence
+from sparsecli.gp.design import Design
+from sparsecli.gp.posterior import Posterior
 
-# Robust standard deviations beyond which a point is set aside. Lower cleans more, and narrows the intervals
-# until they no longer cover the surprises to come.
-SPIKE_THRESHOLD = 5.0
-SHIFT_THRESHOLD = 6.0
+SPIKE, SHIFT = 0, 1
+# Robust standard deviations beyond which a spike or a shift is set aside. Lower cleans more, and narrows
+# the intervals until they no longer cover the surprises to come.
+THRESHOLDS = np.array([5.0, 6.0])
 # An effect below this share of a typical step is rounding, however exact the rest of the series is.
 SMALLEST_EFFECT = 0.05
 # Steps on each side that one anomaly can disturb, and that tell how restless the series is around it.
 NEIGHBOURHOOD = 12
-# A spike with a twin of this relative size one season away belongs to the season.
-TWIN_SHARE = 0.5
+# Two effects match if the smaller is this share of the larger.
+MATCHING_SHARE = 0.5
+# A shift must have been seen to last: for so many steps, and for this share of a season.
+FEWEST_LASTING_STEPS = 3
+LASTING_SHARE = 0.2
 
 
 def find_anomalies(
-    evidence: Evidence, observed: Flags, periods: tuple[float, ...]
+    design: Design, posterior: Posterior, periods: tuple[float, ...]
 ) -> tuple[list[int], list[int]]:
-    """The steps of spikes, and the first steps of new levels, in a model of differences.
-
-    An effect d on the modelled vector scores dᵀβ / √(dᵀPd). A shift is one difference; a spike is two
-    of opposite sign. At either end of the series the two coincide, and count as a spike.
-    """
-    dual, explained = evidence.dual[0], evidence.explained[0]
-    diagonal, beside = (band[0] for band in evidence.precision.bands())
-    diagonal = diagonal - np.square(explained).sum(axis=0)
-    beside = beside - (explained[:, :-1] * explained[:, 1:]).sum(axis=0)
-
-    count = len(observed)
-    fits, information = np.zeros((2, count)), np.zeros((2, count))
-    fits[:, 1:], information[:, 1:] = dual, diagonal
-    fits[0, :-1] -= dual
-    information[0, :-1] += diagonal
-    information[0, 1:-1] -= 2 * beside
-    information[1, [1, -1]] = 0
-    testable = observed & (information > 1e-6 * diagonal.max())
-    information[~testable] = np.inf
-    scores = fits / np.sqrt(information)
-
-    thresholds = np.array([[SPIKE_THRESHOLD], [SHIFT_THRESHOLD]])
+    """The modelled steps that are spikes, and those at which a new level starts."""
+    observed = design.sampling.observed
+    scores, effects = _scores(posterior, observed)
     sizes = np.abs(scores)
-    spread = _spread(sizes[testable])
-    suspects = np.argwhere((sizes > thresholds * spread) & (np.abs(fits) > SMALLEST_EFFECT * information))
-    found: tuple[list[int], list[int]] = ([], [])
-    for kind, step in suspects.tolist():
+    # The upper quintile gives a standard deviation even for counts that are mostly alike.
+    spread = _quantile(sizes[:, observed], 0.8) / 1.28
+    suspects = (sizes > THRESHOLDS[:, None] * spread) & (np.abs(effects) > SMALLEST_EFFECT)
+
+    found: list[tuple[float, int, range]] = []
+    for kind, step in np.argwhere(suspects).tolist():
         near = slice(max(0, step - NEIGHBOURHOOD), step + NEIGHBOURHOOD + 1)
+        local_spread = _quantile(sizes[:, near][:, observed[near]], 0.5) / 0.67
         size = sizes[kind, step]
-        if (
-            size < sizes[:, near].max()
-            or size < thresholds[kind, 0] * _median(sizes[:, near][testable[:, near]]) * 1.48
+        if size < max(sizes[:, near].max(), THRESHOLDS[kind] * local_spread) or _recurs(
+            effects[kind], step, periods
         ):
             continue
-        if not _recurs(scores[kind], step, periods):
-            found[kind].append(step)
+        if kind == SHIFT and (back := _return(effects[SHIFT], step, near)) is not None:
+            found.append((size, SPIKE, range(min(step, back), max(step, back))))
+        elif kind == SPIKE or _lasts(design.levels, step, effects[SHIFT, step] * design.scale, periods):
+            found.append((size, kind, range(step, step + 1)))
+
     # The strongest anomaly bends the whole fit, so far weaker ones wait for the next round.
-    strongest = max((sizes[kind, step] for kind in (0, 1) for step in found[kind]), default=0)
-    spikes, shifts = ([step for step in found[kind] if sizes[kind, step] > strongest / 2] for kind in (0, 1))
-    return spikes, shifts
+    strong = [(kind, steps) for size, kind, steps in found if size > max(entry[0] for entry in found) / 2]
+    spikes, shifts = (
+        {s for k, steps in strong if k == kind for s in steps if observed[s]} for kind in (SPIKE, SHIFT)
+    )
+    return sorted(spikes), sorted(shifts)
 
 
-def _spread(sizes: Floats) -> float:
-    """A standard deviation from the upper quintile, which holds for counts that are mostly alike."""
-    rank = int(0.8 * len(sizes))
-    return float(np.partition(sizes, rank)[rank]) / 1.28
+def _scores(posterior: Posterior, observed: Flags) -> tuple[Floats, Floats]:
+    """Scores and estimates [kind, step]; zero where there is nothing to test."""
+    dual, (diagonal, beside) = posterior.dual, posterior.bands
+    fits, information = np.zeros((2, len(observed))), np.zeros((2, len(observed)))
+    fits[:, 1:], information[:, 1:] = dual, diagonal
+    fits[SPIKE, :-1] -= dual
+    information[SPIKE, :-1] += diagonal
+    information[SPIKE, 1:-1] -= 2 * beside
+    information[SHIFT, 1] = information[SHIFT, -1] = 0
+    information[~observed | (information < 1e-6 * diagonal.max())] = np.inf
+    return fits / np.sqrt(information), fits / information
 
 
-def _median(sizes: Floats) -> float:
-    return float(np.sort(sizes)[len(sizes) // 2])
+def _quantile(sizes: Floats, share: float) -> float:
+    rank = int(share * sizes.size)
+    return float(np.partition(sizes.ravel(), rank)[rank])
 
 
-def _recurs(scores: Floats, step: int, periods: tuple[float, ...]) -> bool:
-    """Whether the same surprise comes on two other occasions of a season, or on all that there are."""
+def _recurs(effects: Floats, step: int, periods: tuple[float, ...]) -> bool:
+    """Whether the same surprise comes in two other turns of a season, or in the only other one."""
     for period in periods:
         others = [round(step + turns * period) for turns in (-2, -1, 1, 2)]
-        twins = [scores[other] / scores[step] > TWIN_SHARE for other in others if 0 <= other < len(scores)]
+        twins = [
+            effects[other] / effects[step] > MATCHING_SHARE for other in others if 0 <= other < len(effects)
+        ]
         if twins and sum(twins) >= min(2, len(twins)):
             return True
     return False
+
+
+def _return(jumps: Floats, step: int, near: slice) -> int | None:
+    """The step nearby whose jump undoes this one, as at the other end of an outage."""
+    undone = -jumps[near] / jumps[step]
+    return int(near.start + undone.argmax()) if undone.max() > MATCHING_SHARE else None
+
+
+def _lasts(levels: Floats, step: int, jump: float, periods: tuple[float, ...]) -> bool:
+    """Whether the values after a jump stay that far from those one season earlier."""
+    season = round(min(periods, default=1))
+    lag = min(step, season if season > 2 else NEIGHBOURHOOD // 2)
+    after = levels[step : step + lag]
+    if len(levels) - step < max(FEWEST_LASTING_STEPS, LASTING_SHARE * season):
+        return False
+    return bool(np.median(after - levels[step - lag : step - lag + len(after)]) / jump > MATCHING_SHARE)

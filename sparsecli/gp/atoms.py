@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.gp.arrays import Floats, Integers
 
 # White noise within every atom, relative to its variance. It keeps the recursion stable on data without
 # noise, and bounds how exactly such data is fitted.
@@ -18,12 +18,8 @@ MOST_HARMONICS = 200
 # Above this period a series is sampled finely enough to need smooth atoms too.
 FINE_PERIOD = 24
 
-NOISE, TREND, CYCLES = "noise", "trend", "spectral"
-
-
-def season_name(period: float) -> str:
-    """The name of the component of a period."""
-    return f"season_{period:.5g}"
+# The number of each component. Seasons follow in the order of their periods.
+NOISE, TREND, CYCLES, FIRST_SEASON = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +27,7 @@ class Atoms:
     """Kernels as rows over lags, the component that each belongs to, and ln weight ~ N(mean, width²)."""
 
     table: Floats
-    components: tuple[str, ...]
+    components: Integers
     prior_mean: Floats
     prior_width: Floats
 
@@ -40,7 +36,7 @@ class Atoms:
         column = spectral_atoms(np.array([frequency]), np.array([bandwidth]), self.table.shape[1])
         return Atoms(
             np.vstack([self.table, column]),
-            (*self.components, CYCLES),
+            np.append(self.components, CYCLES),
             np.append(self.prior_mean, log_weight),
             np.append(self.prior_width, CYCLE_PRIOR_WIDTH),
         )
@@ -73,18 +69,17 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         (TREND, white, -3.0),
         (TREND, np.ones_like(lags), -5.0),
         (TREND, decay(shortest / 3), -5.0),
-        (TREND, decay(2 * shortest), -6.0),
+        (TREND, decay(2 * shortest), -8.5),
     ]
     on_levels = [(NOISE, white, -1.5), (TREND, decay(shortest / 6), -3.0), (TREND, decay(shortest), -3.5)]
-    for period in periods:
-        name = season_name(period)
+    for season, period in enumerate(periods, FIRST_SEASON):
         sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
         for comb in (sharp, rounded):
-            on_levels += [(name, comb, -3.0), (name, comb * decay(10 * period), -4.0)]
+            on_levels += [(season, comb, -3.0), (season, comb * decay(10 * period), -4.0)]
         if shortest > FINE_PERIOD:
             on_levels += [
-                (name, smooth, -3.0),
-                (name, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0),
+                (season, smooth, -3.0),
+                (season, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0),
             ]
     if shortest > FINE_PERIOD:
         length = 1.5
@@ -92,12 +87,12 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
             on_levels += [(TREND, decay(length), -4.0), (TREND, (1 + lags / length) * decay(length), -4.0)]
             length *= 4
 
-    atoms = [(name, _differenced(kernel), mean) for name, kernel, mean in on_levels]
-    atoms += [(name, kernel[:-1], mean) for name, kernel, mean in on_differences]
+    atoms = [(component, _differenced(kernel), mean) for component, kernel, mean in on_levels]
+    atoms += [(component, kernel[:-1], mean) for component, kernel, mean in on_differences]
     components, kernels, means = zip(*atoms, strict=True)
     table = np.array([kernel / kernel[0] for kernel in kernels])
     table[:, 0] += NUGGET
-    return Atoms(table, components, np.array(means), np.full(len(means), PRIOR_WIDTH))
+    return Atoms(table, np.array(components), np.array(means), np.full(len(means), PRIOR_WIDTH))
 
 
 def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:
@@ -105,7 +100,8 @@ def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:
     harmonics = np.arange(1.0, min(period // 2, MOST_HARMONICS) + 1)
     weights = harmonics ** -np.array(powers)[:, None]
     weights[:, 2 * harmonics == period] /= 2
-    return weights @ np.cos(np.outer(2 * np.pi / period * harmonics, lags))
+    combs: Floats = weights @ np.cos(np.outer(2 * np.pi / period * harmonics, lags))
+    return combs
 
 
 def _differenced(kernel: Floats) -> Floats:

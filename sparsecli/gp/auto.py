@@ -5,22 +5,20 @@ reads as one series at a time, while `gp.forecast` fits the problems of many ser
 """
 
 import dataclasses
-import functools
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparsecli.gp.anomalies import find_anomalies
 from sparsecli.gp.arrays import Floats
 from sparsecli.gp.atoms import Atoms, structural_atoms
+from sparsecli.gp.calibration import interval_widths
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
 from sparsecli.gp.design import Design
 from sparsecli.gp.periods import candidate_periods
-from sparsecli.gp.posterior import Posterior
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, Series, Settings
 from sparsecli.gp.transform import candidate_transforms, is_intermittent
@@ -32,16 +30,16 @@ Fitting = Generator[list[Problem], list[Fit], Answer]
 MOST_CYCLES = 20
 MOST_SEARCHED_PERIODS = 2
 ANOMALY_ROUNDS = 4
+# What the longer of two seasons must gain to stay. A season that is absent gains about nothing.
+SECOND_SEASON_NATS = 2.0
 # With fewer points a spike cannot be told from the series' nature; with more anomalies they are its nature.
 FEWEST_POINTS_FOR_ANOMALIES = 12
 MOST_ANOMALY_SHARE = 0.05
+# The logarithm extrapolates boldly and widens intervals, so it is tried only if the root gains this much.
+LOGARITHM_NATS = 15.0
 # Transforms are averaged with weights exp(−nats/this). Higher hedges more against picking the wrong one.
 TEMPERATURE = 20.0
 NEGLIGIBLE_SHARE = 0.03
-# Forecast errors have heavier tails than the Gaussian, and the weights are known less well than a fit assumes:
-# intervals are Student's t, with the variance times 1 + DOUBT_POINTS/n.
-TAIL_DEGREES = 5.0
-DOUBT_POINTS = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,44 +56,43 @@ class Model:
         sampling = self.design.sampling
         return self.fit.objective + (sampling.size - len(sampling.gaps)) * math.log(self.design.scale)
 
-    @functools.cached_property
-    def posterior(self) -> Posterior:
-        """The process under the fitted weights."""
-        return Posterior(self.design.observations, self.atoms.table, np.exp(self.fit.log_weights))
-
 
 def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings) -> Fitting[Forecast]:
     """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     atoms = structural_atoms(periods, len(series.values) + settings.horizon)
-    models = yield from _fit(
-        [(Design(series, settings.horizon, t), atoms, None) for t in candidate_transforms(observed)]
-    )
-    first = best = min(models, key=lambda model: model.nats)
+    models = yield from _under_transforms(Design(series, settings.horizon), atoms, None)
+    if len(periods) > 1 and settings.periods is None:
+        # The calendar only suggests a second season: temperatures have no week.
+        fewer = structural_atoms(periods[:-1], len(series.values) + settings.horizon)
+        (simpler,) = yield from _fit([(models[0].design, fewer, None)])
+        if simpler.nats - models[0].nats < SECOND_SEASON_NATS:
+            periods, atoms = periods[:-1], fewer
+            models = yield from _under_transforms(simpler.design, atoms, simpler.fit.log_weights)
+    first = best = models[0]
     if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not is_intermittent(observed):
         best = yield from _without_anomalies(best, periods)
-    best, cycles = yield from _with_cycles(best)
-
-    if best.design is not first.design:
-        transforms = candidate_transforms(series.values[best.design.kept])
-        designs = [dataclasses.replace(best.design, transform=transform) for transform in transforms]
-        models = yield from _fit([(design, best.atoms, best.fit.log_weights) for design in designs])
-    elif best is not first:
-        rivals = [model.design for _, model in _shares(models) if model is not first]
-        models = [best, *(yield from _fit([(design, best.atoms, best.fit.log_weights) for design in rivals]))]
+    if best is not first:
+        models = yield from _under_transforms(best.design, atoms, best.fit.log_weights)
+    best, cycles = yield from _with_cycles(models[0])
+    if cycles:
+        rivals = [(model.design, best.atoms, best.fit.log_weights) for _, model in _shares(models)[1:]]
+        models = [best, *(yield from _fit(rivals))]
 
     shares = _shares(models)
-    members = [Member(m.design, m.posterior, m.atoms.components, share) for share, m in shares]
-    widths = _interval_widths(settings.levels) * math.sqrt(1 + DOUBT_POINTS / len(observed))
-    forecast = combined_forecast(members, widths, converged=all(model.fit.converged for _, model in shares))
+    members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
+    widths = interval_widths(settings.levels, len(observed))
+    forecast = combined_forecast(
+        members, periods, widths, converged=all(model.fit.converged for _, model in shares)
+    )
     lengths = tuple(1 / cycle.frequency for cycle in cycles if cycle.frequency)
-    return dataclasses.replace(forecast, periods=periods, cycles=lengths)
+    return dataclasses.replace(forecast, cycles=lengths)
 
 
 def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
     """The seasons that raise the evidence by more than their penalty, the strongest first found."""
     transforms = candidate_transforms(series.values[~np.isnan(series.values)])
-    design = Design(Series(series.values), 0, transforms[len(transforms) // 2])
+    design = Design(Series(series.values), 1, transforms[len(transforms) // 2])
     candidates = candidate_periods(design.levels)
     chosen: tuple[float, ...] = ()
     while candidates and len(chosen) < MOST_SEARCHED_PERIODS:
@@ -119,11 +116,23 @@ def _fit(requests: Sequence[tuple[Design, Atoms, Floats | None]]) -> Fitting[lis
     return [Model(design, atoms, fit) for (design, atoms, _), fit in zip(requests, fits, strict=True)]
 
 
+def _under_transforms(design: Design, atoms: Atoms, start: Floats | None) -> Fitting[list[Model]]:
+    """The design under each transform that is worth fitting, best first. Each fit starts the next."""
+    transforms = candidate_transforms(design.series.values[design.kept])
+    models: list[Model] = []
+    for transform in transforms:
+        if transform.power == 0 and models[0].nats - models[1].nats < LOGARITHM_NATS:
+            break
+        models += yield from _fit([(dataclasses.replace(design, transform=transform), atoms, start)])
+        start = models[-1].fit.log_weights
+    return sorted(models, key=lambda model: model.nats)
+
+
 def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Model]:
     most = max(2, MOST_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
         design = model.design
-        found = find_anomalies(model.posterior.evidence, design.sampling.observed, periods)
+        found = find_anomalies(design, model.fit.posterior, periods)
         spikes, shifts = (tuple(design.first + step for step in steps) for steps in found)
         cleaned = dataclasses.replace(design, spikes=design.spikes + spikes, shifts=design.shifts + shifts)
         if not (spikes or shifts) or len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
@@ -136,7 +145,7 @@ def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Mode
 
 def _with_cycles(model: Model) -> Fitting[tuple[Model, list[Cycle]]]:
     cycles: list[Cycle] = []
-    while len(cycles) < MOST_CYCLES and (cycle := best_cycle(model.posterior.evidence)):
+    while len(cycles) < MOST_CYCLES and (cycle := best_cycle(model.fit.posterior)):
         atoms = model.atoms.with_cycle(cycle.frequency, cycle.bandwidth, cycle.log_weight)
         (richer,) = yield from _fit(
             [(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))]
@@ -154,10 +163,3 @@ def _shares(models: list[Model]) -> list[tuple[float, Model]]:
     weights = [math.exp((models[0].nats - model.nats) / TEMPERATURE) for model in models]
     weights = [weight for weight in weights if weight > NEGLIGIBLE_SHARE]
     return [(weight / sum(weights), model) for weight, model in zip(weights, models, strict=False)]
-
-
-@functools.cache
-def _interval_widths(levels: tuple[float, ...]) -> Floats:
-    """Quantiles of a Student's t of variance 1."""
-    quantiles: Floats = stdtrit(TAIL_DEGREES, 0.5 + np.array(levels) / 200)
-    return quantiles * math.sqrt(1 - 2 / TAIL_DEGREES)

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import rfft
 
-from sparsecli.gp.evidence import Evidence
+from sparsecli.gp.posterior import Posterior
 
 # Bandwidths of the candidates times the series' length, and the spacing of each kind on the frequency grid.
 _SHAPES = ((0.25, 1), (2.0, 4))
 # A candidate is tried if its promised gain exceeds this multiple of ln n. It is also the cost of keeping it.
 COST_PER_LOG_SIZE = 1.5
+# And this much per point: in a long series any slight misfit is significant, and helps no forecast.
+COST_PER_POINT = 0.008
 
 
 @dataclass(frozen=True)
@@ -25,12 +27,12 @@ class Cycle:
 
 def cycle_cost(size: int) -> float:
     """The nats that a cycle must gain to pay for having been picked among many."""
-    return COST_PER_LOG_SIZE * math.log(size)
+    return COST_PER_LOG_SIZE * math.log(size) + COST_PER_POINT * size
 
 
-def best_cycle(evidence: Evidence) -> Cycle | None:
+def best_cycle(posterior: Posterior) -> Cycle | None:
     """Score every candidate with one FFT. With r = q/s, an atom of rank d promises d(r − 1 − ln r)."""
-    lag_sums = np.concatenate((evidence.data_lags, evidence.trace_lags))
+    lag_sums = posterior.lag_sums
     size = lag_sums.shape[1]
     best, best_gain = None, cycle_cost(size)
     for width, spacing in _SHAPES:

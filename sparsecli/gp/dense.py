@@ -12,8 +12,8 @@ from sparsecli.gp.precision import Sampling
 
 def variogram(column: Floats) -> Floats:
     """Var(xₜ₊ₖ − xₜ) for k = 0, 1, ..., from the autocovariance of x's differences."""
-    increments = 2 * np.cumsum(column) - column[0]
-    return np.concatenate(([0.0], np.cumsum(increments)))
+    increments = 2 * np.cumsum(column, axis=-1) - column[..., :1]
+    return np.cumsum(np.insert(increments, 0, 0, axis=-1), axis=-1)
 
 
 class DensePrecision:
@@ -46,12 +46,16 @@ class DensePrecision:
         result[..., self._times] = vectors[..., self._times] @ self._inverse
         return result
 
+    def quadratic(self, vectors: Floats) -> Floats:
+        result: Floats = (vectors * self.apply(vectors)).sum(axis=-1)
+        return result
+
     def lag_sums(self) -> Floats:
         if not self._sampling.differenced:
             return np.bincount(self._lags.ravel(), self._inverse.ravel()).astype(float)[None]
         # The chain rule through `variogram`, whose adjoint is the same sums run backwards.
         by_point = np.diff(np.diff(np.pad(self._inverse, 1), axis=0), axis=1)
-        by_lag = np.bincount(self._lags.ravel(), by_point.ravel())
+        by_lag = np.bincount(self._lags.ravel(), by_point.ravel()).astype(float)
         sums: Floats = -np.cumsum(np.cumsum(by_lag[:0:-1]))[::-1]
         sums[0] /= 2
         return sums[None]

@@ -90,7 +90,8 @@ class Design:
         spread = np.diff(history) if self.differenced else history - history.mean(axis=1, keepdims=True)
         size = np.sqrt(np.square(spread).mean(axis=1))
         varies = np.ptp(history, axis=1) > 0
-        return np.divide(REGRESSOR_PRIOR, size, out=np.zeros_like(size), where=varies)
+        units: Floats = np.divide(REGRESSOR_PRIOR, size, out=np.zeros_like(size), where=varies)
+        return units
 
     @cached_property
     def effects(self) -> dict[str, Floats]:
@@ -109,22 +110,18 @@ class Design:
         return effects
 
     @cached_property
-    def _regressors(self) -> Floats:
-        none = np.zeros((0, len(self.kept) + self.horizon - self.first))
-        return np.concatenate([none, *self.effects.values()])
-
-    @cached_property
     def observations(self) -> Observations:
         """What the evidence sees."""
-        vectors = np.concatenate((self.levels[None] / self.scale, self._regressors[:, : len(self.levels)]))
-        return Observations(vectors[:, 1:] - vectors[:, :-1] if self.differenced else vectors, self.sampling)
-
-    @property
-    def future_regressors(self) -> Floats:
-        """The regressors after `stop`, as `Posterior.predict` takes them."""
-        last = len(self.levels) - 1
-        future = self._regressors[:, last + 1 :]
-        return future - self._regressors[:, last, None] if self.differenced else future
+        count = len(self.levels)
+        none = np.zeros((0, len(self.kept) + self.horizon - self.first))
+        regressors = np.concatenate([none, *self.effects.values()])
+        vectors, future = (
+            np.concatenate((self.levels[None] / self.scale, regressors[:, :count])),
+            regressors[:, count:],
+        )
+        if self.differenced:
+            vectors, future = vectors[:, 1:] - vectors[:, :-1], future - regressors[:, count - 1, None]
+        return Observations(vectors, self.sampling, future)
 
     def effect_paths(self, coefficients: Floats) -> dict[str, Floats]:
         """The sum of each kind of regressor under these coefficients, in the modelled vector's unit."""

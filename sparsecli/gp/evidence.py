@@ -22,6 +22,8 @@ class Observations:
 
     vectors: Floats
     sampling: Sampling
+    future: Floats
+    """[regressor, step] over the horizon. For a model of differences, the changes since the last point."""
 
 
 class Evidence:
@@ -75,6 +77,15 @@ class Evidence:
         """The lag sums of the precision: their product with a kernel's column is s = tr(C⁻¹K)."""
         sums = self.precision.lag_sums()
         return sums - self._lag_sums(self.explained) if self.explained.size else sums
+
+    @cached_property
+    def bands(self) -> tuple[Floats, Floats]:
+        """The precision's diagonal, and the one beside it."""
+        diagonal, beside = self.precision.bands()
+        explained = self.explained
+        return diagonal - np.square(explained).sum(axis=1), beside - (
+            explained[..., :-1] * explained[..., 1:]
+        ).sum(axis=1)
 
     def _lag_sums(self, vectors: Floats) -> Floats:
         spectra = rfft(vectors, correlation_length(self._length))

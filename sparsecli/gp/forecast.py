@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from sparsecli.gp.atoms import TREND
 from sparsecli.gp.auto import Answer, Fitting, auto_forecast, search_periods
 from sparsecli.gp.periods import usable_periods
 from sparsecli.gp.precision import solver_costs
-from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.series import Components, Forecast, Series, Settings
 from sparsecli.gp.spectral import spectral_forecast
 from sparsecli.gp.weights import Fit, fit_weights
 
@@ -34,7 +33,7 @@ def forecast_series(series: Sequence[Series], settings: Settings) -> list[Foreca
         return _run_together([_forecast(one, settings) for one in series])
     except _NUMERICAL_FAILURES as error:
         if len(series) == 1:
-            return [failed_forecast(settings, f"the model could not be fitted ({error})")]
+            return [_failed(series[0], settings, f"the model could not be fitted ({error})")]
     middle = len(series) // 2
     return forecast_series(series[:middle], settings) + forecast_series(series[middle:], settings)
 
@@ -44,10 +43,12 @@ def find_periods(series: Sequence[Series], settings: Settings) -> list[tuple[flo
     return _run_together([_periods(_normalised(_window(one, settings))[0], settings) for one in series])
 
 
-def failed_forecast(settings: Settings, reason: str) -> Forecast:
-    """The answer for a series that has none."""
+def _failed(series: Series, settings: Settings, reason: str) -> Forecast:
     bounds = np.full((settings.horizon, len(settings.levels)), np.nan)
-    return Forecast(bounds[:, 0], bounds, bounds, "failed", reason)
+    nothing = Components.of_trend(bounds[:, 0])
+    return Forecast(
+        bounds[:, 0], bounds, bounds, nothing, "failed", reason, first_modelled=len(series.values)
+    )
 
 
 def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
@@ -69,7 +70,7 @@ def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
 
 def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
     if not len(series.values):
-        return failed_forecast(settings, "it has no value")
+        return _failed(series, settings, "it has no value")
     window, unit = _normalised(_window(series, settings))
     if reason := _why_not_modelled(window):
         forecast = _fallback(window, settings, reason)
@@ -86,10 +87,10 @@ def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
         lower=np.maximum(forecast.lower * unit, floor),
         upper=np.maximum(forecast.upper * unit, floor),
         first_modelled=start,
-        components={name: path * unit for name, path in forecast.components.items()},
+        components=Components(*(part * unit for part in forecast.components)),
         outliers=forecast.outliers + start,
         shifts=forecast.shifts + start,
-        spectrum=None if forecast.spectrum is None else np.sqrt(np.abs(forecast.spectrum)) * unit,
+        spectrum=None if forecast.spectrum is None else forecast.spectrum * unit,
         effects=None if forecast.effects is None else forecast.effects * unit,
     )
 
@@ -142,7 +143,7 @@ def _fallback(series: Series, settings: Settings, reason: str) -> Forecast:
         median,
         median[:, None] - reach,
         median[:, None] + reach,
+        Components.of_trend(np.concatenate((series.values, median))),
         "fallback",
         f"{reason}: the last value is repeated",
-        components={TREND: np.concatenate((series.values, median))},
     )

@@ -1,89 +1,146 @@
-"""Predictions, components and the spectrum of one fitted series, in the units of its modelled vector."""
+"""Predictions and components of fitted series, in the units of their modelled vectors."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.gp.arrays import Floats, Integers, stack_padded
+from sparsecli.gp.atoms import FIRST_SEASON
 from sparsecli.gp.dense import variogram
 from sparsecli.gp.evidence import Evidence, Observations
 
-_BAND_EDGES = np.geomspace(1 / 8192, 0.5, 257)
-SPECTRUM_FREQUENCIES = np.sqrt(_BAND_EDGES[1:] * _BAND_EDGES[:-1])
-_STEPS_AT_ONCE = 128
+# Entries of the covariance between future and past that are held at once.
+_BLOCK_ENTRIES = 100_000
 
 
-class Posterior:
-    """A Gaussian process given its observations. `table` must reach over the series and the horizon."""
+class PosteriorStack:
+    """Gaussian processes given their observations. Each quantity is computed for all, when one first asks.
 
-    def __init__(self, observations: Observations, table: Floats, weights: Floats) -> None:
-        self.observations = observations
-        self._size = observations.sampling.size
-        self._differenced = observations.sampling.differenced
-        self._table, self._weights = table, weights
-        self._column = weights @ table
+    `tables` [series, atom, lag] reach over each series and its horizon. `components` numbers each atom's.
+    """
+
+    def __init__(
+        self, series: Sequence[Observations], tables: Floats, weights: Floats, components: Integers
+    ) -> None:
+        self.series = series
+        self._tables, self._weights, self._components = tables, weights, components
+        self._differenced = series[0].sampling.differenced
+        self._sizes = np.array([observations.sampling.size for observations in series])
+
+    @cached_property
+    def columns(self) -> Floats:
+        """Each series' covariance over lags."""
+        return (self._weights[:, None] @ self._tables)[:, 0]
 
     @cached_property
     def evidence(self) -> Evidence:
-        """The evidence at these weights, as a stack of one."""
-        return Evidence(self._column[None], [self.observations])
+        """The evidence at these weights."""
+        return Evidence(self.columns, self.series)
 
-    def predict(self, regressors: Floats) -> tuple[Floats, Floats]:
-        """The mean and variance of each next observation, given the regressors [regressor, step] there.
+    @cached_property
+    def prediction(self) -> tuple[Floats, Floats]:
+        """The mean and variance [series, step] of the next observations, or of their changes since the last."""
+        evidence, columns = self.evidence, self.columns
+        regressors = stack_padded([observations.future for observations in self.series])
+        (count, length), horizon = evidence.dual.shape, regressors.shape[-1]
+        mean = (evidence.coefficients[:, None] @ regressors)[:, 0]
+        variance = (
+            variogram(columns[:, :horizon])[:, 1:]
+            if self._differenced
+            else np.repeat(columns[:, :1], horizon, axis=1)
+        )
 
-        For a model of differences both the answer and the regressors are changes since the last point.
-        """
-        evidence, horizon = self.evidence, regressors.shape[1]
-        column = self._column[: self._size + horizon]
-        variance = variogram(column[:horizon])[1:] if self._differenced else np.full(horizon, column[0])
-        mean = evidence.coefficients[0] @ regressors
-        reach = np.cumsum(column) if self._differenced else column
-        ages = np.arange(self._size, 0, -1)
-        for start in range(0, horizon, _STEPS_AT_ONCE):
-            steps = np.arange(start, min(horizon, start + _STEPS_AT_ONCE))
-            cross = reach[steps[:, None] + ages]
-            if self._differenced:
-                cross -= reach[ages - 1]
-            mean[steps] += cross @ evidence.dual[0]
-            variance[steps] -= np.einsum("ht,ht->h", cross, evidence.precision.apply(cross[None])[0])
-            if len(regressors):
-                unknown = (
-                    evidence.coefficient_root[0] @ regressors[:, steps] - evidence.explained[0] @ cross.T
-                )
-                variance[steps] += np.square(unknown).sum(axis=0)
+        # Entry i of a row of `ahead` is the covariance at lag n + horizon − 1 − i, so each step's
+        # covariance with the past is one slice of it.
+        lags = np.clip(
+            self._sizes[:, None] + (horizon - 1) - np.arange(length + horizon), 0, columns.shape[1] - 1
+        )
+        ahead = np.take_along_axis(np.cumsum(columns, axis=1) if self._differenced else columns, lags, axis=1)
+        slices = np.lib.stride_tricks.sliding_window_view(ahead, length, axis=1)
+        inside = (np.arange(length) < self._sizes[:, None])[:, None]
+        stride = max(1, _BLOCK_ENTRIES // (count * length))
+        for start in range(0, horizon, stride):
+            steps = slice(start, start + stride)
+            cross = slices[:, horizon - 1 :: -1][:, steps]
+            cross = (cross - slices[:, horizon:] if self._differenced else cross) * inside
+            mean[:, steps] += (cross @ evidence.dual[..., None])[..., 0]
+            unknown = evidence.coefficient_root @ regressors[
+                ..., steps
+            ] - evidence.explained @ cross.swapaxes(1, 2)
+            variance[:, steps] += np.square(unknown).sum(axis=1) - evidence.precision.quadratic(cross)
         return mean, np.maximum(variance, 0)
 
-    def components(self, names: tuple[str, ...], horizon: int) -> dict[str, Floats]:
-        """The posterior mean of the atoms of each name, over the series and the horizon.
+    @cached_property
+    def paths(self) -> Floats:
+        """The posterior mean [series, component, time] over each series and its horizon.
 
         For a model of differences they are summed up again, from zero at the first point.
         """
-        distinct = list(dict.fromkeys(names))
-        size, length = self._size, self._size + horizon
-        members = np.array([[name == other for other in names] for name in distinct])
-        columns = (members * self._weights) @ self._table[:, :length]
-        two_sided = np.concatenate((columns[:, size - 1 : 0 : -1], columns), axis=1)
-        fft_length = next_fast_len(two_sided.shape[1], real=True)
-        product = rfft(two_sided, fft_length) * rfft(self.evidence.dual[0], fft_length)
-        means = irfft(product, fft_length)[:, size - 1 : size - 1 + length]
-        if self._differenced:
-            means = np.concatenate((np.zeros((len(means), 1)), np.cumsum(means, axis=1)), axis=1)
-        return dict(zip(distinct, means, strict=True))
+        members = (
+            self._components[:, None] == np.arange(max(FIRST_SEASON, self._components.max() + 1))[:, None]
+        )
+        columns = (members * self._weights[:, None]) @ self._tables
+        dual = self.evidence.dual
+        size, length = dual.shape[1], columns.shape[-1]
+        two_sided = np.concatenate((columns[..., size - 1 : 0 : -1], columns), axis=-1)
+        fft_length = next_fast_len(two_sided.shape[-1], real=True)
+        product = rfft(two_sided, fft_length) * rfft(dual, fft_length)[:, None]
+        means: Floats = irfft(product, fft_length)[..., size - 1 : size - 1 + length]
+        return np.cumsum(np.pad(means, ((0, 0), (0, 0), (1, 0))), axis=-1) if self._differenced else means
 
-    def spectrum(self) -> Floats:
-        """The series' spectral density at the resolution of its length, averaged around each frequency."""
-        size = self._size
-        fft_length = 8 * next_fast_len(size, real=True)
-        # Parzen's window keeps the density positive, and leaks little from the peaks.
-        share = np.arange(size) / size
-        tapered = self._column[:size] * (2 * (1 - share) ** 3 - np.maximum(1 - 2 * share, 0) ** 3)
-        density = np.maximum(2 * rfft(tapered, fft_length).real[1:] - tapered[0], 0)
-        frequencies = np.arange(1, len(density) + 1) / fft_length
-        if self._differenced:
-            density /= np.square(2 * np.sin(np.pi * frequencies))
-        # Summing down from the top keeps a trend's huge power out of the other bands' rounding.
-        above = np.interp(_BAND_EDGES, frequencies, np.cumsum(density[::-1])[::-1]) / fft_length
-        bands: Floats = (above[:-1] - above[1:]) / (_BAND_EDGES[1:] - _BAND_EDGES[:-1])
-        bands[_BAND_EDGES[:-1] < 1 / size] = np.nan
-        return bands
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """One series of a stack, without the stack's padding."""
+
+    stack: PosteriorStack
+    row: int = 0
+
+    @property
+    def _observations(self) -> Observations:
+        return self.stack.series[self.row]
+
+    def _own(self, array: Floats, extra: int = 0) -> Floats:
+        return array[self.row, ..., : self._observations.sampling.size + extra]
+
+    @property
+    def column(self) -> Floats:
+        """The covariance over lags."""
+        return self._own(self.stack.columns)
+
+    @property
+    def dual(self) -> Floats:
+        """The precision times the modelled vector."""
+        return self._own(self.stack.evidence.dual)
+
+    @property
+    def lag_sums(self) -> Floats:
+        """The rows `Evidence.data_lags` and `Evidence.trace_lags`."""
+        return np.array([self._own(self.stack.evidence.data_lags), self._own(self.stack.evidence.trace_lags)])
+
+    @property
+    def bands(self) -> tuple[Floats, Floats]:
+        """The precision's diagonal, and the one beside it."""
+        diagonal, beside = self.stack.evidence.bands
+        return self._own(diagonal), self._own(beside, -1)
+
+    @property
+    def coefficients(self) -> Floats:
+        """The posterior mean of each regressor's coefficient."""
+        return self.stack.evidence.coefficients[self.row, : len(self._observations.future)]
+
+    @property
+    def prediction(self) -> tuple[Floats, Floats]:
+        """See `PosteriorStack.prediction`."""
+        mean, variance = self.stack.prediction
+        horizon = self._observations.future.shape[1]
+        return mean[self.row, :horizon], variance[self.row, :horizon]
+
+    @property
+    def paths(self) -> Floats:
+        """See `PosteriorStack.paths`."""
+        observations = self._observations
+        return self._own(self.stack.paths, observations.future.shape[1] + observations.sampling.differenced)

@@ -58,6 +58,9 @@ class Precision(Protocol):
     def apply(self, vectors: Floats) -> Floats:
         """P·x for each vector of [matrix, vector, time]."""
 
+    def quadratic(self, vectors: Floats) -> Floats:
+        """xᵀP·x for each vector of [matrix, vector, time]."""
+
     def lag_sums(self) -> Floats:
         """Σ P[i, j] over |i − j| = k, for each lag k. So tr(P·K) is their product with K's first column."""
 

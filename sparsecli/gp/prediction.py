@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.atoms import NOISE, TREND
+from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TREND
+from sparsecli.gp.calibration import damping, recent_volatility
 from sparsecli.gp.design import Design
 from sparsecli.gp.posterior import Posterior
-from sparsecli.gp.series import Forecast
+from sparsecli.gp.series import Components, Forecast
+from sparsecli.gp.spectrum import amplitude_spectrum
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,26 +20,30 @@ class Member:
 
     design: Design
     posterior: Posterior
-    atom_components: tuple[str, ...]
     share: float = 1.0
 
 
-def combined_forecast(members: Sequence[Member], widths: Floats, *, converged: bool) -> Forecast:
+def combined_forecast(
+    members: Sequence[Member], periods: tuple[float, ...], widths: Floats, *, converged: bool
+) -> Forecast:
     """Average the members' quantiles and components. The first member gives the spectrum and the effects.
 
     `widths` are the half-widths of the intervals, in standard deviations.
     """
     design, posterior = members[0].design, members[0].posterior
     offsets = np.concatenate(([0.0], -widths, widths))
-    quantiles = sum(member.share * _quantiles(member, offsets) for member in members)
-    assert isinstance(quantiles, np.ndarray)
-    components: dict[str, Floats] = {}
+    quantiles, totals = np.zeros((design.horizon, len(offsets))), np.zeros(1)
     for member in members:
-        for name, path in _components(member).items():
-            components[name] = components.get(name, 0) + member.share * path
-    if spikes := sorted(design.spikes):
-        components["outliers"] = np.zeros(len(components[TREND]))
-        components["outliers"][spikes] = design.series.values[spikes] - sum(components.values())[spikes]  # type: ignore[index]
+        own_quantiles, own_totals = _in_input_units(member, periods, offsets)
+        quantiles += member.share * own_quantiles
+        totals = totals + member.share * own_totals
+    if design.first:
+        totals = np.pad(totals, ((0, 0), (design.first, 0)), mode="edge")
+
+    # Each component is what it adds, in the input's units, to the trend and the components before it.
+    parts = totals[1:] - totals[:-1]
+    outliers, spikes = np.zeros(totals.shape[1]), sorted(design.spikes)
+    outliers[spikes] = design.series.values[spikes] - totals[-1, spikes]
     units = design.regressor_units
     return Forecast(
         median=quantiles[:, 0],
@@ -45,48 +51,36 @@ def combined_forecast(members: Sequence[Member], widths: Floats, *, converged: b
         upper=quantiles[:, 1 + len(widths) :],
         status="ok" if converged else "not_converged",
         message="" if converged else "the fit stopped before it converged",
-        components=components,
+        periods=periods,
+        components=Components(totals[0], parts[:-3], parts[-3], parts[-2], parts[-1], outliers),
         outliers=np.array(spikes, dtype=np.intp),
         shifts=np.array(sorted(design.shifts), dtype=np.intp),
-        spectrum=posterior.spectrum() * design.scale**2,
-        effects=posterior.evidence.coefficients[0, : len(units)] * units * design.scale
-        if len(units)
-        else None,
+        spectrum=amplitude_spectrum(posterior.column, differenced=design.differenced) * design.scale,
+        effects=posterior.coefficients[: len(units)] * units * design.scale if len(units) else None,
     )
 
 
-def _quantiles(member: Member, offsets: Floats) -> Floats:
-    design = member.design
-    mean, variance = (
-        moment[-design.horizon :] for moment in member.posterior.predict(design.future_regressors)
-    )
-    origin = design.levels[-1] if design.differenced else 0.0
-    return design.transform.inverse(
-        origin + design.scale * (mean[:, None] + np.sqrt(variance)[:, None] * offsets)
-    )
-
-
-def _components(member: Member) -> dict[str, Floats]:
-    """Each component is what it adds, in the input's units, to the trend and the components before it."""
-    design, count = member.design, len(member.design.levels)
-    paths = member.posterior.components(member.atom_components, design.future_regressors.shape[1])
-    noise = paths.pop(NOISE)
-    trend = paths.pop(TREND, np.zeros(len(noise)))
-    effects = design.effect_paths(member.posterior.evidence.coefficients[0])
-    trend = trend + effects.pop("shifts", 0.0)
+def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats) -> tuple[Floats, Floats]:
+    """The quantiles, and the running sums of trend, seasons, cycles, regressors and holidays."""
+    design, paths = member.design, member.posterior.paths
+    last, season_count = len(design.levels) - 1, len(periods)
+    mean, variance = member.posterior.prediction
+    parts = np.zeros((season_count + 4, paths.shape[1]))
+    parts[0], parts[1:-3] = paths[TREND], paths[FIRST_SEASON : FIRST_SEASON + season_count]
+    parts[-3] = paths[CYCLES]
     if design.differenced:
-        # Differences leave each part's level open. Seasons swing around zero, noise is zero in the future,
-        # and everything together passes through the last value.
-        paths = {name: path - path[:count].mean() for name, path in paths.items()}
-        at_last = (
-            noise[count - 1]
-            - noise[-1]
-            + sum(p[count - 1] for p in (trend, *paths.values(), *effects.values()))
-        )
-        trend = trend + (design.levels[-1] / design.scale - at_last)
-    paths = {TREND: trend, **paths, **effects}
-    totals = design.transform.inverse(design.scale * np.cumsum(list(paths.values()), axis=0))
-    totals[1:] -= totals[:-1].copy()
-    if design.first:
-        totals = np.pad(totals, ((0, 0), (design.first, 0)), mode="edge")
-    return dict(zip(paths, totals, strict=True))
+        # Differences leave each part's level open. Seasons and cycles swing around zero.
+        parts[1:-2] -= parts[1:-2, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
+    for name, path in design.effect_paths(member.posterior.coefficients).items():
+        parts[{"shifts": 0, "regressors": -2, "holidays": -1}[name]] += path
+    if design.differenced:
+        # Noise is zero in the future, and everything together passes through the last value.
+        origin = design.levels[last] / design.scale
+        parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
+        cut, doubt = damping(parts[0, last + 1 :] - parts[0, last], variance)
+        parts[0, last + 1 :] -= cut
+        volatility = recent_volatility(member.posterior, design.sampling.observed, periods, design.horizon)
+        mean, variance = mean + origin - cut, variance * volatility + doubt
+    quantiles = mean[-design.horizon :, None] + np.sqrt(variance[-design.horizon :, None]) * offsets
+    inverse = design.transform.inverse
+    return inverse(design.scale * quantiles), inverse(design.scale * np.cumsum(parts, axis=0))

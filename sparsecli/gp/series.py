@@ -1,7 +1,7 @@
 """What goes into a forecast, and what comes out."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,24 @@ class Settings:
     allow_negative: bool = False
 
 
+class Components(NamedTuple):
+    """Parts that add up to the fit and then to the forecast, over the modelled steps and the horizon."""
+
+    trend: Floats
+    season: Floats
+    """[period, step]"""
+    spectral: Floats
+    regressors: Floats
+    holidays: Floats
+    outliers: Floats
+
+    @classmethod
+    def of_trend(cls, trend: Floats) -> "Components":
+        """A trend and nothing else."""
+        zeros = np.zeros(len(trend))
+        return cls(trend, np.zeros((0, len(trend))), zeros, zeros, zeros, zeros)
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """The forecast of one series: the median [step], and bounds [step, level]."""
@@ -48,6 +66,7 @@ class Forecast:
     median: Floats
     lower: Floats
     upper: Floats
+    components: Components
     status: Status = "ok"
     message: str = ""
     periods: tuple[float, ...] = ()
@@ -55,8 +74,6 @@ class Forecast:
     """The periods of the spectral atoms that entered."""
     first_modelled: int = 0
     """Earlier steps lie outside the window that was fitted."""
-    components: dict[str, Floats] = field(default_factory=dict)
-    """Parts that add up to the fit and then the forecast, from `first_modelled` on."""
     outliers: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     shifts: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
     """The first step of each new level."""

@@ -1,6 +1,6 @@
 """The published kernels, fitted by maximum evidence to the values themselves: `gsm`, `sm` and `ss`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from sparsecli.gp.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
 from sparsecli.gp.design import Design
 from sparsecli.gp.evidence import Evidence, Observations
-from sparsecli.gp.posterior import Posterior
+from sparsecli.gp.posterior import Posterior, PosteriorStack
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, Series, Settings
 
@@ -48,11 +48,10 @@ def spectral_forecast(series: Series, settings: Settings) -> Forecast:
     elif settings.kernel == "ss":
         mixture = fit_sparse_spectrum(design.observations, mixture)
     table = mixture.table(len(series.values) + settings.horizon)
-    names = (CYCLES,) * len(mixture.frequencies) + (NOISE,)
-    member = Member(design, Posterior(design.observations, table, mixture.weights), names)
-    return combined_forecast(
-        [member], ndtri(0.5 + np.array(settings.levels) / 200), converged=mixture.converged
-    )
+    components = np.array([CYCLES] * len(mixture.frequencies) + [NOISE])
+    stack = PosteriorStack([design.observations], table[None], mixture.weights[None], components[None])
+    widths = ndtri(0.5 + np.array(settings.levels) / 200)
+    return combined_forecast([Member(design, Posterior(stack))], (), widths, converged=mixture.converged)
 
 
 def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
@@ -138,7 +137,7 @@ def _refine(
     unpack: Callable[[Floats], Mixture],
     pack_gradient: Callable[[Floats, Floats, Floats], Floats],
     start: Floats,
-    bounds: list[tuple[float, float]],
+    bounds: Sequence[tuple[float, float]],
 ) -> Mixture:
     from scipy.optimize import minimize
 

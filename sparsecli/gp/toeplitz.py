@@ -59,11 +59,18 @@ class ToeplitzPrecision:
             self._remove_gaps(samplings)
 
     def apply(self, vectors: Floats) -> Floats:
-        spectra = rfft(vectors, self._fft_length)[:, None]
-        halves = irfft(self._spectra.conj() * spectra)[..., : self._length]
+        halves = self._halves(vectors)
         if self._gap_halves is not None:
             halves -= _inner(halves, self._gap_halves)[:, None] @ self._gap_halves
         result: Floats = irfft(self._joined(halves))[..., : self._length]
+        return result
+
+    def quadratic(self, vectors: Floats) -> Floats:
+        halves = self._halves(vectors)
+        squares = np.einsum("bhvt,bhvt->bhv", halves, halves)
+        result: Floats = squares[:, 0] - squares[:, 1]
+        if self._gap_halves is not None:
+            result -= np.square(_inner(halves, self._gap_halves)).sum(axis=-1)
         return result
 
     def lag_sums(self) -> Floats:
@@ -103,6 +110,11 @@ class ToeplitzPrecision:
         factor = np.linalg.cholesky(_inner(halves, halves) + np.eye(gaps.shape[1]) * is_padding[:, None])
         self.log_det += 2 * np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
         self._gap_halves = np.linalg.inv(factor)[:, None] @ halves
+
+    def _halves(self, vectors: Floats) -> Floats:
+        """Aᵀx and Bᵀx, as [matrix, half, vector, time]."""
+        halves: Floats = irfft(self._spectra.conj() * rfft(vectors, self._fft_length)[:, None])
+        return halves[..., : self._length]
 
     def _joined(self, halves: Floats) -> Spectra:
         """The spectrum of C⁻¹x from the halves of x. The two convolutions' tails cancel exactly."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsecli.gp.arrays import Floats
 
-POWERS = (1.0, 0.5, 0.0)
+# No transform, the fourth root, and the logarithm.
+POWERS = (1.0, 0.25, 0.0)
 # Values are lifted to at least this share of their median. Less lets one value near zero dominate a logarithm.
 LOWEST_SHARE = 0.1
 # With more zeros than this a series is intermittent: its mean is wanted, and a transform would give its median.

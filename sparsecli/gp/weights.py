@@ -15,10 +15,11 @@ from scipy.fft import rfft
 from sparsecli.gp.arrays import Floats, Integers, stack_padded
 from sparsecli.gp.atoms import Atoms
 from sparsecli.gp.evidence import Evidence, Observations
+from sparsecli.gp.posterior import Posterior, PosteriorStack
 from sparsecli.gp.toeplitz import correlation_length
 
 # Stop when a Newton step promises less than this many nats. Tighter changes no forecast.
-TOLERANCE = 5e-3
+TOLERANCE = 0.05
 MOST_EVALUATIONS = 100
 # The first steps are long, so the curvature is computed anew for them; after that BFGS refines it.
 FRESH_CURVATURES = 4
@@ -44,6 +45,7 @@ class Fit:
     log_weights: Floats
     objective: float
     converged: bool
+    posterior: Posterior
 
 
 def fit_weights(problems: Sequence[Problem]) -> list[Fit]:
@@ -70,24 +72,27 @@ class _Stack:
         self.vectors = stack_padded([observations.vectors for observations in self.series])
         self.sizes = np.array([observations.sampling.size for observations in self.series])
         self.atom_counts = [len(problem.atoms.table) for problem in problems]
-        self.tables = stack_padded([p.atoms.table[:, :n] for p, n in zip(problems, self.sizes, strict=True)])
+        reaches = self.sizes + [observations.future.shape[1] for observations in self.series]
+        self.tables = stack_padded([p.atoms.table[:, :n] for p, n in zip(problems, reaches, strict=True)])
+        self.components = stack_padded([problem.atoms.components for problem in problems])
         self.prior_mean = stack_padded([problem.atoms.prior_mean for problem in problems])
         self.prior_precision = stack_padded([problem.atoms.prior_width for problem in problems], fill=1) ** -2
         self.start = stack_padded([p.atoms.prior_mean if p.start is None else p.start for p in problems])
 
         # Each atom's expected periodogram. Single precision will do for a curvature.
-        length = self.tables.shape[-1]
+        length = self.vectors.shape[-1]
         taper = np.maximum(1 - np.arange(length) / self.sizes[:, None], 0) * 2
         taper[:, 0] = 1
-        spectra = rfft((self.tables * taper[:, None]).astype(np.float32), correlation_length(length)).real
+        spectra = rfft(
+            (self.tables[..., :length] * taper[:, None]).astype(np.float32), correlation_length(length)
+        ).real
         self.spectra = np.maximum(spectra, 0)
 
     def evaluate(self, rows: Integers, log_weights: Floats) -> tuple[Floats, Floats]:
         """The objective of those rows, and its gradient ½α(s − q) plus the prior's."""
-        weights, tables = np.exp(log_weights), self.tables[rows]
         series = [self.series[row] for row in rows.tolist()]
         length = int(self.sizes[rows].max())
-        tables = tables[..., :length]
+        weights, tables = np.exp(log_weights), self.tables[rows, :, :length]
         evidence = Evidence((weights[:, None] @ tables)[:, 0], series, self.vectors[rows, :, :length])
         slopes = (tables @ (evidence.trace_lags - evidence.data_lags)[..., None])[..., 0]
         offsets = log_weights - self.prior_mean[rows]
@@ -135,8 +140,9 @@ def _minimise(stack: _Stack) -> list[Fit]:
         hessian[rows] = _bfgs(hessian[rows], step, change)
     converged = np.isfinite(objective)
     converged[rows] = False
+    posteriors = PosteriorStack(stack.series, stack.tables, np.exp(position), stack.components)
     return [
-        Fit(position[row, :count], float(objective[row]), bool(converged[row]))
+        Fit(position[row, :count], float(objective[row]), bool(converged[row]), Posterior(posteriors, row))
         for row, count in enumerate(stack.atom_counts)
     ]
 

@@ -81,7 +81,7 @@ def assign_roles(table: Table, options: ForecastOptions) -> Roles:
     )
     free = [column for column in free if column not in time_parts]
     if not options.id:
-        ids = _id_columns(free, time, needs_value=not values)
+        ids = _id_columns(free, time, len(table.lines), needs_value=not values)
     free = [column for column in free if column not in ids]
     if not values:
         values = _value_columns(table, free)
@@ -205,12 +205,11 @@ def _is_label(column: Column) -> bool:
     )
 
 
-def _id_columns(free: list[Column], time: Column | None, *, needs_value: bool) -> list[Column]:
+def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_value: bool) -> list[Column]:
     """The fewest columns that tell apart the rows of one time."""
     numeric = [column for column in free if column.kind == "number" and not _is_label(column)]
     spare = [column for column in free if column.kind == "number"][-1:] if needs_value and not numeric else []
     labels = [column for column in free if _is_label(column) and column not in spare]
-    rows = len(free[0].cells) if free else 0
     # A receipt number differs in nearly every row, and a remark is mostly blank.
     labels = [c for c in labels if len(c.distinct) <= max(3, 0.6 * rows) and c.cells.count("") <= rows / 2]
     named = [column for column in labels if _is_named_as_id(column)]

@@ -8,16 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.atoms import CYCLES, TREND, season_name
 from sparsecli.gp.auto import MOST_SEARCHED_PERIODS
 from sparsecli.gp.backtest import Scores
-from sparsecli.gp.posterior import SPECTRUM_FREQUENCIES
-from sparsecli.gp.series import Forecast, Settings
+from sparsecli.gp.series import Components, Forecast, Settings
+from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 
 Dataset = tuple[str, NDArray[Any], tuple[str, ...]]
 """A name, the values, and the names of their axes."""
-
-COMPONENTS = (TREND, CYCLES, "regressors", "holidays", "outliers")
 
 
 def season_count(settings: Settings) -> int:
@@ -45,23 +42,20 @@ def forecast_datasets(forecasts: Sequence[Forecast], settings: Settings) -> Iter
 
 
 def component_datasets(
-    forecasts: Sequence[Forecast], lengths: Sequence[int], settings: Settings
+    forecasts: Sequence[Forecast], settings: Settings, first_index: int = 0
 ) -> Iterator[Dataset]:
-    """The components of one series after another, each over `length` modelled and forecast steps."""
-    ends = np.cumsum(lengths)
-    parts = {name: np.zeros(ends[-1]) for name in COMPONENTS}
-    seasons = np.zeros((ends[-1], season_count(settings)))
-    for forecast, end, length in zip(forecasts, ends.tolist(), lengths, strict=True):
-        rows = slice(end - length, end)
-        if forecast.status == "failed":
-            parts[TREND][rows] = np.nan
-        for name in parts.keys() & forecast.components.keys():
-            parts[name][rows] = forecast.components[name]
-        for position, period in enumerate(forecast.periods):
-            seasons[rows, position] = forecast.components[season_name(period)]
+    """The components of one series after another, each over its modelled steps and the horizon."""
+    lengths = np.array([len(forecast.components.trend) for forecast in forecasts])
+    indices = np.arange(first_index, first_index + len(forecasts), dtype=np.int32)
+    yield "components/series_index", np.repeat(indices, lengths), ("point",)
+    seasons = np.zeros((lengths.sum(), season_count(settings)))
+    for forecast, end, length in zip(forecasts, np.cumsum(lengths), lengths, strict=True):
+        seasons[end - length : end, : len(forecast.periods)] = forecast.components.season.T
     yield "components/season", seasons, ("point", "season")
-    for name, values in parts.items():
-        yield f"components/{name}", values, ("point",)
+    for name in Components._fields:
+        if name != "season":
+            parts = [getattr(forecast.components, name) for forecast in forecasts]
+            yield f"components/{name}", np.concatenate(parts), ("point",)
 
 
 def backtest_datasets(scores: Sequence[Scores]) -> Iterator[Dataset]:

@@ -10,8 +10,8 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.table import read_table
-from sparsecli.gp.posterior import SPECTRUM_FREQUENCIES
 from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.forecast import datasets
 from sparsecli.jobs.forecast.columns import assign_roles
@@ -122,11 +122,9 @@ def _piece_datasets(
     yield "history/time", times[is_past], ("observation",)
     yield "history/value", np.concatenate([track.values for track in tracks]), ("observation",)
 
-    starts = np.array([forecast.first_modelled for forecast in forecasts])
-    is_modelled = positions >= starts[owners]
-    yield "components/series_index", (first_index + owners[is_modelled]).astype(np.int32), ("point",)
-    yield "components/time", times[is_modelled], ("point",)
-    yield from datasets.component_datasets(forecasts, (spans - starts).tolist(), settings)
+    modelled = np.array([len(forecast.components.trend) for forecast in forecasts])
+    yield "components/time", times[positions >= (spans - modelled)[owners]], ("point",)
+    yield from datasets.component_datasets(forecasts, settings, first_index)
 
 
 def _table_datasets(panel: Panel, settings: Settings, findings: Findings) -> Iterator[datasets.Dataset]:

@@ -1,6 +1,7 @@
 """The words and metrics that close a forecast."""
 
 import collections
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +17,8 @@ from sparsecli.options.forecast import ForecastOptions
 
 _PREVIEW_ROWS = 5
 _EXAMPLES = 4
+# The years 1982 to 2064, as spreadsheets count days.
+_DAY_NUMBERS = (30_000, 60_000)
 
 
 @dataclass
@@ -40,7 +43,7 @@ class Findings:
             self.cycles.append(forecast.cycles)
         self.events += [(index, step, "spike") for step in forecast.outliers.tolist()]
         self.events += [(index, step, "shift") for step in forecast.shifts.tolist()]
-        if forecast.first_modelled:
+        if forecast.first_modelled and forecast.status != "failed":
             self.windows.append(len(track.values) - forecast.first_modelled)
         if forecast.effects is not None:
             self.effects.append(forecast.effects)
@@ -57,10 +60,10 @@ def build_report(
     metrics["outliers"] = sum(kind == "spike" for _, _, kind in findings.events)
     metrics |= {status: len(findings.statuses[status]) for status in ("fallback", "not_converged", "failed")}
     return Report(
-        read=_read(panel, gaps),
+        read=_read(panel, options, gaps),
         assumed=_assumed(panel, options, settings, findings),
         learned=_learned(panel, options, findings) + _backtest(backtest, settings),
-        warnings=_warnings(panel, options, findings, gaps, backtest),
+        warnings=_warnings(panel, options, findings, backtest),
         preview=_preview(panel, settings, findings),
         metrics=metrics | backtest,
         failures=len(findings.statuses["failed"]),
@@ -75,7 +78,7 @@ def _series(count: int) -> str:
     return counted(count, "series", "series")
 
 
-def _read(panel: Panel, gaps: int) -> list[str]:
+def _read(panel: Panel, options: ForecastOptions, gaps: int) -> list[str]:
     valued = [track for track in panel.tracks if len(track.values)]
     earliest = min(valued, key=lambda track: track.first_step)
     latest = max(valued, key=lambda track: track.first_step + len(track.values))
@@ -85,6 +88,8 @@ def _read(panel: Panel, gaps: int) -> list[str]:
     if gaps:
         steps = sum(len(track.values) for track in panel.tracks)
         lines.append(f"{counted(gaps, 'missing step')} of {steps:,}, modelled as gaps")
+        if options.absent == "gap" and all(_are_positive_counts(track) for track in panel.tracks):
+            lines.append("counts with gaps and no zeros: if a missing row means zero, use --absent zero")
     return lines
 
 
@@ -163,16 +168,29 @@ def _backtest(metrics: dict[str, float], settings: Settings) -> list[str]:
 
 
 def _warnings(
-    panel: Panel, options: ForecastOptions, findings: Findings, gaps: int, backtest: dict[str, float]
+    panel: Panel, options: ForecastOptions, findings: Findings, backtest: dict[str, float]
 ) -> list[str]:
     warnings = list(panel.warnings)
     troubles = {"fallback": "got a fallback", "not_converged": "did not converge", "failed": "failed"}
     for status, trouble in troubles.items():
         if names := findings.statuses[status]:
             warnings.append(f"{_series(len(names))} {trouble}: {listing(names, 3)}.")
-    if gaps and options.absent == "gap" and all(_are_positive_counts(track) for track in panel.tracks):
+    spellings = collections.defaultdict(list)
+    for track in panel.tracks:
+        spellings[unicodedata.normalize("NFKC", track.name).casefold()].append(f"'{track.name}'")
+    if twins := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
         warnings.append(
-            "These counts have gaps and no zeros. If a missing row means zero, use --absent zero."
+            f"These names are spelled almost alike, and were forecast apart: {listing(twins, 3)}."
+        )
+    time, moments = panel.roles.time, panel.timeline.moments
+    if (
+        time
+        and not panel.timeline.is_dated
+        and _DAY_NUMBERS[0] < moments.min() < moments.max() < _DAY_NUMBERS[1]
+    ):
+        warnings.append(
+            f"'{time.name}' holds plain numbers. If they are a spreadsheet's day numbers, format them as "
+            "dates, so that the calendar is followed."
         )
     if findings.effects:
         unlearned = [
