@@ -37,8 +37,15 @@ class Scan:
 def open_scan(path: Path, *, dataset: str | None, axes: str | None) -> Iterator[Scan]:
     """The scan in an HDF5 file."""
     with open_hdf5(path) as file:
-        stored = find_dataset(file, "kspace", chosen=dataset)
         datasets = list_datasets(file)
+        if "trajectory" in datasets:
+            raise InputError(f"{path} has a 'trajectory'. Only Cartesian k-space can be reconstructed.")
+        if dataset is None and {"dataset/xml", "dataset/data"} <= datasets.keys():
+            raise InputError(
+                f"{path} is an ISMRMRD file. Sort its lines into a dataset 'kspace' "
+                "[slice, coil, readout, phase] first."
+            )
+        stored = find_dataset(file, "kspace", chosen=dataset)
         # Three axes are slices of one coil under fastMRI's header, or beside as many images.
         images = [datasets[name].shape for name in IMAGE_NAMES if name in datasets]
         if axes is None and stored.ndim == 3 and ("ismrmrd_header" in datasets or stored.shape in images):

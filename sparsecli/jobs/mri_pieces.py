@@ -10,7 +10,7 @@ from sparsecli.formats.kspace import Scan, read_mask
 from sparsecli.formats.stacks import Stack
 from sparsecli.linear.operators import Array
 from sparsecli.mri.fourier import coil_combined
-from sparsecli.mri.sampling import is_unbroken, measured_samples, thinned_lines
+from sparsecli.mri.sampling import is_padded_full_scan, is_unbroken, measured_samples, thinned_lines
 from sparsecli.mri.scores import Score, score
 from sparsecli.mri.slices import SliceImage, reconstruct_slice
 from sparsecli.mri.solver import Settings
@@ -23,6 +23,7 @@ class Piece:
     name: str
     kspace: Array
     mask: Array
+    is_complete: bool
     maps: Array | None
     reference: Array | None
     """An image, or the k-space [coil, readout, phase] of a full scan."""
@@ -87,11 +88,14 @@ class Inputs:
         if chosen is not None:
             if mask.any() and not (mask & chosen).any():
                 raise InputError(
-                    f"The mask keeps no measured sample of {name}. In a mask, true means measured."
+                    f"{name}: the mask keeps none of its samples. In a mask, true means measured."
                 )
             mask = mask & chosen
         maps = None if self.maps is None else _finite(self.maps.read(index), self.maps.name)
-        return Piece(name, kspace, mask, maps, reference, ignored)
+        nothing_left_out = all(given is None or given.all() for given in (declared, chosen))
+        return Piece(
+            name, kspace, mask, nothing_left_out and is_padded_full_scan(mask), maps, reference, ignored
+        )
 
 
 def solve_piece(
@@ -103,6 +107,7 @@ def solve_piece(
             piece.kspace,
             piece.mask,
             settings,
+            is_complete=piece.is_complete,
             maps=piece.maps,
             keep_maps=keep_maps,
             threads=threads,

@@ -92,8 +92,9 @@ def summarise(inputs: Inputs, options: ReconstructOptions, records: list[SliceRe
     ]
     assumed = [f"k-space is centred, with the axes [{', '.join(inputs.scan.kspace.stored_axes)}]"]
     learned = [f"noise σ = {noise:.3g} per sample, {noise / signal:.1%} of bright tissue"]
-    if sampled == 1:
-        learned.append("the scan is fully sampled, so its image is the plain root sum of squares")
+    if metrics["iterations"] == 0:
+        border = "" if sampled == 1 else " inside a border of zeros"
+        learned.append(f"fully sampled{border}, so the image is the plain root sum of squares")
     else:
         frame = f"{options.wavelet} and finite differences" if options.wavelet else "undecimated Haar bands"
         weight = (

@@ -36,6 +36,12 @@ def is_unbroken(mask: Array) -> bool:
     return len(rows) == 0 or bool(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].all())
 
 
+def is_padded_full_scan(mask: Array) -> bool:
+    """Whether all that is missing is an even border: zeros added for interpolation, not a partial-Fourier gap."""
+    lines = mask.any(axis=1), mask.any(axis=0)
+    return is_unbroken(mask) and all(abs(line.argmax() - line[::-1].argmax()) <= 2 for line in lines)
+
+
 def calibration_region(mask: Array) -> Region:
     """A fully measured rectangle, grown side by side from the centre; empty if that is missing."""
     centre = [length // 2 for length in mask.shape]

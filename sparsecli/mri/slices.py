@@ -41,6 +41,7 @@ def reconstruct_slice(
     mask: Array,
     settings: Settings,
     *,
+    is_complete: bool = False,
     maps: Array | None = None,
     keep_maps: bool = False,
     threads: int = 1,
@@ -48,6 +49,7 @@ def reconstruct_slice(
 ) -> SliceImage:
     """Reconstruct centred complex64 k-space [coil, readout, phase] from the samples where `mask` is true.
 
+    `is_complete` says that the samples outside `mask` are padding, which is to stay zero.
     `maps` [set, coil, readout, phase] replace those that the centre of k-space would give.
     """
     kspace = np.where(mask, kspace, 0)
@@ -69,7 +71,7 @@ def reconstruct_slice(
 
     calibration = calibrate(turn(kspace), turn(mask), None if maps is None else turn(maps.swapaxes(0, 1)))
     result = _describe(calibration, zero_filled)
-    if mask.all():
+    if is_complete or mask.all():
         coil_images = to_image(calibration.kspace)
     else:
         coil_images, solution = solve(calibration, settings, threads=threads, progress=progress)

@@ -57,7 +57,7 @@ class ReconstructOptions(SolverOptions):
     save_maps: bool = flag(False, "Keep the coil maps in the result.", panel="Output")
 
     mask: Path | None = flag(
-        None, "Use only these samples: HDF5 or .npy, [phase] or [readout, phase].", panel="Scan"
+        None, "Use only these lines or samples: HDF5 or .npy, true where measured.", panel="Scan"
     )
     undersample: float | None = flag(
         None,

@@ -120,6 +120,8 @@ def test_data_outside_the_declared_mask_is_not_dropped_in_silence(reconstruct):
 
 WRONG = {
     "no k-space": ({"a": np.ones(3), "b": np.ones(3)}, [], "no dataset 'kspace'"),
+    "radial": ({"kspace": FULL, "trajectory": np.ones(3)}, [], "Only Cartesian"),
+    "ISMRMRD": ({"dataset/xml": "<x/>", "dataset/data": np.ones(3)}, [], "is an ISMRMRD file"),
     "real values": ({"kspace": FULL.real}, [], "k-space is complex"),
     "text": ({"kspace": "words"}, [], "k-space is complex"),
     "one axis": ({"kspace": FULL.ravel()}, [], "[slice, coil, readout, phase]"),

@@ -48,6 +48,11 @@ def test_a_full_scan_gives_its_root_sum_of_squares(coils):
     assert result.metrics["iterations"] == 0
 
 
+def test_a_zero_padded_full_scan_is_still_a_full_scan():
+    padded = np.pad(scan(), [(0, 0), (0, 0), (0, 0), (9, 8)])
+    assert_same_image(sparsecli.reconstruct(padded)["reconstruction"], root_sum_of_squares(padded), 1e-5)
+
+
 def test_one_coil_keeps_its_phase():
     image = np.fft.fftshift(np.fft.ifft2(np.fft.ifftshift(scan(1)[0, 0]), norm="ortho"))
     np.testing.assert_allclose(sparsecli.reconstruct(scan(1))["image"][0], image, atol=1e-5)

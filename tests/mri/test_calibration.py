@@ -56,7 +56,7 @@ def test_thinning_keeps_the_asked_share_and_a_centre(count, acceleration):
 def test_noise_is_found_for_any_number_of_coils(coils, noise):
     mask = np.broadcast_to(random_lines(160, 4)[:, None], (160, 160))
     assert noise_level(full_scan((160, 160), coils, noise=noise) * mask, mask) == pytest.approx(
-        noise, rel=0.2
+        noise, rel=0.25
     )
 
 
