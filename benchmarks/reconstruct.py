@@ -10,6 +10,7 @@ import runpy
 import shutil
 import sys
 import tempfile
+import typing
 from pathlib import Path
 
 import h5py
@@ -19,11 +20,14 @@ from measure import SPARSECLI, Cost, data_folder, measure, print_table
 import sparsecli
 from sparsecli.mri.fourier import coil_combined
 from sparsecli.mri.scores import score
+from sparsecli.options.reconstruct import PriorName
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = [f"{scan}_{mask}" for scan in ("brain8", "head8", "t2brain4", "gre16") for mask in ("r4", "e4", "p7")]
 FURTHER_CASES = ["alias8_r4", "sag1_r4", "phantom"]
 BART_WEIGHTS = (0.0003, 0.0008, 0.002, 0.005)
+# With two sets of maps, which the folded scan needs, BART does best at larger weights.
+BART_FOLDED_WEIGHTS = (0.005, 0.015, 0.03, 0.06)
 BART_TIMED_WEIGHT = 0.002
 WEIGHT_SCALES = (0.25, 0.5, 1, 2, 4)
 # Slices in each volume, and how many of them BART is timed on. It starts afresh for each.
@@ -70,7 +74,8 @@ def run_bart(
 
 def best_bart(case: str, folder: Path) -> np.ndarray:
     kspace, _, reference = load(case)
-    images, _ = run_bart(kspace, BART_WEIGHTS, folder, sets=2 if case.startswith("alias") else 1)
+    weights, sets = (BART_FOLDED_WEIGHTS, 2) if case.startswith("alias") else (BART_WEIGHTS, 1)
+    images, _ = run_bart(kspace, weights, folder, sets)
     return max(images, key=lambda image: score(image, reference).psnr)
 
 
@@ -151,6 +156,19 @@ def iterations(folder: Path) -> None:
     )
 
 
+def priors(folder: Path) -> None:
+    choices = [(prior, None) for prior in typing.get_args(PriorName)] + [
+        ("student-t", "db4"),
+        ("laplace", "db4"),
+    ]
+    rows = []
+    for prior, wavelet in choices:
+        results = [reconstruct(case, prior=prior, wavelet=wavelet)[1] for case in CASES]
+        psnr, hfen = np.mean([(metrics["psnr"], metrics["hfen"]) for metrics in results], axis=0)
+        rows.append([prior, wavelet or "", f"{psnr:.2f}", f"{hfen:.3f}"])
+    print_table("Means over the twelve cases", ["`--prior`", "`--wavelet`", "PSNR", "HFEN"], rows)
+
+
 def speed(folder: Path) -> None:
     rows = []
     for name, (slices, timed) in VOLUMES.items():
@@ -204,7 +222,8 @@ def picture(folder: Path) -> None:
 
 
 SECTIONS = {
-    section.__name__: section for section in (quality, weight, iterations, speed, workers, memory, picture)
+    section.__name__: section
+    for section in (quality, weight, iterations, priors, speed, workers, memory, picture)
 }
 
 

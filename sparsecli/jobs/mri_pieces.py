@@ -21,7 +21,8 @@ class Piece:
     """One slice, read and checked."""
 
     name: str
-    kspace: Array
+    samples: Array
+    """[coil, measured sample]: only these travel to the worker."""
     mask: Array
     is_complete: bool
     maps: Array | None
@@ -57,54 +58,50 @@ class Inputs:
         return len(self.scan.kspace)
 
     def piece(self, index: int) -> Piece:
-        """Read one slice."""
-        source, plane = self.scan.kspace, self.scan.kspace.shape[2:]
+        """Read one slice. Workers wait for this, so it passes over the coils as seldom as it can."""
+        source = self.scan.kspace
         name = f"{source.name}, slice {index}" if len(self) > 1 else source.name
-        kspace, ignored = source.read(index), 0
-        declared = (
-            None if self.scan.mask is None else _fitted(read_mask(self.scan.mask, index, plane), kspace)
-        )
-        if declared is not None:
-            ignored = int(((np.abs(kspace) > 0).any(axis=0) & ~declared).sum())
-            kspace = np.where(declared, kspace, 0)
-        chosen = None if self.mask is None else _fitted(read_mask(self.mask, index, plane), kspace)
-        if chosen is not None:
-            kspace = np.where(chosen | np.isfinite(kspace), kspace, 0)
-        kspace = _finite(kspace, name, "Set unmeasured samples to zero, or leave them out with --mask.")
+        kspace = _single_precision(source.read(index))
+        finite = _finite_positions(kspace)
+        filled = np.asarray(kspace.any(axis=0) & finite)
+        declared, chosen = (_read_mask(stack, index, filled) for stack in (self.scan.mask, self.mask))
+        for given in declared, chosen:
+            finite = finite if given is None else finite | ~given
+        _require_finite(finite, name, "Set unmeasured samples to zero, or leave them out with --mask.")
+        ignored = 0 if declared is None else int((filled & ~declared).sum())
 
-        mask = measured_samples(kspace, declared)
+        mask = measured_samples(filled, declared)
+        reference = _read_finite(self.reference, index)
         if self.undersample is not None:
             if not is_unbroken(mask):
                 raise InputError(
                     f"{name} is already undersampled: it has {mask.mean():.0%} of its samples. "
                     "--undersample needs a full scan; leave it out."
                 )
-            chosen = thinned_lines(plane[1], self.undersample)
-        reference = None
-        if self.reference is not None:
-            reference = _finite(self.reference.read(index), self.reference.name)
-        elif self.undersample is not None:
-            reference = kspace
+            chosen = thinned_lines(mask.shape[1], self.undersample)
+            reference = np.where(mask, kspace, 0) if reference is None else reference
         if chosen is not None:
             if mask.any() and not (mask & chosen).any():
                 raise InputError(
                     f"{name}: the mask keeps none of its samples. In a mask, true means measured."
                 )
             mask = mask & chosen
-        maps = None if self.maps is None else _finite(self.maps.read(index), self.maps.name)
-        nothing_left_out = all(given is None or given.all() for given in (declared, chosen))
-        return Piece(
-            name, kspace, mask, nothing_left_out and is_padded_full_scan(mask), maps, reference, ignored
-        )
+        is_complete = all(
+            given is None or given.all() for given in (declared, chosen)
+        ) and is_padded_full_scan(mask)
+        samples = kspace.reshape(len(kspace), -1).take(np.flatnonzero(mask), axis=1)
+        return Piece(name, samples, mask, is_complete, _read_finite(self.maps, index), reference, ignored)
 
 
 def solve_piece(
     piece: Piece, *, settings: Settings, keep_maps: bool, threads: int = 1, progress: Progress = no_progress
 ) -> Answer:
     """Reconstruct a slice, and only then look at its reference."""
+    kspace = np.zeros((len(piece.samples), *piece.mask.shape), piece.samples.dtype)
+    kspace.reshape(len(kspace), -1)[:, np.flatnonzero(piece.mask)] = piece.samples
     try:
         result = reconstruct_slice(
-            piece.kspace,
+            kspace,
             piece.mask,
             settings,
             is_complete=piece.is_complete,
@@ -123,21 +120,34 @@ def solve_piece(
     return Answer(result, piece.mask, reference, achieved, baseline, piece.ignored_samples)
 
 
-def _fitted(mask: Array, kspace: Array) -> Array:
-    """A square mask, transposed if that is how the data lies: its shape cannot tell the phase direction."""
-    is_square = mask.shape[0] == mask.shape[1]
-    if is_square and np.array_equal(mask.T, (np.abs(kspace) > 0).any(axis=0)):
-        return mask.T
-    return mask
+def _read_mask(stack: Stack | None, index: int, filled: Array) -> Array | None:
+    if stack is None:
+        return None
+    mask = read_mask(stack, index, filled.shape)
+    # On a square plane a mask's shape cannot tell the phase direction, but the data can.
+    return mask.T if np.array_equal(mask.T, filled) else mask
 
 
-def _finite(values: Array, name: str, remedy: str = "Replace them.") -> Array:
-    with np.errstate(over="ignore"):
-        values = values.astype(np.complex64, copy=False)
-    if not (finite := np.isfinite(values)).all():
-        first = tuple(int(index) for index in np.argwhere(~finite)[0])
-        raise InputError(
-            f"{name} has {counted(int((~finite).sum()), 'value that is', 'values that are')} not finite "
-            f"(NaN, infinite or past 3e38), the first at {first}. {remedy}"
-        )
+def _read_finite(stack: Stack | None, index: int) -> Array | None:
+    if stack is None:
+        return None
+    values = _single_precision(stack.read(index))
+    _require_finite(_finite_positions(values), stack.name, "Replace them.")
     return values
+
+
+def _single_precision(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.complex64, copy=False)
+
+
+def _finite_positions(planes: Array) -> Array:
+    return np.asarray(np.isfinite(planes).reshape(-1, *planes.shape[-2:]).all(axis=0))
+
+
+def _require_finite(finite: Array, name: str, remedy: str) -> None:
+    if len(positions := np.argwhere(~finite)):
+        raise InputError(
+            f"{name} is not finite (NaN, infinite or past 3e38) at {counted(len(positions), 'position')}, "
+            f"first at readout {positions[0, 0]}, phase {positions[0, 1]}. {remedy}"
+        )

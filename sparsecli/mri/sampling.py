@@ -17,14 +17,13 @@ MIN_CENTRE_LINES = 8
 DENSITY_DECAY = 12
 
 
-def measured_samples(kspace: Array, declared: Array | None) -> Array:
-    """The mask of k-space [coil, readout, phase]: the declared one, or else where any coil is not zero.
+def measured_samples(filled: Array, declared: Array | None) -> Array:
+    """The declared mask, or else `filled`: where any coil is not zero.
 
     A row or column that is zero throughout is padding or a partial-Fourier gap, whatever was declared.
     """
-    filled: Array = (kspace != 0).any(axis=0)
     if declared is not None:
-        filled &= declared
+        filled = filled & declared
     lines: Array = np.outer(filled.any(axis=1), filled.any(axis=0))
     expected = lines if declared is None else lines & declared
     return expected if filled.sum() >= (1 - CHANCE_ZEROS) * expected.sum() else filled
@@ -37,8 +36,8 @@ def is_unbroken(mask: Array) -> bool:
 
 
 def is_padded_full_scan(mask: Array) -> bool:
-    """Whether all that is missing is an even border: zeros added for interpolation, not a partial-Fourier gap."""
-    lines = mask.any(axis=1), mask.any(axis=0)
+    """Whether only an even border is missing: zeros added for interpolation, not partial Fourier."""
+    lines: list[Array] = [np.asarray(mask.any(axis=axis)) for axis in (0, 1)]
     return is_unbroken(mask) and all(abs(line.argmax() - line[::-1].argmax()) <= 2 for line in lines)
 
 

@@ -47,12 +47,11 @@ def reconstruct_slice(
     threads: int = 1,
     progress: Progress = no_progress,
 ) -> SliceImage:
-    """Reconstruct centred complex64 k-space [coil, readout, phase] from the samples where `mask` is true.
+    """Reconstruct centred complex64 k-space [coil, readout, phase] that is zero outside `mask`.
 
     `is_complete` says that the samples outside `mask` are padding, which is to stay zero.
     `maps` [set, coil, readout, phase] replace those that the centre of k-space would give.
     """
-    kspace = np.where(mask, kspace, 0)
     zero_filled = coil_combined(kspace)
     if not kspace.any():
         no_maps = np.zeros_like(kspace)[None] if keep_maps else None

@@ -134,7 +134,7 @@ WRONG = {
     "not finite": (
         {"kspace": changed(THINNED, (1, 2, 3, 20), np.inf)},
         [],
-        "slice 1 has 1 value that is not finite",
+        "slice 1 is not finite (NaN, infinite or past 3e38) at 1 position, first at readout 3",
     ),
     "no centre": ({"kspace": changed(THINNED, np.s_[..., ::2], 0)}, [], "--maps"),
     "not centred": ({"kspace": np.fft.ifftshift(FULL, (2, 3))}, [], "fftshift"),

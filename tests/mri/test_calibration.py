@@ -26,16 +26,16 @@ def test_samples_are_what_the_operator_gives_for_the_true_image(mask_shape):
 
 
 def test_a_chance_zero_is_measured_and_an_empty_line_is_not():
-    kspace = np.ones((1, 40, 30), np.complex64)
-    kspace[0, 3, 4] = kspace[0, :, 20:] = 0
+    filled = np.ones((40, 30), bool)
+    filled[3, 4] = filled[:, 20:] = False
     expected = np.broadcast_to(np.arange(30) < 20, (40, 30))
-    np.testing.assert_array_equal(sampling.measured_samples(kspace, None), expected)
-    np.testing.assert_array_equal(sampling.measured_samples(kspace, np.ones((40, 30), bool)), expected)
+    np.testing.assert_array_equal(sampling.measured_samples(filled, None), expected)
+    np.testing.assert_array_equal(sampling.measured_samples(filled, np.ones((40, 30), bool)), expected)
 
 
 def test_scattered_zeros_are_a_mask():
     mask = np.random.default_rng(0).random((40, 30)) < 0.9
-    np.testing.assert_array_equal(sampling.measured_samples(mask[None].astype(np.complex64), None), mask)
+    np.testing.assert_array_equal(sampling.measured_samples(mask, None), mask)
 
 
 def test_calibration_region_is_the_measured_centre():
