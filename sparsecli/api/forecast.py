@@ -46,7 +46,7 @@ def forecast(
             raise InputError("regressor needs a value for every step of the series and of the horizon.")
         horizon = horizon or future
     observed = [np.flatnonzero(~np.isnan(row)) for row in rows]
-    spans = [(steps[0], steps[-1] + 1) if len(steps) else (0, 0) for steps in observed]
+    spans = [(int(steps[0]), int(steps[-1]) + 1) if len(steps) else (0, 0) for steps in observed]
     series = [Series(row, regressors).between(*span) for row, span in zip(rows, spans, strict=True)]
 
     with threadpool_limits(1):

@@ -2,27 +2,13 @@
 
 import collections
 import contextlib
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
 from typing import Protocol
 
 from sparsecli.batch import receipts
-from sparsecli.batch.task import Outcome, Task
+from sparsecli.batch.local_pool import LocalPool
+from sparsecli.batch.task import Outcome, RunSettings, Task, TaskProgress
 from sparsecli.formats.staging import remove_abandoned
-
-TaskProgress = Callable[[int, int, int], None]
-"""Called with a running task's position in the plan, its units done and their total."""
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """How to run, whatever the tasks are."""
-
-    workers: int | None = None
-    resume: bool = False
-    force: bool = False
-    timeout: float | None = None
-    scheduler: str | None = None
 
 
 class Pool(Protocol):
@@ -42,14 +28,12 @@ def execute(
     tasks: list[Task], settings: RunSettings, progress: TaskProgress
 ) -> Generator[tuple[int, Outcome], None, None]:
     """Yield each task's position and outcome as it ends. Closing the iterator stops the rest."""
-    from sparsecli.batch.local_pool import LocalPool
-
     folders = {path.resolve().parent for task in tasks for path in task.writes}
     with contextlib.ExitStack() as stack:
         for folder in folders:
             remove_abandoned(folder)
             stack.callback(remove_abandoned, folder)
-        pool: Pool = LocalPool(settings, progress)
+        pool = _pool(settings, progress)
         stack.callback(pool.close)
         yield from _schedule(tasks, pool)
 
@@ -64,6 +48,14 @@ def preview(tasks: list[Task], *, force: bool) -> Iterator[Outcome]:
         current.append(report is not None)
         outputs = [str(target.path) for target in task.targets]
         yield Outcome(task.options.command, task.input_name, "up_to_date" if report else "pending", outputs)
+
+
+def _pool(settings: RunSettings, progress: TaskProgress) -> Pool:
+    if settings.scheduler is None:
+        return LocalPool(settings, progress)
+    from sparsecli.batch.dask_pool import DaskPool
+
+    return DaskPool(settings)
 
 
 def _schedule(tasks: list[Task], pool: Pool) -> Iterator[tuple[int, Outcome]]:

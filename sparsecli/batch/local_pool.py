@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 
-from sparsecli.batch.execute import RunSettings, TaskProgress
 from sparsecli.batch.perform import perform
-from sparsecli.batch.task import Outcome, Task
-from sparsecli.batch.worker import DEFAULT_START, Worker, WorkerDiedError, stop_workers
+from sparsecli.batch.task import Outcome, RunSettings, Task, TaskProgress
+from sparsecli.batch.worker import CAN_FORK, Worker, WorkerDiedError, stop_workers
 from sparsecli.formats.machine import usable_cores, usable_memory
 
-_TICK_SECONDS = 0.2
+TICK_SECONDS = 0.2
 # The rest is left to the system and to the error of each task's guess.
 _MEMORY_SHARE = 0.8
 
@@ -40,10 +39,10 @@ def core_limit(task: Task, requested: int | None) -> int:
 class LocalPool:
     """Many tasks get a core each; few tasks share the cores out among their pieces."""
 
-    def __init__(self, settings: RunSettings, progress: TaskProgress, start: str = DEFAULT_START) -> None:
+    def __init__(self, settings: RunSettings, progress: TaskProgress, *, fork: bool = CAN_FORK) -> None:
         self._settings = settings
         self._progress = progress
-        self._start = start
+        self._fork = fork
         self._running: list[_Slot] = []
         self._workers: list[Worker] = []
 
@@ -55,12 +54,12 @@ class LocalPool:
             return False
         cores = math.ceil(free / ready_count)
         worker = self._idle_worker()
-        worker.submit(perform, task, cores, self._settings.resume, self._settings.force)
+        worker.submit(perform, task, cores, self._settings)
         self._running.append(_Slot(position, task, worker, cores, limit, time.monotonic()))
         return True
 
     def wait(self) -> Iterator[tuple[int, Outcome]]:
-        readable = wait([slot.worker.connection for slot in self._running], _TICK_SECONDS)
+        readable = wait([slot.worker.connection for slot in self._running], TICK_SECONDS)
         for slot in list(self._running):
             if outcome := self._outcome(slot, has_message=slot.worker.connection in readable):
                 self._running.remove(slot)
@@ -74,9 +73,9 @@ class LocalPool:
     def _idle_worker(self) -> Worker:
         busy = [slot.worker for slot in self._running]
         for worker in self._workers:
-            if worker not in busy and worker.alive:
+            if worker not in busy and not worker.has_ended():
                 return worker
-        self._workers.append(Worker(self._start))
+        self._workers.append(Worker(fork=self._fork))
         return self._workers[-1]
 
     def _outcome(self, slot: _Slot, *, has_message: bool) -> Outcome | None:

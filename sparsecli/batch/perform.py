@@ -14,7 +14,7 @@ from typing import Any
 
 from sparsecli.batch import receipts
 from sparsecli.batch.piece_map import PieceMap
-from sparsecli.batch.task import STANDARD_STREAM, Outcome, Target, Task
+from sparsecli.batch.task import STANDARD_STREAM, Outcome, RunSettings, Target, Task
 from sparsecli.batch.worker import send_progress
 from sparsecli.core.errors import InputError, SparsecliError
 from sparsecli.core.result import Report
@@ -24,11 +24,12 @@ from sparsecli.formats.staging import publish, staged
 _RECORDED_LIBRARIES = ("numpy", "scipy", "h5py")
 
 
-def perform(task: Task, cores: int, resume: bool, force: bool) -> Outcome:
-    """Run a task in this process. With `resume`, keep receipts and skip work that is up to date."""
+def perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
+    """Run a task in this worker process."""
     start = time.perf_counter()
     try:
-        outcome = _perform(task, cores, resume, force)
+        os.chdir(settings.folder)
+        outcome = _perform(task, cores, settings)
     except Exception as error:
         message = describe_error(error).replace(str(task.source), task.input_name)
         outcome = Outcome.failure(task, message, wrong_input=isinstance(error, InputError))
@@ -70,11 +71,11 @@ def publish_all(drafts: dict[Path, Path]) -> str:
     return drafts[STANDARD_STREAM].read_text(encoding="utf-8") if STANDARD_STREAM in drafts else ""
 
 
-def _perform(task: Task, cores: int, resume: bool, force: bool) -> Outcome:
+def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
     command, outputs = task.options.command, [str(target.path) for target in task.targets]
     hashes = receipts.input_hashes(task)
     fingerprint = receipts.fingerprint(task, hashes)
-    if resume and not force and (report := receipts.earlier_report(task, fingerprint)):
+    if settings.resume and not settings.force and (report := receipts.earlier_report(task, fingerprint)):
         return Outcome(command, task.input_name, "up_to_date", outputs, report)
 
     whole = next((target for target in task.targets if target.extension == ".h5"), None)
@@ -85,7 +86,7 @@ def _perform(task: Task, cores: int, resume: bool, force: bool) -> Outcome:
         drafts, warnings = stage_exports(result_file, exports, stack)
         report = dataclasses.replace(report, warnings=report.warnings + warnings)
         for target in exports:
-            if resume and target.extension != ".h5" and target.path != STANDARD_STREAM:
+            if settings.resume and target.extension != ".h5" and target.path != STANDARD_STREAM:
                 receipts.write_receipt(target.path, drafts[target.path], fingerprint, report)
         text = publish_all(drafts | ({whole.path: result_file} if whole else {}))
     status: Any = "partial" if report.failures else "done"

@@ -15,8 +15,8 @@ from sparsecli.core.errors import InputError, suggestion
 from sparsecli.core.result import Result
 from sparsecli.options.base import SolverOptions
 from sparsecli.options.registry import COMMANDS
+from sparsecli.options.schema import RECIPE_VERSION
 
-RECIPE_VERSION = 1
 _ANY_OPTION = sorted({key for model in COMMANDS.values() for key in model.model_fields})
 _COMMAND_LINE_ONLY = ("json", "quiet", "resume", "force", "timeout", "shard", "scheduler", "dry_run")
 

@@ -1,5 +1,6 @@
 """The unit of work, one input under one set of options, and how it ended."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +9,23 @@ from sparsecli.core.result import Report
 from sparsecli.options.base import SolverOptions
 
 STANDARD_STREAM = Path("-")
+
+TaskProgress = Callable[[int, int, int], None]
+"""Called with a running task's position in the plan, its units done and their total."""
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How to run, whatever the tasks are."""
+
+    workers: int | None = None
+    resume: bool = False
+    """Keep receipts, and skip what is up to date unless `force` is set."""
+    force: bool = False
+    timeout: float | None = None
+    scheduler: str | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    """What the tasks' paths are relative to."""
 
 
 @dataclass(frozen=True)

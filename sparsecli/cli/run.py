@@ -31,12 +31,15 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run only share I of N, counted from 1.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster that shares these files.")
+    ] = None,
     as_json: JsonFlag = False,
     quiet: QuietFlag = False,
 ) -> None:
     """Check a whole recipe, then run the tasks that are not up to date."""
-    from sparsecli.batch.execute import RunSettings
     from sparsecli.batch.recipe import plan_recipe
+    from sparsecli.batch.task import RunSettings
     from sparsecli.cli.watch import list_tasks, run_tasks
 
     with clean_exit():
@@ -44,5 +47,7 @@ def run(
         if dry_run:
             list_tasks(tasks, force=force, as_json=as_json)
             return
-        settings = RunSettings(workers=workers, resume=True, force=force, timeout=timeout)
+        settings = RunSettings(
+            workers=workers, resume=True, force=force, timeout=timeout, scheduler=scheduler
+        )
         raise typer.Exit(run_tasks(tasks, settings, as_json=as_json, quiet=quiet))

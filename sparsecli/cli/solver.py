@@ -37,9 +37,9 @@ def solver_command(model: type[SolverOptions]) -> Callable[..., None]:
         resume: _ResumeFlag = False,
         **flags: Any,
     ) -> None:
-        from sparsecli.batch.execute import RunSettings
         from sparsecli.batch.job import Job
         from sparsecli.batch.plan import plan
+        from sparsecli.batch.task import RunSettings
         from sparsecli.cli.watch import run_tasks
 
         given = {key: value for key, value in flags.items() if value not in (None, False, [])}

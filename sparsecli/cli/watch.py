@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from sparsecli.batch.execute import RunSettings, execute, preview
-from sparsecli.batch.task import STANDARD_STREAM, Outcome, Task
+from sparsecli.batch.execute import execute, preview
+from sparsecli.batch.task import STANDARD_STREAM, Outcome, RunSettings, Task
 from sparsecli.cli import messages
 from sparsecli.cli.bars import Bars
 from sparsecli.cli.exits import exit_code

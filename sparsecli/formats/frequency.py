@@ -55,7 +55,7 @@ def infer_number_line(moments: Moments, distances: Moments) -> Calendar:
 
 
 def infer_calendar(moments: Moments, distances: Moments, *, may_close: bool) -> Calendar:
-    """The calendar of distinct, sorted times. With `may_close`, it skips what never has a row, like weekends."""
+    """The calendar of distinct, sorted times. With `may_close` it skips what never has a row."""
     if not len(distances):
         return Clock(int(moments[-1]), DAY)
     if months := _infer_months(moments, distances):

@@ -37,7 +37,7 @@ class Zone:
         return offsets
 
     def offsets_at_clock(self, clock: Moments, repeated: NDArray[np.bool_] | None = None) -> Moments:
-        """The offset when the clock showed these times. In an hour that comes twice, `repeated` marks the second."""
+        """The offset when the clock showed these times. `repeated` marks an hour's second coming."""
         if self.name is None:
             return self._latest(self.changes + self.offsets, clock)
         first_time = np.ones(len(clock), dtype=bool) if repeated is None else ~repeated

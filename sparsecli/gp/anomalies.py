@@ -39,7 +39,7 @@ def find_anomalies(
     found: list[tuple[float, int, range]] = []
     for kind, step in np.argwhere(suspects).tolist():
         near = slice(max(0, step - NEIGHBOURHOOD), step + NEIGHBOURHOOD + 1)
-        local_spread = _quantile(sizes[:, near][:, observed[near]], 0.5) / 0.67
+        local_spread = _quantile(sizes[SPIKE, near][observed[near]], 0.5) / 0.67
         size = sizes[kind, step]
         if size < max(sizes[:, near].max(), THRESHOLDS[kind] * local_spread) or _recurs(
             effects[kind], step, periods

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats, Integers
+from sparsecli.gp.arrays import Flags, Floats, Integers
 
 # White noise within every atom, relative to its variance. It keeps the recursion stable on data without
 # noise, and bounds how exactly such data is fitted.
@@ -13,13 +13,17 @@ NUGGET = 1e-8
 # Standard deviation of the prior on each log weight. Narrower steadies short series and stiffens long ones.
 PRIOR_WIDTH = 2.5
 CYCLE_PRIOR_WIDTH = 2.0
+# What intermittent series add to the priors' means. Lower follows a real change in demand later.
+STEADY_TREND = -6.0
+STEADY_REST = -2.5
 # More harmonics draw sharper seasonal shapes, and cost time to tabulate.
 MOST_HARMONICS = 200
 # Above this period a series is sampled finely enough to need smooth atoms too.
 FINE_PERIOD = 24
 
 # The number of each component. Seasons follow in the order of their periods.
-NOISE, TREND, CYCLES, FIRST_SEASON = range(4)
+# A swell is a departure from the trend that dies away; results show it as part of the trend.
+NOISE, TREND, SWELL, CYCLES, FIRST_SEASON = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,17 @@ class Atoms:
     components: Integers
     prior_mean: Floats
     prior_width: Floats
+
+    def subset(self, kept: Flags) -> "Atoms":
+        """Some of these atoms."""
+        return Atoms(self.table[kept], self.components[kept], self.prior_mean[kept], self.prior_width[kept])
+
+    def steadied(self) -> "Atoms":
+        """These atoms for intermittent sales, where a run of luck must not pass for a trend."""
+        lowered = np.select(
+            [self.components == NOISE, self.components == TREND], [0, STEADY_TREND], STEADY_REST
+        )
+        return Atoms(self.table, self.components, self.prior_mean + lowered, self.prior_width)
 
     def with_cycle(self, frequency: float, bandwidth: float, log_weight: float) -> "Atoms":
         """These atoms and one of the spectral mixture."""
@@ -71,20 +86,20 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         (TREND, decay(shortest / 3), -5.0),
         (TREND, decay(2 * shortest), -8.5),
     ]
-    on_levels = [(NOISE, white, -1.5), (TREND, decay(shortest / 6), -3.0), (TREND, decay(shortest), -3.5)]
+    on_levels = [(NOISE, white, -1.5), (SWELL, decay(shortest / 6), -3.0), (SWELL, decay(shortest), -3.5)]
     for season, period in enumerate(periods, FIRST_SEASON):
         sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
         for comb in (sharp, rounded):
             on_levels += [(season, comb, -3.0), (season, comb * decay(10 * period), -4.0)]
-        if shortest > FINE_PERIOD:
+        if period > FINE_PERIOD:
             on_levels += [
                 (season, smooth, -3.0),
                 (season, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0),
             ]
     if shortest > FINE_PERIOD:
         length = 1.5
-        while length <= max(periods):
-            on_levels += [(TREND, decay(length), -4.0), (TREND, (1 + lags / length) * decay(length), -4.0)]
+        while length <= 4 * shortest:
+            on_levels += [(SWELL, decay(length), -4.0), (SWELL, (1 + lags / length) * decay(length), -4.0)]
             length *= 4
 
     atoms = [(component, _differenced(kernel), mean) for component, kernel, mean in on_levels]

@@ -14,7 +14,7 @@ import numpy as np
 
 from sparsecli.gp.anomalies import find_anomalies
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.atoms import Atoms, structural_atoms
+from sparsecli.gp.atoms import FIRST_SEASON, Atoms, structural_atoms
 from sparsecli.gp.calibration import interval_widths
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
 from sparsecli.gp.design import Design
@@ -37,6 +37,8 @@ FEWEST_POINTS_FOR_ANOMALIES = 12
 MOST_ANOMALY_SHARE = 0.05
 # The logarithm extrapolates boldly and widens intervals, so it is tried only if the root gains this much.
 LOGARITHM_NATS = 15.0
+# If a typical step shrinks to this share without the anomalies, they had decided the weights and transform.
+DOMINATED_SCALE = 0.7
 # Transforms are averaged with weights exp(−nats/this). Higher hedges more against picking the wrong one.
 TEMPERATURE = 20.0
 NEGLIGIBLE_SHARE = 0.03
@@ -61,23 +63,23 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings
     """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     atoms = structural_atoms(periods, len(series.values) + settings.horizon)
+    if intermittent := is_intermittent(observed):
+        atoms = atoms.steadied()
     models = yield from _under_transforms(Design(series, settings.horizon), atoms, None)
-    if len(periods) > 1 and settings.periods is None:
-        # The calendar only suggests a second season: temperatures have no week.
-        fewer = structural_atoms(periods[:-1], len(series.values) + settings.horizon)
-        (simpler,) = yield from _fit([(models[0].design, fewer, None)])
-        if simpler.nats - models[0].nats < SECOND_SEASON_NATS:
-            periods, atoms = periods[:-1], fewer
-            models = yield from _under_transforms(simpler.design, atoms, simpler.fit.log_weights)
     first = best = models[0]
-    if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not is_intermittent(observed):
+    if len(periods) > 1 and settings.periods is None:
+        best, periods = yield from _without_idle_season(best, periods)
+    if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not intermittent:
         best = yield from _without_anomalies(best, periods)
+    if best.design.scale < DOMINATED_SCALE * first.design.scale:
+        models = yield from _under_transforms(best.design, best.atoms, best.fit.log_weights)
+        first = best = models[0]
+    best, cycles = yield from _with_cycles(best)
     if best is not first:
-        models = yield from _under_transforms(best.design, atoms, best.fit.log_weights)
-    best, cycles = yield from _with_cycles(models[0])
-    if cycles:
-        rivals = [(model.design, best.atoms, best.fit.log_weights) for _, model in _shares(models)[1:]]
-        models = [best, *(yield from _fit(rivals))]
+        rivals = [
+            dataclasses.replace(best.design, transform=m.design.transform) for _, m in _shares(models)[1:]
+        ]
+        models = [best, *(yield from _fit([(design, best.atoms, best.fit.log_weights) for design in rivals]))]
 
     shares = _shares(models)
     members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
@@ -128,6 +130,15 @@ def _under_transforms(design: Design, atoms: Atoms, start: Floats | None) -> Fit
     return sorted(models, key=lambda model: model.nats)
 
 
+def _without_idle_season(
+    model: Model, periods: tuple[float, ...]
+) -> Fitting[tuple[Model, tuple[float, ...]]]:
+    """The calendar only suggests the longer season: temperatures have no week."""
+    design, shared = model.design, model.atoms.components != FIRST_SEASON + len(periods) - 1
+    (simpler,) = yield from _fit([(design, model.atoms.subset(shared), model.fit.log_weights[shared])])
+    return (simpler, periods[:-1]) if simpler.nats - model.nats < SECOND_SEASON_NATS else (model, periods)
+
+
 def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Model]:
     most = max(2, MOST_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
@@ -137,8 +148,7 @@ def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Mode
         cleaned = dataclasses.replace(design, spikes=design.spikes + spikes, shifts=design.shifts + shifts)
         if not (spikes or shifts) or len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
             break
-        # After a huge anomaly the old weights describe nothing but it.
-        start = model.fit.log_weights if cleaned.scale > design.scale / 2 else None
+        start = model.fit.log_weights if cleaned.scale > DOMINATED_SCALE * design.scale else None
         (model,) = yield from _fit([(cleaned, model.atoms, start)])
     return model
 

@@ -56,7 +56,7 @@ def seasonal_naive(values: Floats, horizon: int, lag: int) -> Floats:
 def score(
     series: Series, origins: Sequence[Series], forecasts: Sequence[Forecast], lag: int, levels: int
 ) -> Scores:
-    """Compare each origin's forecast with what followed. MASE divides by the naive error before the origin."""
+    """Compare each forecast with what followed. MASE divides by the naive error before the origin."""
     errors, scales, hits = [], [], []
     for origin, forecast in zip(origins, forecasts, strict=True):
         past, horizon = origin.values, len(forecast.median)

@@ -89,4 +89,4 @@ class Evidence:
 
     def _lag_sums(self, vectors: Floats) -> Floats:
         spectra = rfft(vectors, correlation_length(self._length))
-        return lag_sums_of_power(power(spectra).sum(axis=1), self._length)
+        return lag_sums_of_power(power(spectra), self._length)

@@ -1,28 +1,25 @@
-"""Forecasting many series: the window, the fallback, the choice of kernel, and the bound at zero."""
+"""Forecasting many series: the window, the choice of kernel, and the bound at zero."""
 
 import dataclasses
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparsecli.gp.auto import Answer, Fitting, auto_forecast, search_periods
+from sparsecli.gp.fallback import fallback_forecast, needs_fallback
 from sparsecli.gp.periods import usable_periods
 from sparsecli.gp.precision import solver_costs
 from sparsecli.gp.series import Components, Forecast, Series, Settings
 from sparsecli.gp.spectral import spectral_forecast
 from sparsecli.gp.weights import Fit, fit_weights
 
-FEWEST_POINTS = 4
 # A fit is quadratic in its length, so it takes the latest steps only: these, or more to hold a few seasons.
 USUAL_WINDOW = 4096
 WIDEST_WINDOW = 8192
 SEASONS_IN_WINDOW = 4
 # Gaps shorten the window until one evaluation of the evidence takes about this many nanoseconds.
 MOST_COST = 6e7
-# What a series too short to tell is assumed to move by in one step, as a share of its level.
-UNKNOWN_STEP = 0.2
 
 _NUMERICAL_FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
@@ -72,8 +69,8 @@ def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
     if not len(series.values):
         return _failed(series, settings, "it has no value")
     window, unit = _normalised(_window(series, settings))
-    if reason := _why_not_modelled(window):
-        forecast = _fallback(window, settings, reason)
+    if needs_fallback(window.values):
+        forecast = fallback_forecast(window.values, settings)
     elif settings.kernel == "auto":
         forecast = yield from auto_forecast(window, (yield from _periods(window, settings)), settings)
     else:
@@ -100,7 +97,7 @@ def _periods(series: Series, settings: Settings) -> Fitting[tuple[float, ...]]:
         return settings.periods
     if settings.calendar_periods:
         return usable_periods(settings.calendar_periods, len(series.values))
-    return () if _why_not_modelled(series) else (yield from search_periods(series))
+    return () if needs_fallback(series.values) else (yield from search_periods(series))
 
 
 def _window(series: Series, settings: Settings) -> Series:
@@ -120,30 +117,3 @@ def _normalised(series: Series) -> tuple[Series, float]:
     """The series over a power of two near its size, which changes no digit and keeps squares in range."""
     unit = math.ldexp(1.0, math.frexp(float(np.nanmax(np.abs(series.values), initial=0)))[1] - 1)
     return dataclasses.replace(series, values=series.values / unit), unit
-
-
-def _why_not_modelled(series: Series) -> str:
-    observed = series.values[~np.isnan(series.values)]
-    if len(observed) < FEWEST_POINTS:
-        return f"only {len(observed)} value{'s' * (len(observed) != 1)}"
-    return "constant" if np.ptp(observed) <= 1e-13 * np.abs(observed).max() else ""
-
-
-def _fallback(series: Series, settings: Settings, reason: str) -> Forecast:
-    """The last value, with the intervals of a random walk."""
-    observed = series.values[~np.isnan(series.values)]
-    variance = 0.0
-    if len(observed) < FEWEST_POINTS:
-        assumed = UNKNOWN_STEP * np.abs(observed).max()
-        variance = (np.square(np.diff(observed)).sum() + assumed**2) / len(observed)
-    widths = stdtrit(len(observed) + 2, 0.5 + np.array(settings.levels) / 200)
-    reach = np.sqrt(variance * np.arange(1, settings.horizon + 1))[:, None] * widths
-    median = np.full(settings.horizon, observed[-1])
-    return Forecast(
-        median,
-        median[:, None] - reach,
-        median[:, None] + reach,
-        Components.of_trend(np.concatenate((series.values, median))),
-        "fallback",
-        f"{reason}: the last value is repeated",
-    )

@@ -53,7 +53,7 @@ def candidate_periods(values: Floats) -> dict[float, float]:
 def _peak_heights(values: Floats, longest: int) -> Floats:
     """The autocorrelation at each lag, above its mean over the half of the lags just before."""
     centred = values - values.mean()
-    sums = irfft(power(rfft(centred, correlation_length(len(values)))))[: longest + 2]
+    sums = irfft(power(rfft(centred[None], correlation_length(len(values)))))[: longest + 2]
     if sums[0] <= 0:
         return np.zeros(longest + 2)
     correlation = sums / sums[0]
@@ -65,7 +65,7 @@ def _peak_heights(values: Floats, longest: int) -> Floats:
 def _refined(values: Floats, lag: int) -> float:
     """The period within a step of `lag` whose first harmonics hold the most power."""
     fft_length = 32 * correlation_length(len(values))
-    spectrum = power(rfft(values * np.hanning(len(values)), fft_length))
+    spectrum = power(rfft(values[None] * np.hanning(len(values)), fft_length))
     periods = np.linspace(max(2, lag - 1), lag + 1, 201)
     harmonics = np.arange(1, max(1, min(6, (lag - 1) // 2)) + 1)
     bins = np.rint(np.outer(fft_length / periods, harmonics)).astype(int)

@@ -42,7 +42,7 @@ class PosteriorStack:
 
     @cached_property
     def prediction(self) -> tuple[Floats, Floats]:
-        """The mean and variance [series, step] of the next observations, or of their changes since the last."""
+        """The mean and variance [series, step] of the next observations, or of their change from now."""
         evidence, columns = self.evidence, self.columns
         regressors = stack_padded([observations.future for observations in self.series])
         (count, length), horizon = evidence.dual.shape, regressors.shape[-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TREND
+from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, SWELL, TREND
 from sparsecli.gp.calibration import damping, recent_volatility
 from sparsecli.gp.design import Design
 from sparsecli.gp.posterior import Posterior
@@ -32,7 +32,7 @@ def combined_forecast(
     """
     design, posterior = members[0].design, members[0].posterior
     offsets = np.concatenate(([0.0], -widths, widths))
-    quantiles, totals = np.zeros((design.horizon, len(offsets))), np.zeros(1)
+    quantiles, totals = np.zeros((design.horizon, len(offsets))), np.zeros((1, 1))
     for member in members:
         own_quantiles, own_totals = _in_input_units(member, periods, offsets)
         quantiles += member.share * own_quantiles
@@ -66,7 +66,7 @@ def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats)
     last, season_count = len(design.levels) - 1, len(periods)
     mean, variance = member.posterior.prediction
     parts = np.zeros((season_count + 4, paths.shape[1]))
-    parts[0], parts[1:-3] = paths[TREND], paths[FIRST_SEASON : FIRST_SEASON + season_count]
+    parts[0], parts[1:-3] = paths[TREND] + paths[SWELL], paths[FIRST_SEASON : FIRST_SEASON + season_count]
     parts[-3] = paths[CYCLES]
     if design.differenced:
         # Differences leave each part's level open. Seasons and cycles swing around zero.
@@ -77,7 +77,7 @@ def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats)
         # Noise is zero in the future, and everything together passes through the last value.
         origin = design.levels[last] / design.scale
         parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
-        cut, doubt = damping(parts[0, last + 1 :] - parts[0, last], variance)
+        cut, doubt = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
         parts[0, last + 1 :] -= cut
         volatility = recent_volatility(member.posterior, design.sampling.observed, periods, design.horizon)
         mean, variance = mean + origin - cut, variance * volatility + doubt

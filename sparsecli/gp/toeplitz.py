@@ -13,6 +13,8 @@ from sparsecli.gp.precision import Sampling
 
 Spectra = NDArray[np.complex128]
 
+_CACHED_POINTS = 32_768
+
 
 def correlation_length(size: int) -> int:
     """An even FFT length at which correlations of vectors of this size do not wrap around."""
@@ -27,8 +29,10 @@ def lag_sums_of_power(power: Floats, size: int) -> Floats:
 
 
 def power(spectra: Spectra) -> Floats:
-    """The squared magnitude."""
-    return np.square(spectra.real) + np.square(spectra.imag)
+    """The squared magnitude of [..., vector, frequency], summed over the vectors."""
+    parts = spectra.view(float)
+    squares: Floats = np.einsum("...vf,...vf->...f", parts, parts)
+    return squares[..., ::2] + squares[..., 1::2]
 
 
 class ToeplitzPrecision:
@@ -78,10 +82,10 @@ class ToeplitzPrecision:
         lags = np.arange(self._length)
         forward = self._spectra[:, 0, 0]
         ramped = rfft(self._generators[:, 0, :-1] * lags, self._fft_length)
-        sums = (self._sizes[:, None] - lags) * lag_sums_of_power(power(forward), self._length)
+        sums = (self._sizes[:, None] - lags) * lag_sums_of_power(power(self._spectra[:, 0]), self._length)
         correction = 2 * ramped.conj() * forward
         if self._gap_halves is not None:
-            correction += power(self._joined(self._gap_halves)).sum(axis=1)
+            correction += self._gap_power(self._gap_halves)
         result: Floats = sums - lag_sums_of_power(correction, self._length)
         return result
 
@@ -110,6 +114,13 @@ class ToeplitzPrecision:
         factor = np.linalg.cholesky(_inner(halves, halves) + np.eye(gaps.shape[1]) * is_padding[:, None])
         self.log_det += 2 * np.log(np.diagonal(factor, axis1=1, axis2=2)).sum(axis=1)
         self._gap_halves = np.linalg.inv(factor)[:, None] @ halves
+
+    def _gap_power(self, halves: Floats) -> Floats:
+        """The summed power spectra of C⁻¹H, a few gaps at a time so that they stay in cache."""
+        stride = max(1, _CACHED_POINTS // (len(halves) * self._fft_length))
+        blocks = (halves[:, :, start : start + stride] for start in range(0, halves.shape[2], stride))
+        total: Floats = np.sum([power(self._joined(block)) for block in blocks], axis=0)
+        return total
 
     def _halves(self, vectors: Floats) -> Floats:
         """Aᵀx and Bᵀx, as [matrix, half, vector, time]."""

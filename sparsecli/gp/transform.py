@@ -8,9 +8,9 @@ from sparsecli.gp.arrays import Floats
 
 # No transform, the fourth root, and the logarithm.
 POWERS = (1.0, 0.25, 0.0)
-# Values are lifted to at least this share of their median. Less lets one value near zero dominate a logarithm.
+# Values are lifted to at least this share of their median. Less lets one tiny value dominate a logarithm.
 LOWEST_SHARE = 0.1
-# With more zeros than this a series is intermittent: its mean is wanted, and a transform would give its median.
+# With more zeros than this a series is intermittent: its mean is wanted, and a transform gives the median.
 INTERMITTENT_SHARE = 0.2
 # Beyond this multiple of the largest value the inverse goes on in a straight line, so that it cannot explode.
 TRUSTED_RANGE = 2.0

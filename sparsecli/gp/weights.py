@@ -18,8 +18,9 @@ from sparsecli.gp.evidence import Evidence, Observations
 from sparsecli.gp.posterior import Posterior, PosteriorStack
 from sparsecli.gp.toeplitz import correlation_length
 
-# Stop when a Newton step promises less than this many nats. Tighter changes no forecast.
+# Stop when a Newton step promises less than this many nats, in all or per point. Tighter changes no forecast.
 TOLERANCE = 0.05
+TOLERANCE_PER_POINT = 1e-4
 MOST_EVALUATIONS = 100
 # The first steps are long, so the curvature is computed anew for them; after that BFGS refines it.
 FRESH_CURVATURES = 4
@@ -116,12 +117,13 @@ def _minimise(stack: _Stack) -> list[Fit]:
     position = stack.start.copy()
     objective, gradient = stack.evaluate(rows, position)
     hessian = stack.curvature(rows, position)
+    tolerance = np.maximum(TOLERANCE, TOLERANCE_PER_POINT * stack.sizes)
     reach = np.full(len(rows), LONGEST_STEP)
     for evaluation in range(MOST_EVALUATIONS):
         step = -np.linalg.solve(hessian[rows], gradient[rows, :, None])[..., 0]
         promised = -0.5 * (step * gradient[rows]).sum(axis=1)
         longest = np.abs(step).max(axis=1)
-        going = (promised > TOLERANCE) & (reach[rows] > 1e-3)
+        going = (promised > tolerance[rows]) & (reach[rows] > 1e-3)
         rows, step, longest = rows[going], step[going], longest[going]
         if not len(rows):
             break

@@ -30,7 +30,9 @@ def model_input(panel: Panel, track: Track, horizon: int, holidays: "Holidays | 
         if (known := known_future(track)) < horizon:
             raise UnknownFutureError(
                 f"--regressor needs its values for {counted(horizon, 'future step')}, and '{track.name}' has "
-                f"them for {known}. Add rows with a blank value at the end{', or lower --horizon' if known else ''}."
+                f"them for {known}. Add rows with a blank value at the end"
+                + ", or lower --horizon"
+                * bool(known)
             )
         given = ~np.isnan(track.regressors[:, : size + horizon])
         regressors = np.array(

@@ -86,7 +86,7 @@ def build_panel(roles: Roles, options: ForecastOptions) -> Panel:
     lengths = np.maximum(cells.steps[ends - 1], zeros_until) - cells.steps[starts] + 1
     require_memory(
         float(lengths.sum()) * len(columns) * _BYTES_PER_STEP,
-        f"{table.path} spans {lengths.max():,} steps ({timeline.calendar.name}); is one of its times mistyped? It",
+        f"{table.path} spans {lengths.max():,} steps ({timeline.calendar.name}). Is a time mistyped? It",
     )
     shifts = (
         cells.shifts(starts, ends) if options.frequency is None else np.zeros(len(starts), dtype=np.int64)
@@ -199,9 +199,11 @@ class _Cells:
         ):
             cell = self._cell[rows[clashes.argmax()]]
             more = len(np.unique(self._cell[rows[1:][clashes]])) - 1
+            others = f", and for {counted(more, 'other time')}" if more else ""
+            place = self._table.place(self._order[self._cell == cell])
             raise InputError(
-                f"{self._table.place(self._order[self._cell == cell])}: different values of '{column.name}' for one "
-                f"time{f', as at {more:,} more' if more else ''}. Combine them with --aggregate sum or "
+                f"{place}: different values of '{column.name}' for one "
+                f"time{others}. Combine them with --aggregate sum or "
                 "--aggregate mean, or name the column that tells the series apart with --id."
             )
         found = {
@@ -213,7 +215,7 @@ class _Cells:
         return np.delete(rows, 1 + np.flatnonzero(copies))
 
     def _is_clock_change(self, moments: Moments) -> bool:
-        """Whether these times all lie in the night to a Sunday of spring or autumn, at most an hour a year."""
+        """Whether these times lie in the night to a Sunday of spring or autumn, an hour a year at most."""
         calendar = self._timeline.calendar
         if not isinstance(calendar, Clock) or calendar.step > HOUR or self._timeline.zone is not None:
             return False

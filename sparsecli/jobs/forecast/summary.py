@@ -144,9 +144,8 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
     for kind, noun, verb in (("spike", "outlier", "discounted"), ("shift", "level shift", "followed")):
         if events := [(panel.tracks[index], step) for index, step, other in findings.events if other == kind]:
             shown = [f"'{t.name}' " * many + _time(panel, t, s) for t, s in events[:_EXAMPLES]]
-            lines.append(
-                f"{counted(len(events), noun)} {verb}: {listing(shown + [''] * (len(events) - len(shown)), _EXAMPLES)}"
-            )
+            rest = f" and {len(events) - len(shown):,} more" if len(events) > len(shown) else ""
+            lines.append(f"{counted(len(events), noun)} {verb}: {', '.join(shown)}{rest}")
     if findings.effects:
         effects = zip(panel.roles.regressors, np.median(findings.effects, axis=0), strict=True)
         described = listing(f"{effect:+.4g} per unit of '{column.name}'" for column, effect in effects)

@@ -70,7 +70,7 @@ class Timeline:
 def read_timeline(
     table: Table, time: Column | None, groups: NDArray[np.intp], options: ForecastOptions
 ) -> Timeline:
-    """Read the times of rows that belong to the series `groups`. Without a column, rows are counted from 1."""
+    """Read the times of rows that belong to the series `groups`. Without a column, rows are counted."""
     if time is None:
         order = np.argsort(groups, kind="stable")
         positions = np.empty(len(groups))
@@ -86,7 +86,7 @@ def read_timeline(
     if len(timelines) == 1:
         return timelines[0]
     spans = [_steps_per_time(timeline) for timeline in timelines]
-    best, runner_up = np.argsort(spans, kind="stable")[:2].tolist()
+    best, runner_up = sorted(range(len(spans)), key=spans.__getitem__)[:2]
     if spans[runner_up] < _CLEARLY_FULLER * spans[best] and not spans[best] == 1 < spans[runner_up]:
         first, second = sorted((best, runner_up))
         raise InputError(

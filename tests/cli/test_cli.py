@@ -1,0 +1,81 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import pytest
+
+import sparsecli
+from docs.generate import generated_files
+from sparsecli.options.registry import COMMANDS
+
+
+def test_version(cli):
+    assert cli("--version").out == f"sparsecli {sparsecli.__version__}\n"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_examples_and_loads_no_numerical_library(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "sparsecli", command, "--help"]
+    finished = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "Examples:" in finished.stdout
+    imported = {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "scipy", "h5py", "pandas", "matplotlib"}
+
+
+def test_the_generated_files_are_current():
+    for path, text in generated_files().items():
+        assert path.read_text(encoding="utf-8") == text, "run: python docs/generate.py"
+
+
+def test_the_quickstart_recipe_leaves_results_and_plots(cli, sample_data):
+    for name in ("recipes", "sample_data"):
+        shutil.copytree(sample_data.parent / name, name)
+    assert cli("run", "recipes/quickstart.yaml").code == 0
+    for stem, command in (("sales", "forecast"), ("traffic", "forecast"), ("phantom", "reconstruct")):
+        assert sparsecli.load(f"out/{stem}.h5").command == command
+        assert Path(f"out/{stem}.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "show", "run"])
+@pytest.mark.parametrize("fault", ["missing", "empty", "truncated", "wrong kind", "folder"])
+def test_a_bad_file_gets_exit_code_2_and_its_name(cli, sample_data, command, fault):
+    scan, table = ((sample_data / name).read_bytes() for name in ("phantom.h5", "sales.csv"))
+    content = {
+        "empty": b"",
+        "truncated": table[: table.index(b",tea")] if command == "forecast" else scan[:3000],
+        "wrong kind": scan if command == "forecast" else table,
+    }
+    if fault in content:
+        Path("bad.input").write_bytes(content[fault])
+    elif fault == "folder":
+        Path("bad.input").mkdir()
+    finished = cli(command, "bad.input")
+    assert finished.code == 2
+    assert "bad.input" in finished.err
+    assert {path.name for path in Path().iterdir()} <= {"bad.input"}
+
+
+def test_json_cannot_share_standard_output(cli, sample_data):
+    assert cli("forecast", sample_data / "sales.csv", "-o", "-", "--json").code == 2
+
+
+def test_show_summarises_describes_and_exports(cli, sample_data):
+    shutil.copy(sample_data / "sales.csv", ".")
+    made = cli("forecast", "sales.csv", "-o", "result.h5", "-o", "-", "--quiet")
+    assert made.err == ""
+    assert "period 12 in 4 series" in cli("show", "result.h5").out
+    described = json.loads(cli("show", "result.h5", "--json").out)
+    assert described["datasets"]["lower"] == {"shape": [4, 12, 2], "axes": ["series", "step", "level"]}
+    assert cli("show", "result.h5", "-o", "-").out == made.out
+    assert cli("show", "result.h5", "-o", "new/{stem}.csv", "--plot", "new/").code == 0
+    assert sorted(path.name for path in Path("new").iterdir()) == ["result.csv", "result.png"]
+    assert [cli("show", "result.h5", "-o", name).code for name in ("sales.csv", "result.h5")] == [2, 2]
+
+    with h5py.File("result.h5") as file:
+        assert (file.attrs["format_version"], file.attrs["command"]) == (1, "forecast")
+        assert file["metrics/series"][()] == 4
+        assert set(file["provenance"]) >= {"options", "inputs", "seed", "versions"}
