@@ -35,15 +35,16 @@ class PieceMap:
         first_two = list(itertools.islice(remaining, 2))
         if len(first_two) < 2:
             return map(function, first_two)
-        return self._in_workers(function, itertools.chain(iter(first_two), remaining))
+        return self._in_workers(function, itertools.chain(_drained(first_two), remaining))
 
     def _in_workers(self, function: Callable[[Piece], Answer], pieces: Iterator[Piece]) -> Iterator[Answer]:
         busy: dict[Any, tuple[Worker, int]] = {}
         answers: dict[int, Answer] = {}
+        upcoming: list[Piece] = []
         submitted = yielded = 0
         while True:
             room = min(self._cores - len(busy), _ANSWERS_AHEAD * self._cores - (submitted - yielded))
-            for piece in itertools.islice(pieces, room):
+            for piece in itertools.islice(itertools.chain(_drained(upcoming), pieces), room):
                 if not self._idle:
                     self._started.append(Worker())
                     self._idle.append(self._started[-1])
@@ -57,7 +58,14 @@ class PieceMap:
             elif not busy:
                 return
             else:
+                upcoming = upcoming or list(itertools.islice(pieces, 1))  # Read while the workers work.
                 for connection in wait(list(busy)):
                     worker, position = busy.pop(connection)
                     answers[position] = worker.receive()
                     self._idle.append(worker)
+
+
+def _drained(pieces: list[Piece]) -> Iterator[Piece]:
+    """The list's pieces, each removed as it is taken, so that its memory is freed."""
+    while pieces:
+        yield pieces.pop(0)

@@ -1,11 +1,14 @@
 """From jobs to tasks. Everything that can be checked without doing the work is checked here."""
 
+import collections
 import dataclasses
 import fnmatch
+import functools
 import glob
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sparsecli.batch.job import MAX_TASKS, Job, Setting
@@ -53,20 +56,21 @@ class _Planner:
         self.tasks: list[Task] = []
         self._standard_input = standard_input
         self._writers: dict[Path, int] = {}
-        self._planned_files: list[Path] = []
+        self._planned_by_folder: dict[Path, list[Path]] = collections.defaultdict(list)
         self._read: set[Path] = set()
+        self._resolved = functools.cache(Path.resolve)
 
     def add(self, job: Job) -> None:
         if job.inputs is None:
             raise Setting(None, job.place).error(
                 f"{job.model.command} needs an input ({job.model.input_name})."
             )
-        sources = {source.resolve(): source for source in self._sources(job.inputs)}
+        sources = {self._resolved(source): source for source in self._sources(job.inputs)}
         if len(self.tasks) + len(sources) * job.sweep_size() > MAX_TASKS:
             raise Setting(None, job.place).error(f"the inputs and the sweep give over {MAX_TASKS:,} tasks.")
         variants = list(job.variants())
         tasks = [self._task(job, source, options) for source in sources.values() for options in variants]
-        tasks = _without_own_results(tasks)
+        tasks = _without_own_results(tasks, self._resolved)
         # Reads come first, so that no task of this job can overwrite the input of a later one.
         tasks = [self._register_reads(job, task) for task in tasks]
         for task in tasks:
@@ -84,13 +88,21 @@ class _Planner:
                 yield path
                 continue
             escaped = Setting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
-            found = {Path(name) for name in glob.iglob(str(escaped), recursive=True)}  # noqa: PTH207
-            parts = Path(os.path.abspath(escaped)).parts  # noqa: PTH100
-            matches = {path for path in found if path.is_file()}
-            matches |= {path for path in self._planned_files if _matches(path.resolve().parts, parts)}
+            found = map(Path, glob.iglob(str(escaped), recursive=True))  # noqa: PTH207
+            matches = {
+                self._resolved(file): file for file in (*self._planned(escaped), *filter(Path.is_file, found))
+            }
             if not matches:
                 raise inputs.error(f"{path} matches no file.")
-            yield from sorted(matches, key=Path.resolve)
+            yield from (matches[resolved] for resolved in sorted(matches))
+
+    def _planned(self, pattern: Path) -> Iterator[Path]:
+        """The outputs of earlier jobs that a glob will match once they exist."""
+        folder = Path(glob.escape(str(Path.cwd())), pattern).parent.resolve()
+        folders = self._planned_by_folder if glob.has_magic(str(folder)) else [folder]
+        for path in itertools.chain.from_iterable(self._planned_by_folder.get(one, ()) for one in folders):
+            if _matches(self._resolved(path).parts, (*folder.parts, pattern.name)):
+                yield path
 
     def _task(self, job: Job, source: Path, options: SolverOptions) -> Task:
         targets = tuple(task_targets(job, source, options))
@@ -107,7 +119,7 @@ class _Planner:
         after = set()
         for key, path in task.reads.items():
             setting = job.inputs if key == "input" and job.inputs else job.setting(key)
-            if (resolved := path.resolve()) in self._writers:
+            if (resolved := self._resolved(path)) in self._writers:
                 after.add(self._writers[resolved])
             elif not path.is_file():
                 hint = (
@@ -125,7 +137,7 @@ class _Planner:
         for target in task.targets:
             setting = job.setting("plot" if target.is_plot else "output")
             is_file = target.path != STANDARD_STREAM
-            resolved = target.path.resolve() if is_file else STANDARD_STREAM
+            resolved = self._resolved(target.path) if is_file else STANDARD_STREAM
             if resolved in self._writers:
                 other = [*self.tasks, task][self._writers[resolved]]
                 raise setting.error(
@@ -137,18 +149,18 @@ class _Planner:
                 raise setting.error(f"{target.path} is also an input, and inputs are never overwritten.")
             if is_file:
                 check_replaceable(target, task.input_identity, setting)
-                self._planned_files.append(target.path)
+                self._planned_by_folder[resolved.parent].append(target.path)
             self._writers[resolved] = len(self.tasks)
         self.tasks.append(task)
 
 
-def _without_own_results(tasks: list[Task]) -> list[Task]:
+def _without_own_results(tasks: list[Task], resolved: Callable[[Path], Path]) -> list[Task]:
     """On a second run `*.csv` also matches what the first run wrote. Those files are not inputs."""
-    written_for = {path.resolve(): task.source for task in tasks for path in task.writes}
+    written_for = {resolved(path): task.source for task in tasks for path in task.writes}
     kept = [
         task
         for task in tasks
-        if written_for.get(task.source.resolve(), task.source) == task.source
+        if written_for.get(resolved(task.source), task.source) == task.source
         or not was_written_by_sparsecli(task.source)
     ]
     if not kept:

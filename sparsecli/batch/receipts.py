@@ -66,9 +66,10 @@ def was_written_by_sparsecli(path: Path) -> bool:
 
 def _report_of(target: Target, task_fingerprint: str) -> Report | None:
     if target.extension == ".h5":
-        from sparsecli.formats.results import read_report
+        from sparsecli.formats.results import read_provenance
 
-        return read_report(target.path, task_fingerprint)
+        stored = read_provenance(target.path, "fingerprint", "summary")
+        return Report(**stored[1]) if stored and stored[0] == task_fingerprint else None
     receipt = _valid_receipt(target.path)
     return Report(**receipt["report"]) if receipt and receipt["fingerprint"] == task_fingerprint else None
 

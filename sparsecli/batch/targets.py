@@ -98,19 +98,19 @@ def check_replaceable(target: Target, input_identity: str, setting: Setting) -> 
             raise setting.error(f"{path} cannot be made, because {nearest} is a file.")
     elif not path.is_file():
         raise setting.error(f"{path} exists and is not a regular file.")
-    elif target.extension == ".h5" and path.stat().st_size:
-        from sparsecli.formats.results import read_provenance
+    elif target.extension == ".h5":
+        from sparsecli.formats.results import is_foreign_hdf5, read_provenance
 
-        if (inputs := read_provenance(path, "inputs")) is None:
+        if is_foreign_hdf5(path):
             raise setting.error(
-                f"{path} is not a whole sparsecli result, so it is not replaced. "
-                "Remove it, or choose another name with -o."
+                f"{path} is not a sparsecli result, so it is not replaced. Choose another name."
             )
-        earlier = inputs["input"]["path"]
-        if target.named_by_default and earlier != input_identity and Path(earlier).exists():
-            raise setting.error(
-                f"{path} holds the result of another input, {earlier}. Choose a name with -o."
-            )
+        if target.named_by_default and (provenance := read_provenance(path, "inputs")):
+            earlier = provenance[0]["input"]["path"]
+            if earlier != input_identity and Path(earlier).exists():
+                raise setting.error(
+                    f"{path} holds the result of another input, {earlier}. Choose a name with -o."
+                )
 
 
 def _located(text: str, default_name: str, setting: Setting) -> tuple[Path, bool]:

@@ -46,6 +46,8 @@ class Bars:
 
     def report(self, position: int, done: int, total: int) -> None:
         """Show how far a running task is. A total of 0 is not known yet."""
+        if self._live.disable:
+            return
         if position not in self._bars:
             task = self._tasks[position]
             self._bars[position] = self._live.add_task(

@@ -21,6 +21,13 @@ class Report:
     failures: int = 0
     """Parts of the input, such as series, that have no answer although the rest was written."""
 
+    def __post_init__(self) -> None:
+        # NumPy's scalars become Python's, which JSON takes.
+        plain = {
+            key: value.item() if hasattr(value, "item") else value for key, value in self.metrics.items()
+        }
+        object.__setattr__(self, "metrics", plain)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Mapping[str, Any]):

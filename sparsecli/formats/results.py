@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import os
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,18 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sparsecli.core.errors import InputError
+from sparsecli.core.errors import InputError, SparsecliError
 from sparsecli.core.result import Report, Result
 from sparsecli.core.version import FORMAT_VERSION
 from sparsecli.formats.hdf5 import list_datasets, open_hdf5, read_dataset
 
 # netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
 _BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
+# Written first, so that it stands in the first bytes, where it marks even a truncated file as a result.
+_CREATOR = b"sparsecli result"
+_HEAD_BYTES = 4096
+_EMPTY_HDF5_BYTES = 800
+_TEXT = h5py.string_dtype()
 _CHUNK_BYTES = 1 << 20
 
 
@@ -28,10 +35,12 @@ class ResultWriter:
     def __init__(self, file: h5py.File) -> None:
         self._file = file
         self._axes: dict[str, tuple[str, ...]] = {}
+        # Datasets stay open until `finish` flushes them: an error in closing one would go unnoticed.
+        self._datasets: dict[str, h5py.Dataset] = {}
 
     def put(self, name: str, values: ArrayLike, axes: tuple[str, ...]) -> None:
         """Write a whole dataset. One that is named as its only axis labels that axis."""
-        self._file.create_dataset(name, data=_storable(values))
+        self._datasets[name] = self._file.create_dataset(name, data=_storable(values))
         self._axes[name] = axes
 
     def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
@@ -40,10 +49,12 @@ class ResultWriter:
         if name not in self._axes:
             rows = max(1, min(len(values), _CHUNK_BYTES // max(1, values[:1].nbytes)))
             rest = values.shape[1:]
-            self._file.create_dataset(name, data=values, maxshape=(None, *rest), chunks=(rows, *rest))
+            self._datasets[name] = self._file.create_dataset(
+                name, data=values, maxshape=(None, *rest), chunks=(rows, *rest)
+            )
             self._axes[name] = axes
         else:
-            dataset = self._file[name]
+            dataset = self._datasets[name]
             start = len(dataset)
             dataset.resize(start + len(values), axis=0)
             dataset[start:] = values
@@ -51,19 +62,20 @@ class ResultWriter:
     def finish(self, command: str, report: Report, provenance: Mapping[str, Any]) -> None:
         """Name the axes, and record what the result is and where it came from."""
         for name, axes in self._axes.items():
-            dataset = self._file[name]
+            dataset = self._datasets[name]
             for dimension, length, axis in zip(dataset.dims, dataset.shape, axes, strict=True):
                 dimension.label = axis
                 if (scale := self._scale(posixpath.dirname(name), axis, length)) != dataset:
                     dimension.attach_scale(scale)
-        summary = dataclasses.asdict(report)
         metrics = self._file.create_group("metrics", track_order=True)
-        for key, value in summary.pop("metrics").items():
-            metrics[key] = value
-        for key, value in {**provenance, "summary": summary}.items():
-            self._file[f"provenance/{key}"] = value if isinstance(value, int) else json.dumps(value)
+        for key, value in report.metrics.items():
+            self._datasets[f"metrics/{key}"] = metrics.create_dataset(key, data=value)
+        for key, value in {**provenance, "summary": dataclasses.asdict(report)}.items():
+            name, entry = f"provenance/{key}", value if isinstance(value, int) else json.dumps(value)
+            self._datasets[name] = self._file.create_dataset(name, data=entry)
         self._file.attrs["format_version"] = FORMAT_VERSION
         self._file.attrs["command"] = command
+        self._file.flush()
 
     def _scale(self, group: str, axis: str, length: int) -> h5py.Dataset:
         """The dimension scale of an axis: the root's where that has it, else the group's own."""
@@ -82,8 +94,15 @@ class ResultWriter:
 @contextlib.contextmanager
 def create_result(path: Path) -> Iterator[ResultWriter]:
     """A writer on a staged file, which already carries its own lock."""
-    with h5py.File(path, "w", locking=False) as file:
-        yield ResultWriter(file)
+    try:
+        # Without a chunk cache a full disk fails the write that meets it, and memory holds no second copy.
+        with h5py.File(path, "w", locking=False, rdcc_nbytes=0) as file:
+            file.attrs["creator"] = np.bytes_(_CREATOR)
+            yield ResultWriter(file)
+    except (OSError, RuntimeError) as error:
+        if not (code := re.search(r"write failed.*errno = (\d+)", str(error), re.DOTALL)):
+            raise
+        raise SparsecliError(f"writing in {path.parent} failed: {os.strerror(int(code[1]))}.") from error
 
 
 @contextlib.contextmanager
@@ -95,7 +114,7 @@ def open_result(path: Path) -> Iterator[Result]:
         provenance = {
             posixpath.basename(name): _provenance_entry(dataset)
             for name, dataset in stored.items()
-            if name.startswith("provenance/") and name != "provenance/summary"
+            if name.startswith("provenance/")
         }
         datasets = {
             name: dataset
@@ -107,7 +126,7 @@ def open_result(path: Path) -> Iterator[Result]:
             command=str(file.attrs["command"]),
             datasets={name: _Text(data) if _is_text(data) else data for name, data in datasets.items()},
             axes={name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()},
-            report=_report(file),
+            report=Report(**provenance.pop("summary")),
             provenance=provenance,
         )
 
@@ -121,22 +140,35 @@ def load_result(path: Path) -> Result:
     return dataclasses.replace(result, datasets=arrays)
 
 
-def read_provenance(path: Path, key: str) -> Any:
-    """One entry of a result's provenance; None if the file is not a whole sparsecli result."""
+def is_foreign_hdf5(path: Path) -> bool:
+    """Whether a file is HDF5 that sparsecli did not write. A damaged result is not."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    if _CREATOR in head or len(head) < _EMPTY_HDF5_BYTES:
+        return False
+    return h5py.is_hdf5(path) and read_provenance(path, "fingerprint") is None
+
+
+def read_provenance(path: Path, *keys: str) -> list[Any] | None:
+    """Some entries of a result's provenance; None if the file is not a whole sparsecli result.
+
+    A batch asks this of thousands of files, so it skips h5py's slow `Dataset` objects.
+    """
     try:
-        with open_hdf5(path) as file:
-            _check_format(file)
-            return _provenance_entry(file["provenance"][key])
-    except (InputError, KeyError, OSError):
+        with h5py.File(path, "r", locking=False) as file:
+            entries = []
+            for name in ("provenance", *(f"provenance/{key}" for key in keys)):
+                if file.id.links.get_info(name.encode()).type != h5py.h5l.TYPE_HARD:
+                    return None
+            for key in keys:
+                dataset, text = h5py.h5d.open(file.id, f"provenance/{key}".encode()), np.empty((), _TEXT)
+                if dataset.shape != ():
+                    return None
+                dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, text)
+                entries.append(json.loads(text.item()))
+            return entries
+    except (KeyError, OSError, RuntimeError, TypeError, ValueError):
         return None
-
-
-def read_report(path: Path, fingerprint: str) -> Report | None:
-    """A result's report, if the file is whole and has this fingerprint."""
-    if read_provenance(path, "fingerprint") != fingerprint:
-        return None
-    with open_hdf5(path) as file:
-        return _report(file)
 
 
 class _Text:
@@ -161,14 +193,6 @@ def _check_format(file: h5py.File) -> None:
         raise InputError(f"{file.filename} has format version {version}. Open it with a newer sparsecli.")
 
 
-def _report(file: h5py.File) -> Report:
-    scalars = {key: dataset[()] for key, dataset in file["metrics"].items()}
-    metrics = {
-        key: value.decode() if isinstance(value, bytes) else value.item() for key, value in scalars.items()
-    }
-    return Report(metrics=metrics, **_provenance_entry(file["provenance/summary"]))
-
-
 def _provenance_entry(dataset: h5py.Dataset) -> Any:
     value = dataset[()]
     return json.loads(value) if isinstance(value, bytes) else int(value)
@@ -189,4 +213,4 @@ def _as_text(encoded: Any) -> NDArray[np.str_]:
 
 def _storable(values: ArrayLike) -> NDArray[Any]:
     array = np.asarray(values)
-    return array.astype(h5py.string_dtype()) if array.dtype.kind in "UO" else array
+    return array.astype(_TEXT) if array.dtype.kind in "UO" else array

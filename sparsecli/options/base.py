@@ -87,7 +87,7 @@ class SolverOptions(BaseModel):
 
     def data_files(self) -> dict[str, Path]:
         """The files that the job reads beside its input, by option."""
-        return {key: value for key, value in self if isinstance(value, Path)}
+        return {key: value for key, value in vars(self).items() if isinstance(value, Path)}
 
     def settings(self) -> dict[str, Any]:
         """Every option that can change the numbers, as JSON values."""

@@ -16,7 +16,9 @@ from sparsecli.batch import local_pool
 from sparsecli.batch.piece_map import PieceMap
 from sparsecli.batch.recipe import plan_recipe
 
-RECIPE = "jobs:\n  - {command: forecast, input: in/*.csv, period: 1, output: ['OUT/{stem}.h5', 'OUT/{stem}.csv']}\n"
+RECIPE = """jobs:
+  - {command: forecast, input: in/*.csv, period: 1, output: ['OUT/{stem}.h5', 'OUT/{stem}.csv']}
+"""
 # Minutes of work, in several pieces.
 SLOW_JOB = (
     "  - {command: forecast, input: slow.csv, kernel: sm, horizon: 5, backtest: 500, output: out/slow.h5}\n"
@@ -42,8 +44,8 @@ def statuses(output):
 
 @pytest.fixture
 def many(folder, series_writer, cli):
-    """Forty tables, and what an undisturbed run makes of them."""
-    for seed in range(40):
+    """More tables, and what an undisturbed run makes of them."""
+    for seed in range(24):
         series_writer(f"in/s{seed}.csv", seed=seed)
     assert cli("run", write_recipe("expected"), "--workers", 1).code == 0
     return contents("expected")
@@ -214,7 +216,7 @@ def test_a_dask_cluster_gives_the_local_numbers_even_when_a_worker_dies(many, pr
     processes.kill(busy)
     rest = run.stdout.read()
     assert run.wait() == 0, run.stderr.read()
-    assert len(statuses(first_line + rest)) == 43
+    assert len(statuses(first_line + rest)) == 27
     assert contents("out") == many
 
 

@@ -35,7 +35,8 @@ def test_globs_defaults_sweeps_and_templates(run_recipe, folder):
 def test_paths_are_relative_to_the_recipe_and_yaml_guesses_nothing(folder):
     Path("recipes [old]").mkdir()
     Path("recipes [old]/r.yaml").write_text(
-        "jobs:\n  - &first {command: forecast, input: ../in/a*.csv, output: a.h5, holidays: NO, level: 9e1, id: 007}\n"
+        "jobs:\n  - &first {command: forecast, input: ../in/a*.csv, output: a.h5,\n"
+        "            holidays: NO, level: 9e1, id: 007}\n"
         "  - {<<: *first, output: b.h5}\n"
     )
     first, second = plan_recipe(Path("recipes [old]/r.yaml"))
@@ -137,7 +138,7 @@ def test_only_what_changed_is_done_again(run_recipe, series_writer, output):
     Path("in/c.csv").touch()
     series_writer("in/a.csv", seed=9)
     damaged = Path(output.format(stem="b"))
-    damaged.unlink() if damaged.suffix == ".h5" else damaged.write_text("series,time")
+    damaged.write_bytes(damaged.read_bytes()[: damaged.stat().st_size // 2])
     assert redone() == "ab"
     assert redone(text=recipe + "    horizon: 3\n") == "abc"
 

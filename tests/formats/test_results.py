@@ -111,4 +111,4 @@ def test_control_groups_limit_cores_and_memory(tmp_path, monkeypatch, membership
     monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(machine, "CGROUP_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(machine.os, "sched_getaffinity", lambda pid: range(8), raising=False)
-    assert (machine.usable_cores(), machine.usable_memory.__wrapped__()) == (1, 5_000_000)
+    assert (machine.usable_cores.__wrapped__(), machine.usable_memory.__wrapped__()) == (1, 5_000_000)

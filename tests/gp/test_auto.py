@@ -86,11 +86,11 @@ def test_a_yearly_peak_is_no_outlier():
 
 
 def test_intermittent_sales_keep_their_mean_and_stay_non_negative():
-    sales = np.random.default_rng(0).poisson(0.3, 200)
-    result = forecast(sales, calendar_periods=(7.0,))
-    assert result.lower.min() == 0
-    assert result.median.mean() == pytest.approx(0.3, abs=0.15)
-    assert forecast(sales, calendar_periods=(7.0,), allow_negative=True).lower.min() < 0
+    sales = np.random.default_rng(0).poisson(0.3, (40, 200))
+    results = [forecast(one, calendar_periods=(7.0,)) for one in sales]
+    assert min(result.lower.min() for result in results) == 0
+    assert np.sqrt(np.mean([(result.median - 0.3) ** 2 for result in results])) < 0.1
+    assert forecast(sales[0], calendar_periods=(7.0,), allow_negative=True).lower.min() < 0
 
 
 def test_one_value_near_zero_does_not_blow_up_the_intervals():
