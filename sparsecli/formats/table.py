@@ -103,7 +103,13 @@ class Table:
         try:
             return [times.take(column.codes) for times in read_dates(column.distinct, date_format)]
         except UnreadableDateError as error:
-            like = f"of the form {date_format}" if date_format else "written like the others"
+            like = (
+                f"of the form {date_format}"
+                if date_format
+                else "in a known form"
+                if error.text == column.cells[0]
+                else "written like the others"
+            )
             reason = error.reason or f"is not a date {like}. Correct it, or give the form with --date-format"
             place = self.place([column.cells.index(error.text)])
             raise InputError(f"{place}: '{error.text:.40}' in the column '{column.name}' {reason}.") from None

@@ -22,8 +22,8 @@ MOST_HARMONICS = 200
 FINE_PERIOD = 24
 
 # The number of each component. Seasons follow in the order of their periods.
-# A swell is a departure from the trend that dies away; results show it as part of the trend.
-NOISE, TREND, SWELL, CYCLES, FIRST_SEASON = range(5)
+# A transient is a departure from the trend that dies away.
+NOISE, TREND, TRANSIENT, CYCLES, FIRST_SEASON = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,11 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         (TREND, decay(shortest / 3), -5.0),
         (TREND, decay(2 * shortest), -8.5),
     ]
-    on_levels = [(NOISE, white, -1.5), (SWELL, decay(shortest / 6), -3.0), (SWELL, decay(shortest), -3.5)]
+    on_levels = [
+        (NOISE, white, -1.5),
+        (TRANSIENT, decay(shortest / 6), -3.0),
+        (TRANSIENT, decay(shortest), -3.5),
+    ]
     for season, period in enumerate(periods, FIRST_SEASON):
         sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
         for comb in (sharp, rounded):
@@ -99,7 +103,10 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
     if shortest > FINE_PERIOD:
         length = 1.5
         while length <= 4 * shortest:
-            on_levels += [(SWELL, decay(length), -4.0), (SWELL, (1 + lags / length) * decay(length), -4.0)]
+            on_levels += [
+                (TRANSIENT, decay(length), -4.0),
+                (TRANSIENT, (1 + lags / length) * decay(length), -4.0),
+            ]
             length *= 4
 
     atoms = [(component, _differenced(kernel), mean) for component, kernel, mean in on_levels]

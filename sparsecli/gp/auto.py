@@ -67,13 +67,13 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings
         atoms = atoms.steadied()
     models = yield from _under_transforms(Design(series, settings.horizon), atoms, None)
     first = best = models[0]
-    if len(periods) > 1 and settings.periods is None:
-        best, periods = yield from _without_idle_season(best, periods)
     if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not intermittent:
         best = yield from _without_anomalies(best, periods)
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
         models = yield from _under_transforms(best.design, best.atoms, best.fit.log_weights)
         first = best = models[0]
+    if len(periods) > 1 and settings.periods is None:
+        best, periods = yield from _without_idle_season(best, periods)
     best, cycles = yield from _with_cycles(best)
     if best is not first:
         rivals = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, SWELL, TREND
+from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
 from sparsecli.gp.calibration import damping, recent_volatility
 from sparsecli.gp.design import Design
 from sparsecli.gp.posterior import Posterior
@@ -52,7 +52,7 @@ def combined_forecast(
         status="ok" if converged else "not_converged",
         message="" if converged else "the fit stopped before it converged",
         periods=periods,
-        components=Components(totals[0], parts[:-3], parts[-3], parts[-2], parts[-1], outliers),
+        components=Components(totals[0], parts[:-4], parts[-4], parts[-3], parts[-2], parts[-1], outliers),
         outliers=np.array(spikes, dtype=np.intp),
         shifts=np.array(sorted(design.shifts), dtype=np.intp),
         spectrum=amplitude_spectrum(posterior.column, differenced=design.differenced) * design.scale,
@@ -61,15 +61,14 @@ def combined_forecast(
 
 
 def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats) -> tuple[Floats, Floats]:
-    """The quantiles, and the running sums of trend, seasons, cycles, regressors and holidays."""
+    """The quantiles, and the running sums of the components in their order."""
     design, paths = member.design, member.posterior.paths
     last, season_count = len(design.levels) - 1, len(periods)
     mean, variance = member.posterior.prediction
-    parts = np.zeros((season_count + 4, paths.shape[1]))
-    parts[0], parts[1:-3] = paths[TREND] + paths[SWELL], paths[FIRST_SEASON : FIRST_SEASON + season_count]
-    parts[-3] = paths[CYCLES]
+    parts = np.zeros((season_count + 5, paths.shape[1]))
+    parts[:-2] = paths[[TREND, *range(FIRST_SEASON, FIRST_SEASON + season_count), CYCLES, TRANSIENT]]
     if design.differenced:
-        # Differences leave each part's level open. Seasons and cycles swing around zero.
+        # Differences leave each part's level open. Seasons, cycles and transients swing around zero.
         parts[1:-2] -= parts[1:-2, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
     for name, path in design.effect_paths(member.posterior.coefficients).items():
         parts[{"shifts": 0, "regressors": -2, "holidays": -1}[name]] += path

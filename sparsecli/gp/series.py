@@ -48,6 +48,7 @@ class Components(NamedTuple):
     season: Floats
     """[period, step]"""
     spectral: Floats
+    transient: Floats
     regressors: Floats
     holidays: Floats
     outliers: Floats
@@ -56,7 +57,7 @@ class Components(NamedTuple):
     def of_trend(cls, trend: Floats) -> "Components":
         """A trend and nothing else."""
         zeros = np.zeros(len(trend))
-        return cls(trend, np.zeros((0, len(trend))), zeros, zeros, zeros, zeros)
+        return cls(trend, np.zeros((0, len(trend))), zeros, zeros, zeros, zeros, zeros)
 
 
 @dataclass(frozen=True, eq=False)

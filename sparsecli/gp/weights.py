@@ -159,4 +159,7 @@ def _bfgs(hessian: Floats, step: Floats, change: Floats) -> Floats:
     gain = change / np.sqrt((step * change).sum(axis=1, keepdims=True))
     loss = predicted / np.sqrt(expected)
     updated: Floats = hessian + gain[:, :, None] * gain[:, None] - loss[:, :, None] * loss[:, None]
+    # Without noise the objective is linear in the overall scale, and the curvature would sink to zero.
+    ridge = 1e-3 + 1e-9 * updated.max(axis=(1, 2), keepdims=True)
+    updated += ridge * np.eye(step.shape[1])
     return updated

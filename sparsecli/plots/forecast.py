@@ -21,7 +21,7 @@ def draw(result: Result) -> Figure:
     """One row for each of the first series."""
     names, statuses = result["series"][:], result["status"][:]
     shown = np.flatnonzero(statuses != "failed")[:MOST_SERIES].tolist()
-    height = 4.4 if len(shown) == 1 else 2.7
+    height = 4.8 if len(shown) == 1 else 3.0
     figure = Figure(figsize=(15, height * len(shown) + 0.3))
     if len(shown) < len(names):
         figure.suptitle(f"{len(shown)} of {len(names):,} series", color=MUTED)
@@ -103,7 +103,7 @@ def _draw_components(figure: Figure, cell: Any, result: Result, index: int) -> N
         parts.append((f"season {round(period, 2):g}", season, 0 if np.isnan(period) else int(8 * period)))
     parts += [
         (name, result[f"components/{name}"][rows], len(times))
-        for name in ("spectral", "regressors", "holidays", "outliers")
+        for name in ("spectral", "transient", "regressors", "holidays", "outliers")
     ]
     parts = [part for part in parts if part[1].any()] or parts[:1]
     spans = [min(len(times), steps + horizon) for _, _, steps in parts]

@@ -30,6 +30,16 @@ def test_a_clean_line_and_a_clean_season_are_continued():
     np.testing.assert_allclose(forecast(monthly(96)).median, monthly(108)[96:], rtol=2e-3)
 
 
+@pytest.mark.parametrize("size", [20, 500, 2000])
+@pytest.mark.parametrize("power", [1, 2])
+def test_long_series_without_noise_are_fitted(size, power):
+    steps = np.arange(size + 12.0)
+    for truth in (steps**power, steps % 7 + steps * (power - 1)):
+        result = forecast(truth[:size], calendar_periods=(7.0, 365.25))
+        assert result.status == "ok"
+        assert np.abs(result.median - truth[size:]).max() < 0.1 * np.ptp(truth)
+
+
 def test_exponential_growth_is_continued():
     truth = 100 * np.exp(0.03 * np.arange(112))
     result = forecast(truth[:100] * (1 + 0.01 * noise(100)))

@@ -259,6 +259,21 @@ def test_ids_that_are_plain_numbers_are_found(forecast, long_table):
     assert forecast(table)[0]["series"].tolist() == ["4", "9", "10", "30"]
 
 
+def test_columns_that_only_look_like_times_or_ids(forecast, long_table):
+    counts = pd.DataFrame(np.random.default_rng(0).poisson([5, 70], (60, 2)), columns=["calls", "store"])
+    assert forecast(counts)[0]["series"].tolist() == ["calls", "store"]
+    result, summary = forecast(long_table.to_csv())
+    assert (len(result["series"]), "not used: 'column 1'" in summary) == (4, True)
+
+
+def test_a_series_with_another_step_is_pointed_out(forecast):
+    tables = [
+        frame(pd.date_range("2024-01-01", periods=n, freq=step)).assign(key=step)
+        for step, n in (("D", 99), ("MS", 9))
+    ]
+    assert "'MS': no two values in neighbouring steps" in forecast(pd.concat(tables))[1]
+
+
 def test_the_csv_guards_formulas_and_the_result_does_not(forecast, long_table):
     _, summary = forecast(long_table, "-o", "out.csv", "--level", 50, "--level", 99.5)
     table = pd.read_csv("out.csv", dtype={"series": str}, keep_default_na=False)

@@ -172,7 +172,7 @@ def _from_parts(by_name: dict[str, Column]) -> tuple[Column, list[Column]] | Non
 
 
 def _counts_steps(column: Column, is_first: bool) -> bool:
-    """Whether a column's numbers are evenly spaced or, in the first column, only ever rise."""
+    """Whether a column's numbers are evenly spaced or, in a first column without a name, only rise."""
     try:
         numbers = np.array([float(cell.replace(",", ".")) for cell in column.distinct if cell not in MISSING])
     except ValueError:
@@ -181,11 +181,11 @@ def _counts_steps(column: Column, is_first: bool) -> bool:
         return False
     distances = np.diff(np.sort(numbers))
     is_even = np.mean(np.isclose(distances, np.median(distances), rtol=0.05)) > 0.8
-    # Sorted counts are evenly spaced too; steps come equally often, and in order or at the table's start.
+    # Small counts are evenly spaced too, but steps come in order, or equally often.
     rises = np.mean(np.diff(numbers) > 0) > 0.95
-    return bool(
-        (is_even and (rises or is_first)) or (is_first and rises and len(numbers) == len(column.cells))
-    )
+    is_balanced = is_first and np.ptp(np.bincount(column.codes)) == 0
+    is_axis = is_first and (not column.named or column.name == "x") and len(numbers) == len(column.cells)
+    return bool((is_even and (rises or is_balanced)) or (is_axis and rises))
 
 
 def _is_named_as_id(column: Column) -> bool:
@@ -199,6 +199,7 @@ def _is_label(column: Column) -> bool:
         return column.kind == "text"
     # 'store 7' names one store's values in a wide table; 'store' names them all in a long one.
     named = _is_named_as_id(column) and not re.search(r"\d|\b[A-Z]$", column.name)
+    named = named and len(column.distinct) <= max(3, len(column.cells) / 3)
     padded = any(re.fullmatch(r"0\d+", cell) for cell in column.cells[:: max(1, len(column.cells) // 500)])
     return padded or (
         named and all(cell.isdecimal() or cell_kind(cell) != "number" for cell in column.distinct)
@@ -235,9 +236,12 @@ def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_val
 
 
 def _value_columns(table: Table, free: list[Column]) -> list[Column]:
+    has_header = any(column.named for column in table.columns)
     numeric = [column for column in free if column.kind == "number"]
     values = [
-        column for column in numeric if not _is_label(column) and not _is_bookkeeping(column)
+        column
+        for column in numeric
+        if not _is_label(column) and not _is_bookkeeping(column, has_header=has_header)
     ] or numeric[-1:]
     if not values:
         described = (f"'{column.name}' ({column.kind})" for column in table.columns)
@@ -249,7 +253,7 @@ def _value_columns(table: Table, free: list[Column]) -> list[Column]:
     return [column for column in free if column in values or column in empty]
 
 
-def _is_bookkeeping(column: Column) -> bool:
+def _is_bookkeeping(column: Column, *, has_header: bool) -> bool:
     """Whether a column numbers the rows, or repeats part of the date."""
     if column.name.lower() in (
         "year",
@@ -264,11 +268,9 @@ def _is_bookkeeping(column: Column) -> bool:
         "#",
     ):
         return True
-    unnamed = not column.named or column.name.startswith("Unnamed:")
-    is_first_count = unnamed and column.name in ("column 1", "Unnamed: 0")
-    return (
-        is_first_count and len(column.distinct) == len(column.cells) and all(map(str.isdecimal, column.cells))
-    )
+    # pandas and R write their row numbers first, under no name.
+    is_first_unnamed = column.name == "Unnamed: 0" or (column.name == "column 1" and has_header)
+    return is_first_unnamed and all(map(str.isdecimal, column.distinct))
 
 
 def _with_times_down(table: Table) -> Table:

@@ -174,6 +174,11 @@ def _warnings(
     for status, trouble in troubles.items():
         if names := findings.statuses[status]:
             warnings.append(f"{_series(len(names))} {trouble}: {listing(names, 3)}.")
+    if coarse := [f"'{track.name}'" for track in panel.tracks if _has_coarser_step(track)]:
+        warnings.append(
+            f"{listing(coarse, 3)}: no two values in neighbouring steps. A table has one calendar, here "
+            f"{panel.timeline.calendar.name}, so series with another step need a file of their own."
+        )
     spellings = collections.defaultdict(list)
     for track in panel.tracks:
         spellings[unicodedata.normalize("NFKC", track.name).casefold()].append(f"'{track.name}'")
@@ -204,6 +209,11 @@ def _warnings(
     if options.backtest and not backtest:
         warnings.append("No series is long enough for a backtest at this horizon.")
     return warnings
+
+
+def _has_coarser_step(track: Track) -> bool:
+    distances = np.diff(np.flatnonzero(~np.isnan(track.values)))
+    return bool(len(distances) > 5 and distances.min() > max(1, distances.max() / 1.5))
 
 
 def _are_positive_counts(track: Track) -> bool:
