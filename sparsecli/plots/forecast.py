@@ -21,11 +21,14 @@ def draw(result: Result) -> Figure:
     """One row for each of the first series."""
     names, statuses = result["series"][:], result["status"][:]
     shown = np.flatnonzero(statuses != "failed")[:MOST_SERIES].tolist()
-    height = 4.8 if len(shown) == 1 else 3.0
-    figure = Figure(figsize=(15, height * len(shown) + 0.3))
+    # Fixed margins, in inches: laying out this many axes automatically would take longer than the forecast.
+    row_height, top, bottom = 4.8 if len(shown) == 1 else 3.2, 0.55, 0.5
+    height = row_height * len(shown) + 0.3
+    figure = Figure(figsize=(15, height), layout="none")
     if len(shown) < len(names):
-        figure.suptitle(f"{len(shown)} of {len(names):,} series", color=MUTED)
-    grid = figure.add_gridspec(len(shown), 3, width_ratios=(5, 3.6, 2.4))
+        figure.suptitle(f"{len(shown)} of {len(names):,} series", color=MUTED, y=1 - 0.08 / height)
+    margins = {"left": 0.05, "right": 0.985, "top": 1 - top / height, "bottom": bottom / height}
+    grid = figure.add_gridspec(len(shown), 3, width_ratios=(5, 3.4, 2.2), wspace=0.3, hspace=0.32, **margins)
     for row, index in enumerate(shown):
         axes = figure.add_subplot(grid[row, 0])
         _draw_forecast(axes, result, index)
@@ -107,14 +110,16 @@ def _draw_components(figure: Figure, cell: Any, result: Result, index: int) -> N
     ]
     parts = [part for part in parts if part[1].any()] or parts[:1]
     spans = [min(len(times), steps + horizon) for _, _, steps in parts]
-    cells = cell.subgridspec(len(parts), 1, hspace=0)
+    cells = cell.subgridspec(len(parts), 1, hspace=0.4)
     for position, ((name, values, _), span) in enumerate(zip(parts, spans, strict=True)):
         axes = figure.add_subplot(cells[position])
         axes.plot(times[-span:-horizon], values[-span:-horizon], color=INK, linewidth=0.7)
         axes.plot(times[-horizon - 1 :], values[-horizon - 1 :], color=ACCENT, linewidth=0.9)
         axes.set_ylabel(name.replace(" ", "\n"), rotation=0, ha="right", va="center", fontsize=8)
         axes.yaxis.set_major_locator(ticker.MaxNLocator(2))
-        axes.tick_params(labelsize=7, labelbottom=spans[position + 1 : position + 2] != [span])
+        axes.tick_params(
+            labelsize=7, length=2, pad=1, labelbottom=spans[position + 1 : position + 2] != [span]
+        )
         axes.xaxis.get_offset_text().set_visible(False)
         if position == 0:
             axes.set_title("components")
