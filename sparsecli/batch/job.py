@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,7 +33,10 @@ class Setting:
         """Where a path written in this setting leads."""
         if "\0" in str(text):
             raise self.error("a path cannot hold a NUL character.")
-        return self.folder / (Path(text).expanduser() if str(text).startswith("~/") else text)
+        path = self.folder / (Path(text).expanduser() if str(text).startswith("~/") else text)
+        # Messages read better without 'recipes/../', unless a link makes that another place.
+        short = Path(os.path.normpath(path))
+        return short if short != path and short.resolve() == path.resolve() else path
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ def draw(result: Result) -> Figure:
     # Fixed margins, in inches: laying out this many axes automatically would take longer than the forecast.
     row_height, top, bottom = 4.8 if len(shown) == 1 else 3.2, 0.55, 0.5
     height = row_height * len(shown) + 0.3
-    figure = Figure(figsize=(15, height), layout="none")
+    figure = Figure(figsize=(15, height))
+    figure.set_layout_engine("none")
     if len(shown) < len(names):
         figure.suptitle(f"{len(shown)} of {len(names):,} series", color=MUTED, y=1 - 0.08 / height)
     margins = {"left": 0.05, "right": 0.985, "top": 1 - top / height, "bottom": bottom / height}
