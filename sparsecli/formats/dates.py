@@ -110,12 +110,12 @@ def _parsers(example: str) -> Iterator[tuple[str, Callable[[str], datetime]]]:
             yield "", _compact_parser(pattern, len(example))
         return
     date = _CLOCK.sub("", example)
-    word_count = len(_words(date).split())
+    shape = re.sub(r"\d+", "%", _MONTH_NAME.sub("b", _words(date)))
     dotted = re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", date)
     for pattern, spelling in _SPELLINGS.items():
         # Nobody writes the month first with dots, and a short year comes first only with dashes.
         unusual = (dotted and pattern.startswith("%m")) or (pattern.startswith("%y") and "-" not in date)
-        if len(pattern.split()) == word_count and not unusual:
+        if re.sub("%.", "%", pattern.replace("%b", "b")) == shape and not unusual:
             yield (
                 spelling and spelling.replace("/", "." if dotted else "-" if "-" in date else "/"),
                 _parser(pattern),

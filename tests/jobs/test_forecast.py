@@ -156,6 +156,11 @@ def test_time_in_several_columns_or_in_none(forecast):
     assert "no season" in summary
 
 
+def test_an_empty_line_in_a_lone_column_is_a_gap(forecast):
+    result, _ = forecast("y\n1\n2\n\n4\n5\n6\n")
+    np.testing.assert_array_equal(result["history/value"], [1, 2, np.nan, 4, 5, 6])
+
+
 def test_without_a_horizon_one_found_season_is_forecast(forecast):
     assert forecast(frame(np.arange(140), 7))[0]["forecast"].shape == (1, 7)
     assert forecast(frame(np.arange(140), 7), "--period", 1)[0]["forecast"].shape == (1, 10)

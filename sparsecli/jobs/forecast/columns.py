@@ -10,43 +10,11 @@ from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError, listing
 from sparsecli.formats.dates import looks_like_date
-from sparsecli.formats.numbers import MISSING
 from sparsecli.formats.table import Column, Table
 from sparsecli.formats.table_layout import cell_kind
+from sparsecli.jobs.forecast.names import is_named_as_id
+from sparsecli.jobs.forecast.time_column import find_time_column
 from sparsecli.options.forecast import ForecastOptions
-
-_TIME_WORDS = (
-    "ds",
-    "date",
-    "datetime",
-    "timestamp",
-    "time",
-    "t",
-    "period",
-    "step",
-    "day",
-    "week",
-    "month",
-    "quarter",
-    "year",
-)
-_ID_WORDS = {
-    "id",
-    "sku",
-    "code",
-    "key",
-    "store",
-    "shop",
-    "item",
-    "product",
-    "series",
-    "dept",
-    "site",
-    "station",
-    "sensor",
-    "zip",
-}
-_CLOCK_TIME = re.compile(r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,17 +43,17 @@ def assign_roles(table: Table, options: ForecastOptions) -> Roles:
             f"the column '{twice[0]}' has two roles among --time, --id, --value and --regressor."
         )
 
-    free = [column for column in table.columns if column not in taken]
-    time, time_parts = _time_column(
+    free = _without(table.columns, taken)
+    time, time_parts = find_time_column(
         given_time, free, needs_value=not values, has_format=bool(options.date_format)
     )
-    free = [column for column in free if column not in time_parts]
+    free = _without(free, time_parts)
     if not options.id:
         ids = _id_columns(free, time, len(table.lines), needs_value=not values)
-    free = [column for column in free if column not in ids]
+    free = _without(free, ids)
     if not values:
         values = _value_columns(table, free)
-    return Roles(table, time, ids, values, regressors, [column for column in free if column not in values])
+    return Roles(table, time, ids, values, regressors, _without(free, values))
 
 
 def group_codes(columns: list[Column], rows: int) -> NDArray[np.intp]:
@@ -96,101 +64,13 @@ def group_codes(columns: list[Column], rows: int) -> NDArray[np.intp]:
     return codes
 
 
+def _without(columns: list[Column], taken: list[Column]) -> list[Column]:
+    excluded = set(taken)  # A wide table has thousands of columns.
+    return [column for column in columns if column not in excluded]
+
+
 def _refined(codes: NDArray[np.intp], column: Column) -> NDArray[np.intp]:
     return np.unique(codes * len(column.distinct) + column.codes, return_inverse=True)[1]
-
-
-def _words(column: Column) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
-
-
-def _time_rank(column: Column) -> int:
-    """How much a name says 'time'; 0 is most, and only its last word counts ('order date')."""
-    last = (_words(column) or [""])[-1]
-    return _TIME_WORDS.index(last) if last in _TIME_WORDS else len(_TIME_WORDS)
-
-
-def _time_column(
-    given: list[Column], free: list[Column], *, needs_value: bool, has_format: bool
-) -> tuple[Column | None, list[Column]]:
-    """The time, and the columns that it is made of."""
-    dated = given or [column for column in free if column.kind == "date"]
-    if dated:
-        # A column such as 'exported on' holds one date throughout.
-        date = min(dated, key=lambda column: (len(column.distinct) == 1, _time_rank(column)))
-        return _with_time_of_day(date, free)
-    by_name = {" ".join(_words(column)): column for column in free}
-    if composed := _from_parts(by_name):
-        return composed
-    numeric = [column for column in free if column.kind == "number"]
-    usable = [column for column in free if len(numeric) - (column in numeric) >= needs_value]
-    # 'Sales per day' is no time, so a name alone decides only if it is one word, or the cells are no numbers.
-    named = [
-        c for c in usable if _time_rank(c) < len(_TIME_WORDS) and (len(_words(c)) == 1 or c.kind == "text")
-    ]
-    compact = [c for c in usable if c.kind == "number" and all(map(looks_like_date, c.distinct[:200]))]
-    spelled = [column for column in usable if has_format and column.kind == "text"]
-    counting = [
-        column for column in numeric[:2] if column in usable and _counts_steps(column, column is free[0])
-    ]
-    time = next(iter(sorted(named, key=_time_rank) + compact + spelled + counting), None)
-    return (None, []) if time is None else _with_time_of_day(time, free)
-
-
-def _with_time_of_day(date: Column, free: list[Column]) -> tuple[Column, list[Column]]:
-    if not any(":" in cell for cell in date.distinct[:3]) and date.kind == "date":
-        for column in free:
-            is_hour = _words(column) == ["hour"] and all(
-                cell.isdecimal() and int(cell) <= 24 for cell in column.distinct
-            )
-            if is_hour or (column.kind == "text" and all(map(_CLOCK_TIME.fullmatch, column.distinct))):
-                clocks = [f"{cell:0>2}:00" for cell in column.cells] if is_hour else column.cells
-                # With a comma between them they are read as a date and a clock, whose hour may be 9 or 24.
-                cells = [
-                    day if day in MISSING else f"{day}, {clock}"
-                    for day, clock in zip(date.cells, clocks, strict=True)
-                ]
-                return Column(f"{date.name} + {column.name}", cells), [date, column]
-    return date, [date]
-
-
-def _from_parts(by_name: dict[str, Column]) -> tuple[Column, list[Column]] | None:
-    """A date from columns such as year and month."""
-    forms = {
-        ("month", "day", "hour"): "{} {} {}, {:0>2}:00",
-        ("month", "day"): "{} {} {}",
-        ("month",): "{} {}",
-    }
-    forms |= {("week",): "{} W{}", ("quarter",): "{} Q{}"}
-    for names, form in forms.items():
-        if all(name in by_name for name in ("year", *names)):
-            parts = [by_name[name] for name in ("year", *names)]
-            rows = zip(*(part.cells for part in parts), strict=True)
-            cells = [form.format(*(cell.lstrip("QW") for cell in row)) if all(row) else "" for row in rows]
-            return Column(" + ".join(part.name for part in parts), cells), parts
-    return None
-
-
-def _counts_steps(column: Column, is_first: bool) -> bool:
-    """Whether a column's numbers are evenly spaced or, in a first column without a name, only rise."""
-    try:
-        numbers = np.array([float(cell.replace(",", ".")) for cell in column.distinct if cell not in MISSING])
-    except ValueError:
-        return False
-    if len(numbers) < 2 or _is_named_as_id(column):
-        return False
-    distances = np.diff(np.sort(numbers))
-    is_even = np.mean(np.isclose(distances, np.median(distances), rtol=0.05)) > 0.8
-    # Small counts are evenly spaced too, but steps come in order, or equally often.
-    rises = np.mean(np.diff(numbers) > 0) > 0.95
-    is_balanced = is_first and np.ptp(np.bincount(column.codes)) == 0
-    is_axis = is_first and (not column.named or column.name == "x") and len(numbers) == len(column.cells)
-    return bool((is_even and (rises or is_balanced)) or (is_axis and rises))
-
-
-def _is_named_as_id(column: Column) -> bool:
-    words = [word for word in _words(column) if word not in ("no", "nr", "nbr", "number")]
-    return bool(words) and words[-1] in _ID_WORDS
 
 
 def _is_label(column: Column) -> bool:
@@ -198,7 +78,7 @@ def _is_label(column: Column) -> bool:
     if column.kind != "number":
         return column.kind == "text"
     # 'store 7' names one store's values in a wide table; 'store' names them all in a long one.
-    named = _is_named_as_id(column) and not re.search(r"\d|\b[A-Z]$", column.name)
+    named = is_named_as_id(column) and not re.search(r"\d|\b[A-Z]$", column.name)
     named = named and len(column.distinct) <= max(3, len(column.cells) / 3)
     padded = any(re.fullmatch(r"0\d+", cell) for cell in column.cells[:: max(1, len(column.cells) // 500)])
     return padded or (
@@ -213,7 +93,7 @@ def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_val
     labels = [column for column in free if _is_label(column) and column not in spare]
     # A receipt number differs in nearly every row, and a remark is mostly blank.
     labels = [c for c in labels if len(c.distinct) <= max(3, 0.6 * rows) and c.cells.count("") <= rows / 2]
-    named = [column for column in labels if _is_named_as_id(column)]
+    named = [column for column in labels if is_named_as_id(column)]
     if time is None or len(time.distinct) == rows:
         return named
 
@@ -250,7 +130,7 @@ def _value_columns(table: Table, free: list[Column]) -> list[Column]:
         )
     # Beside other series, one without any value is reported as failed, and not overlooked.
     empty = [column for column in free if column.kind == "blank" and column.named and len(values) > 1]
-    return [column for column in free if column in values or column in empty]
+    return _without(free, _without(free, values + empty))
 
 
 def _is_bookkeeping(column: Column, *, has_header: bool) -> bool:
@@ -276,7 +156,7 @@ def _is_bookkeeping(column: Column, *, has_header: bool) -> bool:
 def _with_times_down(table: Table) -> Table:
     """A table with a row per series and a column per time, made long."""
     timed = [c for c in table.columns if looks_like_date(c.name) or re.fullmatch(r"(18|19|20)\d\d", c.name)]
-    labels = [column for column in table.columns if column not in timed]
+    labels = _without(table.columns, timed)
     if len(timed) < max(3, len(labels)) or any(column.kind == "date" for column in labels):
         return table
     rows = len(table.lines)

@@ -75,6 +75,8 @@ def read_timeline(
         order = np.argsort(groups, kind="stable")
         positions = np.empty(len(groups))
         positions[order] = 1 + np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+        if not groups.any() and len(groups) > 1 and np.median(np.diff(table.lines)) == 1:
+            positions = 1.0 + table.lines - table.lines[0]  # An empty line among values is a missing one.
         return _on_calendar(Timeline(positions, NumberLine(0, 1)), groups, options)
     filled = [cell for cell in time.distinct if cell not in MISSING]
     if time.kind == "number" and not options.date_format and not all(map(looks_like_date, filled)):
