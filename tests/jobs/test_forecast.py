@@ -387,6 +387,7 @@ def test_the_python_function_agrees_with_the_command(cli, sample_data):
         ("t,y\n1,2\n2,3\n", ("--frequency", "day"), "plain numbers"),
         ("t,y\n1,2\n2,3\n", ("--holidays", "US"), "needs dates"),
         ("t,y\n1,2\n2,3\n3,4\n4,2\n1e15,1\n", (), "Is a time mistyped?"),
+        ("t,y\n1,2\n2,3\n1e30,1\n", (), "line 4: '1e30' is too large"),
         ("t,y\n2024-01-01,2\n2025-01-01,3\n", ("--horizon", "9000"), "year 9999"),
     ],
 )

@@ -19,6 +19,8 @@ from sparsecli.options.frequency import parse_frequency
 
 # Of two readings of the dates, one wins if the other leaves this many times as much of its calendar empty.
 _CLEARLY_FULLER = 1.5
+# Nanoseconds since 1970 fit below this, and so does any count of whole steps in 64 bits.
+_LARGEST_NUMBER = 4e18
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,10 @@ def read_timeline(
     filled = [cell for cell in time.distinct if cell not in MISSING]
     if time.kind == "number" and not options.date_format and not all(map(looks_like_date, filled)):
         table.require_filled(time)
-        return _on_calendar(Timeline(table.numbers(time), NumberLine(0, 1)), groups, options)
+        numbers = table.numbers(time)
+        if len(huge := np.flatnonzero(np.abs(numbers) > _LARGEST_NUMBER)):
+            raise InputError(f"{table.place(huge)}: '{time.cells[huge[0]]:.40}' is too large to be a time.")
+        return _on_calendar(Timeline(numbers, NumberLine(0, 1)), groups, options)
 
     readings = table.dates(time, options.date_format)
     timelines = [_on_calendar(_localised(times, groups, options), groups, options) for times in readings]
