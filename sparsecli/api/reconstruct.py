@@ -10,9 +10,12 @@ from sparsecli.batch.piece_map import PieceMap
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import no_progress
 from sparsecli.core.result import Result
-from sparsecli.formats.kspace import Scan, kspace_stack, maps_stack, mask_stack, reference_stack
-from sparsecli.jobs.mri_pieces import Inputs
-from sparsecli.jobs.reconstruct import reconstruct_volume
+from sparsecli.formats.array_views import with_pairs_joined
+from sparsecli.formats.kspace import array_scan
+from sparsecli.formats.scan_parts import Named
+from sparsecli.formats.trajectory import trajectory_scan
+from sparsecli.jobs.mri_inputs import Inputs
+from sparsecli.jobs.reconstruct import reconstruct_scan
 from sparsecli.options.reconstruct import ReconstructOptions
 
 
@@ -27,16 +30,19 @@ def reconstruct(
     undersample: float | None = None,
     reference: ArrayLike | None = None,
     axes: str | None = None,
+    trajectory: ArrayLike | None = None,
+    matrix: int | None = None,
     maps: ArrayLike | None = None,
     save_maps: bool = False,
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Reconstruct centred complex k-space [slice, coil, readout, phase], as `sparsecli reconstruct` does.
+    """Reconstruct complex k-space [slice, coil, readout, phase], as `sparsecli reconstruct` does.
 
     The keywords are the command's flags, with arrays in place of files. A single plane needs no other axis;
-    three axes need `axes`, such as "coil,readout,phase". The result holds the datasets of a result file:
-    `result["reconstruction"]` is [slice, readout, phase]. Raises `ValueError` for wrong input.
+    three axes need `axes`, such as "coil,readout,phase". With a `trajectory` [shot, sample, 2], k-space is
+    [slice, coil, shot, sample]. The result holds the datasets of a result file: `result["reconstruction"]` is
+    [slice, readout, phase]. Raises `ValueError` for wrong input.
     """
     options = ReconstructOptions.from_values(
         {
@@ -46,6 +52,7 @@ def reconstruct(
             "iterations": iterations,
             "undersample": undersample,
             "axes": axes,
+            "matrix": matrix,
             "save_maps": save_maps,
             "seed": seed,
             "workers": workers,
@@ -53,23 +60,32 @@ def reconstruct(
     )
     if mask is not None and undersample is not None:
         raise InputError("mask and undersample both choose the samples; give only one of them.")
-    stack = kspace_stack(np.asarray(kspace), options.axes)
-    inputs = Inputs(
-        Scan(stack, mask=None),
-        mask=None if mask is None else mask_stack(np.asarray(mask), stack),
-        maps=None if maps is None else maps_stack(np.asarray(maps), stack),
-        reference=None if reference is None else reference_stack(np.asarray(reference), stack),
+    samples = Named(with_pairs_joined(np.asarray(kspace)), "The k-space")
+    if (positions := _named(trajectory, "The trajectory")) is None:
+        scan = array_scan(samples, options.axes, "array")
+    else:
+        scan = trajectory_scan(samples, positions, options.axes, "array")
+    inputs = Inputs.gather(
+        scan,
+        mask=_named(mask, "The mask"),
+        maps=_named(maps, "The coil maps"),
+        reference=_named(reference, "The reference"),
         undersample=options.undersample,
+        matrix=options.matrix,
     )
     blocks, cores = _Blocks(), options.workers or 1
     with threadpool_limits(1), PieceMap(cores) as piece_map:
-        report = reconstruct_volume(
+        report = reconstruct_scan(
             inputs, options, blocks, map_pieces=piece_map, threads=cores, progress=no_progress
         )
     datasets = {name: np.concatenate(parts) for name, parts in blocks.parts.items()}
     return Result(
         options.command, datasets, blocks.axes, report, {"options": options.settings(), "seed": seed}
     )
+
+
+def _named(values: ArrayLike | None, name: str) -> Named | None:
+    return None if values is None else Named(np.asarray(values), name)
 
 
 class _Blocks:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sparsecli.batch.job import Job, Setting
-from sparsecli.batch.task import STANDARD_STREAM, Target
+from sparsecli.batch.task import PARTNERS, STANDARD_STREAM, Target
 from sparsecli.core.errors import listing, suggestion
 from sparsecli.core.result import Result
 from sparsecli.options.base import DELIVERY_KEYS, SolverOptions
@@ -46,7 +46,8 @@ def task_targets(job: Job, source: Path, options: SolverOptions) -> Iterator[Tar
         yield Target(Path(f"{default_name}.h5"), ".h5", named_by_default=True)
     for template in dict.fromkeys(options.output):
         setting = job.setting("output")
-        yield _output_target(fill(template, source, options, setting), default_name, options.exports, setting)
+        text = fill(template, source, options, setting)
+        yield from _with_partner(_output_target(text, default_name, options.exports, setting))
     if options.plot is not None:
         setting = job.setting("plot")
         yield _plot_target(fill(options.plot, source, options, setting), default_name, setting)
@@ -58,6 +59,7 @@ def export_targets(path: Path, result: Result, outputs: list[str], plot: str | N
     targets = [
         _output_target(fill(text, path, None, setting), stem(path), exports, setting) for text in outputs
     ]
+    targets = [part for target in targets for part in _with_partner(target)]
     if plot is not None:
         targets.append(_plot_target(fill(plot, path, None, setting), stem(path), setting))
     sources = [entry["path"] for entry in result.provenance["inputs"].values()]
@@ -81,6 +83,12 @@ def _output_target(text: str, default_name: str, exports: tuple[str, ...], setti
     path, by_default = _located(text, f"{default_name}.h5", setting)
     extension = _extension(path, (*HDF5_EXTENSIONS, *exports), setting)
     return Target(path, ".h5" if extension in HDF5_EXTENSIONS else extension, named_by_default=by_default)
+
+
+def _with_partner(target: Target) -> list[Target]:
+    """The target, and the second file of a format that has two."""
+    partner = PARTNERS.get(target.extension)
+    return [target] if partner is None else [target, Target(target.path.with_suffix(partner), partner)]
 
 
 def _plot_target(text: str, default_name: str, setting: Setting) -> Target:

@@ -10,6 +10,9 @@ from sparsecli.options.base import SolverOptions
 
 STANDARD_STREAM = Path("-")
 
+PARTNERS = {".cfl": ".hdr", ".hdr": ".cfl"}
+"""Formats that keep one array in two files of the same stem."""
+
 TaskProgress = Callable[[int, int, int], None]
 """Called with a running task's position in the plan, its units done and their total."""
 
@@ -63,7 +66,12 @@ class Task:
     @property
     def reads(self) -> dict[str, Path]:
         """Every file that the task reads, by the key that names it."""
-        return {"input": self.source} | self.options.data_files()
+        named = {"input": self.source} | self.options.data_files()
+        return named | {
+            key + PARTNERS[path.suffix]: path.with_suffix(PARTNERS[path.suffix])
+            for key, path in named.items()
+            if path.suffix in PARTNERS
+        }
 
     @property
     def writes(self) -> list[Path]:

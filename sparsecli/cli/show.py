@@ -14,12 +14,13 @@ from sparsecli.options.registry import COMMANDS
 EXAMPLES = (
     "sparsecli show sales.forecast.h5",
     "sparsecli show sales.forecast.h5 -o forecast.csv --plot forecast.png",
+    "sparsecli show scan.mrd",
     "sparsecli show sales.forecast.h5 --as-recipe > again.yaml",
 )
 
 
 def show(
-    path: Annotated[Path, typer.Argument(metavar="RESULT", help="A result file.")],
+    path: Annotated[Path, typer.Argument(metavar="RESULT", help="A result file, or a raw MRI scan.")],
     output: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,13 +32,23 @@ def show(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Describe the result as JSON.")] = False,
     as_recipe: Annotated[bool, typer.Option("--as-recipe", help="Print the recipe that repeats it.")] = False,
+    dataset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The dataset that holds a raw scan's k-space.")
+    ] = None,
+    axes: Annotated[str | None, typer.Option(metavar="NAMES", help="The order of a raw scan's axes.")] = None,
 ) -> None:
-    """Summarise, plot or export a result file."""
+    """Summarise, plot or export a result file, or tell what `reconstruct` would see in a raw scan."""
     from sparsecli.batch.recipe import recipe_text
     from sparsecli.cli import messages
     from sparsecli.formats.results import open_result
 
     outputs = output or []
+    with clean_exit():
+        if not _is_result(path):
+            if outputs or plot or as_recipe:
+                raise InputError(f"{path} is not a sparsecli result, so it has no export, plot or recipe.")
+            _show_scan(path, dataset, axes, as_json)
+            return
     with clean_exit(), open_result(path) as result:
         if as_json + as_recipe + ("-" in outputs) > 1:
             raise InputError("--json, --as-recipe and -o - cannot share standard output.")
@@ -51,6 +62,37 @@ def show(
             messages.write_data(recipe_text(result, path))
         elif not outputs and not plot:
             _print_summary(path, result)
+
+
+def _is_result(path: Path) -> bool:
+    """Whether the file claims to be one. A missing or damaged file is refused here."""
+    import h5py
+
+    from sparsecli.formats.hdf5 import open_hdf5
+
+    if path.is_file() and not h5py.is_hdf5(path):
+        return False
+    with open_hdf5(path) as file:
+        return {"format_version", "command"} <= set(file.attrs)
+
+
+def _show_scan(path: Path, dataset: str | None, axes: str | None, as_json: bool) -> None:
+    from sparsecli.cli import messages
+    from sparsecli.jobs.mri_survey import survey
+    from sparsecli.options.reconstruct import ReconstructOptions
+
+    options = ReconstructOptions.from_values({"dataset": dataset, "axes": axes})
+    try:
+        report = survey(path, dataset=options.dataset, axes=options.axes)
+    except InputError as error:
+        raise InputError(f"{path} is not a sparsecli result, nor a scan that can be read. {error}") from error
+    if as_json:
+        summary = {"read": report.read, "assumed": report.assumed}
+        messages.write_data(messages.json_line({**report.metrics, "summary": summary}))
+    else:
+        console = messages.make_console(stderr=False)
+        console.print(f"{path}: a raw scan, for sparsecli reconstruct", style="bold")
+        messages.print_report(report, to=console)
 
 
 def _export(path: Path, result: Result, outputs: list[str], plot: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Exports of a stack of magnitude images [slice, row, column], which may still be on disk."""
+"""Exports of a stack of magnitude images [..., row, column], which may still be on disk."""
 
 import math
 from pathlib import Path
@@ -21,7 +21,7 @@ def write_npy(images: Any, path: Path) -> None:
     }
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for index in range(len(images)):
+        for index in np.ndindex(images.shape[:-2]):
             file.write(images[index].tobytes())
 
 
@@ -29,8 +29,10 @@ def write_montage(images: Any, path: Path) -> list[str]:
     """An 8-bit PNG of the slices in a grid, all in one grey scale. Returns any warnings."""
     from PIL import Image
 
-    count, height, width = images.shape
-    shown = np.linspace(0, count - 1, min(count, MONTAGE_SLICES)).round().astype(int)
+    *series, height, width = images.shape
+    count = math.prod(series)
+    picked = np.linspace(0, count - 1, min(count, MONTAGE_SLICES)).round().astype(int)
+    shown = [np.unravel_index(position, series) for position in picked]
     white = max(float(np.percentile(images[index], WHITE_PERCENTILE)) for index in shown) or 1.0
     columns = math.ceil(math.sqrt(len(shown)))
     montage = Image.new("L", (columns * width, math.ceil(len(shown) / columns) * height))

@@ -1,136 +1,163 @@
-"""Cartesian k-space, and the mask, reference and coil maps that may come with it."""
+"""Opening a scan: which reader a file needs, and k-space that is simply an array."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sparsecli.core.errors import InputError
-from sparsecli.formats.hdf5 import find_dataset, list_datasets, open_hdf5
-from sparsecli.formats.machine import require_memory
-from sparsecli.formats.stacks import Stack, describe
-
-KSPACE_AXES = ("slice", "coil", "readout", "phase")
-IMAGE_AXES = ("slice", "readout", "phase")
-MAP_AXES = ("slice", "set", "coil", "readout", "phase")
-IMAGE_NAMES = ("reconstruction_rss", "reconstruction_esc", "reconstruction")
-
-MIN_SIDE, MAX_SIDE, MAX_COILS, MAX_SLICES = 8, 4096, 128, 100_000
-# The solver's peak memory is about this many complex images per coil, and this many more.
-_IMAGES_PER_COIL, _OTHER_IMAGES = 8, 100
-
-
-@dataclass(frozen=True)
-class Scan:
-    """K-space [slice, coil, readout, phase], and the samples that its file declares measured."""
-
-    kspace: Stack
-    mask: Stack | None
+from sparsecli.formats import bart
+from sparsecli.formats.array_files import ArrayFile, open_arrays
+from sparsecli.formats.array_views import with_pairs_joined
+from sparsecli.formats.scan import (
+    IMAGE_AXES,
+    KSPACE_AXES,
+    LIMITS,
+    Frame,
+    Scan,
+    is_within_limits,
+    require_room,
+)
+from sparsecli.formats.scan_parts import IMAGE_NAMES, Named, mask_stack, read_mask
+from sparsecli.formats.stacks import Stack
 
 
 @contextlib.contextmanager
-def open_scan(path: Path, *, dataset: str | None, axes: str | None) -> Iterator[Scan]:
-    """The scan in an HDF5 file."""
-    with open_hdf5(path) as file:
-        datasets = list_datasets(file)
-        if "trajectory" in datasets:
-            raise InputError(f"{path} has a 'trajectory'. Only Cartesian k-space can be reconstructed.")
-        if dataset is None and {"dataset/xml", "dataset/data"} <= datasets.keys():
-            raise InputError(
-                f"{path} is an ISMRMRD file. Sort its lines into a dataset 'kspace' "
-                "[slice, coil, readout, phase] first."
-            )
-        stored = find_dataset(file, "kspace", chosen=dataset)
+def open_scan(
+    path: Path, *, dataset: str | None = None, axes: str | None = None, trajectory: Path | None = None
+) -> Iterator[Scan]:
+    """The scan in a file of any format. `trajectory` is a file that holds its samples' positions."""
+    with contextlib.ExitStack() as files:
+        file = files.enter_context(open_arrays(path))
+        if (group := _ismrmrd_group(file, dataset)) is not None:
+            from sparsecli.formats.ismrmrd import ismrmrd_scan
+
+            if axes is not None or trajectory is not None:
+                raise InputError(f"{path} is ISMRMRD, which needs no --axes or --trajectory. Leave them out.")
+            yield ismrmrd_scan(file.arrays[f"{group}xml"], file.arrays[f"{group}data"], str(path))
+            return
+        key = _kspace_name(file, dataset)
+        folder = key[: key.rfind("/") + 1]
+        kspace = Named(with_pairs_joined(file.arrays[key]), file.label(key), file.bart_dimensions)
+        if trajectory is not None or f"{folder}trajectory" in file.arrays:
+            from sparsecli.formats.trajectory import trajectory_scan
+
+            source = file if trajectory is None else files.enter_context(open_arrays(trajectory))
+            positions = Named.of(source, source.find(f"{folder}trajectory", "trajectory"))
+            yield trajectory_scan(kspace, positions, axes, file.format)
+            return
         # Three axes are slices of one coil under fastMRI's header, or beside as many images.
-        images = [datasets[name].shape for name in IMAGE_NAMES if name in datasets]
-        if axes is None and stored.ndim == 3 and ("ismrmrd_header" in datasets or stored.shape in images):
+        images = [file.arrays[name].shape for name in IMAGE_NAMES if name in file.arrays]
+        is_fastmri, shape = file.format == "HDF5" and "ismrmrd_header" in file.arrays, kspace.shape
+        if axes is None and len(shape) == 3 and (is_fastmri or shape in images):
             axes = ",".join(IMAGE_AXES)
-        kspace = kspace_stack(stored, axes)
-        mask = datasets.get((stored.name.rpartition("/")[0] + "/mask").lstrip("/"))
-        yield Scan(kspace, None if mask is None else mask_stack(mask, kspace))
+        mask = Named.of(file, f"{folder}mask") if f"{folder}mask" in file.arrays else None
+        scan = array_scan(kspace, axes, file.format, mask=mask)
+        if is_fastmri:
+            from sparsecli.formats.fastmri import with_header
+
+            scan = with_header(scan, file)
+        yield scan
 
 
-def kspace_stack(stored: Any, axes: str | None) -> Stack:
-    """Check the type, the axes and the size of k-space."""
-    name, shape = describe(stored, "k-space"), tuple(stored.shape or ())
-    if stored.dtype.kind != "c":
-        raise InputError(f"{name} holds {stored.dtype}, but k-space is complex. Is it an image?")
-    if not 2 <= len(shape) <= 4:
-        raise InputError(f"{name} has the shape {shape}. K-space is [slice, coil, readout, phase].")
-    if axes is None and len(shape) == 3 and shape[0] != 1:
+def array_scan(kspace: Named, axes: str | None, format_name: str, *, mask: Named | None = None) -> Scan:
+    """Cartesian k-space in one array, once its type, its axes and its size are checked."""
+    require_complex(kspace)
+    stored_axes = _plain_axes(kspace) if axes is None else named_axes(kspace, axes)
+    frame_axes = (*KSPACE_AXES, "partition") if "partition" in stored_axes else KSPACE_AXES
+    stack = Stack(kspace.array, stored_axes, frame_axes, kspace.name)
+    images, coils, *sides = stack.shape
+    if not is_within_limits(images, coils, tuple(sides)):
         raise InputError(
-            f"{name} has the shape {shape}, which could hold slices or coils. "
-            "Give --axes slice,readout,phase or --axes coil,readout,phase."
+            f"{kspace.name} has the shape {kspace.shape}, read as [{', '.join(stored_axes)}]. The limits are "
+            f"{LIMITS}. If the axes are in another order, give it with --axes. {_axes_to_try(kspace.shape)}"
         )
-    stored_axes = KSPACE_AXES[-len(shape) :] if axes is None else tuple(axes.split(","))
-    if len(stored_axes) != len(shape):
-        raise InputError(f"--axes names {len(stored_axes)} axes, but {name} has the shape {shape}.")
-    stack = Stack(stored, stored_axes, KSPACE_AXES, name)
-    slices, coils, *plane = stack.shape
-    if not MIN_SIDE <= min(plane) <= max(plane) <= MAX_SIDE or coils > MAX_COILS or slices > MAX_SLICES:
-        raise InputError(
-            f"{name} has the shape {shape}, read as [{', '.join(stored_axes)}]. The limits are {MIN_SIDE} to "
-            f"{MAX_SIDE:,} samples a side, {MAX_COILS} coils and {MAX_SLICES:,} slices. "
-            "If the axes are in another order, give it with --axes."
-        )
-    require_memory(8 * math.prod(plane) * (_IMAGES_PER_COIL * coils + _OTHER_IMAGES), f"A slice of {name}")
-    return stack
-
-
-def mask_stack(stored: Any, kspace: Stack) -> Stack:
-    """A mask of lines, of one plane or of each slice. Its axes are in the order of k-space's own."""
-    name, lengths = describe(stored, "mask"), dict(zip(kspace.axes, kspace.shape, strict=True))
-    if stored.dtype.kind not in "buif":
-        raise InputError(f"{name} holds {stored.dtype}. A mask holds true or 1 where measured, else 0.")
-    plane = tuple(axis for axis in kspace.stored_axes if axis in ("readout", "phase"))
-    volume = tuple(axis for axis in kspace.stored_axes if axis != "coil")
-    for axes in ("phase",), ("readout",), plane, volume, kspace.stored_axes:
-        shape = stored.shape or ()
-        allowed = [(1,) if axis == "coil" else (1, lengths[axis]) for axis in axes]
-        if len(axes) == len(shape) and all(n in choices for n, choices in zip(shape, allowed, strict=True)):
-            return Stack(stored, axes, KSPACE_AXES, name)
-    raise InputError(
-        f"{name} has the shape {stored.shape}, which does not fit k-space of shape {kspace.stored.shape}. "
-        f"It should be ({lengths['phase']},) or {tuple(lengths[axis] for axis in plane)}."
+    require_room(kspace.name, images, coils, tuple(sides))
+    scan = Scan(
+        kspace.name,
+        format_name,
+        stack.counts,
+        coils,
+        tuple(sides),
+        lambda i: Frame(stack.read(i)),
+        stored_axes,
+    )
+    if mask is None:
+        return scan
+    masks = mask_stack(mask, scan)
+    return dataclasses.replace(
+        scan, has_mask=True, read=lambda i: Frame(stack.read(i), read_mask(masks, i, scan.matrix))
     )
 
 
-def read_mask(mask: Stack, index: int, plane: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The mask [readout, phase] of a slice."""
-    values = mask.read(index if len(mask) > 1 else 0)[0]
-    if not np.isin(values, (0, 1)).all():
-        raise InputError(f"{mask.name} has values other than 0 and 1. A mask is 1 where measured, else 0.")
-    return np.broadcast_to(values != 0, plane)
+def require_complex(kspace: Named) -> None:
+    """Refuse an array that cannot be k-space."""
+    if kspace.array.dtype.kind != "c":
+        raise InputError(f"{kspace.name} holds {kspace.array.dtype}, but k-space is complex. Is it an image?")
 
 
-def reference_stack(stored: Any, kspace: Stack) -> Stack:
-    """Reference images, or a fully sampled scan: a complex array in the shape of k-space."""
-    name, (slices, _, *plane) = describe(stored, "reference"), kspace.shape
-    is_scan = "coil" in kspace.stored_axes or getattr(stored, "name", None) == "/kspace"
-    if stored.dtype.kind == "c" and stored.shape == kspace.stored.shape and is_scan:
-        return Stack(stored, kspace.stored_axes, KSPACE_AXES, name)
-    if stored.dtype.kind not in "uifc":
-        raise InputError(f"{name} holds {stored.dtype}, not an image.")
-    if stored.shape != (slices, *plane) and (slices, stored.shape) != (1, tuple(plane)):
-        raise InputError(f"{name} has the shape {stored.shape}, but the images have {(slices, *plane)}.")
-    return Stack(stored, IMAGE_AXES[-stored.ndim :], IMAGE_AXES, name)
+def named_axes(kspace: Named, axes: str) -> tuple[str, ...]:
+    """The axes that the user gave, one for each of the array's."""
+    names = tuple(axes.split(","))
+    if len(names) != len(kspace.shape):
+        raise InputError(f"--axes names {len(names)} axes, but {kspace.name} has the shape {kspace.shape}.")
+    return names
 
 
-def maps_stack(stored: Any, kspace: Stack) -> Stack:
-    """Coil maps [slice, set, coil, readout, phase]. The set may be left out, and then the slice."""
-    name = describe(stored, "coil maps")
-    axes = {3: KSPACE_AXES[1:], 4: KSPACE_AXES, 5: MAP_AXES}.get(stored.ndim)
-    if axes is not None and stored.dtype.kind in "fc":
-        stack = Stack(stored, axes, MAP_AXES, name)
-        slices, sets, *rest = stack.shape
-        if (slices, *rest) == kspace.shape and sets <= 4:
-            return stack
+def _plain_axes(kspace: Named) -> tuple[str, ...]:
+    """The axes where a convention settles them."""
+    shape = kspace.shape
+    if not 2 <= len(shape) <= 7:
+        raise InputError(f"{kspace.name} has the shape {shape}. K-space is [slice, coil, readout, phase].")
+    if kspace.bart_dimensions:
+        names = bart.axis_names(kspace.bart_dimensions)
+        if names is not None and "set" not in names and "phase" in names:
+            return names
+        problem = f"in BART's dimensions {kspace.bart_dimensions}, which are not those of plain k-space"
+    elif len(shape) == 3 and shape[0] != 1:
+        problem = "which could hold slices or coils"
+    elif len(shape) > 4:
+        problem = "and nothing says what so many axes are"
+    elif len(shape) == 4 and shape[1] > min(shape[2:]) and shape[1] >= max(shape[2:]):
+        problem = "which does not look like [slice, coil, readout, phase]"
+    else:
+        return KSPACE_AXES[-len(shape) :]
     raise InputError(
-        f"{name}: {stored.dtype} of shape {stored.shape} does not fit this scan. Maps are complex, of shape "
-        f"{kspace.shape} [slice, coil, readout, phase], or with an axis of up to 4 sets after the slices."
+        f"{kspace.name} has the shape {shape}, {problem}. "
+        f"Say what the order is: give it with --axes. {_axes_to_try(shape)}"
     )
+
+
+def _axes_to_try(shape: tuple[int, ...]) -> str:
+    """Likely values of --axes: the plane is the largest pair of neighbours."""
+    first = max(range(len(shape) - 1), key=lambda axis: (math.prod(shape[axis : axis + 2]), axis))
+    others = ["repetition", "contrast", "partition", "slice", "coil"][7 - len(shape) :]
+    choices = [others, ["slice"] if len(others) == 1 else others[::-1]]
+    if len(shape) == 5 and first > 0:
+        choices = [["slice", "coil", "partition"], ["repetition", "slice", "coil"]]
+    values = (",".join([*names[:first], "readout", "phase", *names[first:]]) for names in choices)
+    return f"Try {' or '.join(f'--axes {value}' for value in dict.fromkeys(values))}."
+
+
+def _ismrmrd_group(file: ArrayFile, chosen: str | None) -> str | None:
+    """The prefix of the chosen group, or of the only one, that holds a header and acquisitions."""
+    groups = [name.removesuffix("xml") for name in file.arrays if name.rpartition("/")[2] == "xml"]
+    groups = [group for group in groups if f"{group}data" in file.arrays and file.format == "HDF5"]
+    if chosen is not None:
+        return next((group for group in groups if chosen.strip("/") in (group[:-1], f"{group}data")), None)
+    if len(groups) > 1 and "dataset/" not in groups:
+        raise InputError(f"{file.path} holds several scans. Choose one, as with --dataset {groups[0][:-1]}.")
+    return "dataset/" if "dataset/" in groups else next(iter(groups), None)
+
+
+def _kspace_name(file: ArrayFile, chosen: str | None) -> str:
+    def could_be_kspace(array: Any) -> bool:
+        return array.dtype.kind == "c" and sum(length > 1 for length in array.shape or ()) >= 2
+
+    candidates = [name for name, array in file.arrays.items() if could_be_kspace(array)]
+    try:
+        return file.find("kspace", *(candidates if len(candidates) == 1 else ()), chosen=chosen)
+    except InputError as error:
+        raise InputError(f"{error} Name k-space with --dataset." if chosen is None else str(error)) from error

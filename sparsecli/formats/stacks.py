@@ -1,26 +1,25 @@
-"""Arrays in HDF5 files, .npy files or memory, read one slice at a time in a fixed order of axes."""
+"""Arrays on disk or in memory, read one slice at a time in a fixed order of axes."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.hdf5 import find_dataset, open_hdf5
 from sparsecli.formats.machine import require_memory
+
+SERIES_AXES = ("repetition", "contrast", "cardiac_phase", "acquisition_set", "slice")
+"""The axes along which whole images follow each other, in the order that results have."""
 
 
 @dataclass(frozen=True)
 class Stack:
-    """`stored`, whose axes are `stored_axes`, seen as `axes`. The first of those is `slice`.
+    """`stored`, whose axes are `stored_axes`, seen as `axes`.
 
-    An axis that is not stored has length 1.
+    The first of those is `slice`, which runs through all of `SERIES_AXES`. An axis that is not stored has
+    length 1.
     """
 
     stored: Any
@@ -36,42 +35,29 @@ class Stack:
         require_memory(size, f"One slice of {self.name}, of shape {self.shape[1:]},")
 
     @property
+    def counts(self) -> dict[str, int]:
+        """The lengths of `slice`, and of the other series axes that are longer than 1."""
+        lengths = {"slice": 1} | dict(zip(self.stored_axes, self.stored.shape, strict=True))
+        return {axis: lengths[axis] for axis in SERIES_AXES if axis == "slice" or lengths.get(axis, 1) != 1}
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """The lengths of `axes`."""
         lengths = dict(zip(self.stored_axes, self.stored.shape, strict=True))
-        return tuple(lengths.get(axis, 1) for axis in self.axes)
+        return math.prod(self.counts.values()), *(lengths.get(axis, 1) for axis in self.axes[1:])
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def read(self, index: int) -> NDArray[Any]:
-        """One slice. An array without that axis serves every slice."""
-        where = tuple(index if axis == "slice" else slice(None) for axis in self.stored_axes)
+        """One slice. A stack that is shorter than the scan repeats."""
+        counts = self.counts
+        place = dict(zip(counts, np.unravel_index(index % len(self), tuple(counts.values())), strict=True))
+        where = [int(place.get(axis, 0)) if axis in SERIES_AXES else slice(None) for axis in self.stored_axes]
         try:
-            values = np.asarray(self.stored[where])
+            values = np.asarray(self.stored[tuple(where)])
         except OSError as error:
             raise InputError(f"{self.name} is truncated, damaged or unreadable ({error}).") from error
-        present = [axis for axis in self.stored_axes if axis != "slice"]
+        present = [axis for axis in self.stored_axes if axis not in SERIES_AXES]
         order = [present.index(axis) for axis in self.axes if axis in present]
         return np.ascontiguousarray(values.transpose(order)).reshape(self.shape[1:])
-
-
-@contextlib.contextmanager
-def open_array(path: Path, *usual_names: str) -> Iterator[Any]:
-    """The array of a .npy file, or the dataset of an HDF5 file, still on disk."""
-    if path.suffix.lower() == ".npy":
-        try:
-            array = np.lib.format.open_memmap(path, mode="r")
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path} is not a readable .npy file of numbers ({error}).") from error
-        yield array
-    else:
-        with open_hdf5(path) as file:
-            yield find_dataset(file, *usual_names)
-
-
-def describe(stored: Any, role: str) -> str:
-    """How a message names an array: by its place in a file, if it has one."""
-    if isinstance(stored, h5py.Dataset):
-        return f"'{str(stored.name).lstrip('/')}' in {stored.file.filename}"
-    return f"The {role} in {stored.filename}" if isinstance(stored, np.memmap) else f"The {role}"

@@ -1,110 +1,88 @@
-"""The pieces of a reconstruction: each slice with its mask, maps and reference, and a worker's part."""
+"""A piece of a reconstruction, and a worker's part in it."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from sparsecli.core.errors import InputError, counted
+from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.formats.kspace import Scan, read_mask
-from sparsecli.formats.stacks import Stack
 from sparsecli.linear.operators import Array
-from sparsecli.mri.fourier import coil_combined
-from sparsecli.mri.sampling import is_padded_full_scan, is_unbroken, measured_samples, thinned_lines
-from sparsecli.mri.scores import Score, score
+from sparsecli.mri.layout import Layout
+from sparsecli.mri.scores import Agreement, Score, agreement, score
 from sparsecli.mri.slices import SliceImage, reconstruct_slice
 from sparsecli.mri.solver import Settings
 
 
 @dataclass(frozen=True)
 class Piece:
-    """One slice, read and checked."""
+    """One slice, or one plane of a volume, read and checked."""
 
     name: str
     samples: Array
-    """[coil, measured sample]: only these travel to the worker."""
+    """[coil, measured sample], as only these travel to the worker; with a trajectory [coil, shot, sample]."""
     mask: Array
-    is_complete: bool
-    maps: Array | None
-    reference: Array | None
+    stored_mask: Array | None = None
+    """The mask before readout oversampling was removed."""
+    trajectory: Array | None = None
+    is_complete: bool = False
+    is_plane: bool = False
+    layout: Layout = field(default_factory=Layout)
+    centre: Array | None = None
+    noise: Array | None = None
+    maps: Array | None = None
+    reference: Array | None = None
     """An image, or the k-space [coil, readout, phase] of a full scan."""
-    ignored_samples: int
+    reference_peak: float = 0.0
+    """The whole volume's, if fastMRI's scores are wanted."""
+    ignored_samples: int = 0
     """Those that are not zero although the scan's own mask calls them unmeasured."""
 
 
 @dataclass(frozen=True)
+class Scores:
+    """A slice against a reference that is not empty."""
+
+    achieved: Score
+    zero_filled: Score
+
+
+@dataclass(frozen=True)
 class Answer:
-    """A piece's image, and its score if it has a reference that is not empty."""
+    """A piece's image. A volume's planes are scored later, as slices."""
 
     result: SliceImage
     mask: Array
     reference: Array | None
-    score: Score | None
-    zero_filled_score: Score | None
-    ignored_samples: int
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Everything that a reconstruction reads, still on disk."""
-
-    scan: Scan
-    mask: Stack | None = None
-    maps: Stack | None = None
-    reference: Stack | None = None
-    undersample: float | None = None
-
-    def __len__(self) -> int:
-        return len(self.scan.kspace)
-
-    def piece(self, index: int) -> Piece:
-        """Read one slice. Workers wait for this, so it passes over the coils as seldom as it can."""
-        source = self.scan.kspace
-        name = f"{source.name}, slice {index}" if len(self) > 1 else source.name
-        kspace = _single_precision(source.read(index))
-        finite = _finite_positions(kspace)
-        filled = np.asarray(kspace.any(axis=0) & finite)
-        declared, chosen = (_read_mask(stack, index, filled) for stack in (self.scan.mask, self.mask))
-        for given in declared, chosen:
-            finite = finite if given is None else finite | ~given
-        _require_finite(finite, name, "Set unmeasured samples to zero, or leave them out with --mask.")
-        ignored = 0 if declared is None else int((filled & ~declared).sum())
-
-        mask = measured_samples(filled, declared)
-        reference = _read_finite(self.reference, index)
-        if self.undersample is not None:
-            if not is_unbroken(mask):
-                raise InputError(
-                    f"{name} is already undersampled: it has {mask.mean():.0%} of its samples. "
-                    "--undersample needs a full scan; leave it out."
-                )
-            chosen = thinned_lines(mask.shape[1], self.undersample)
-            reference = np.where(mask, kspace, 0) if reference is None else reference
-        if chosen is not None:
-            if mask.any() and not (mask & chosen).any():
-                raise InputError(
-                    f"{name}: the mask keeps none of its samples. In a mask, true means measured."
-                )
-            mask = mask & chosen
-        is_complete = all(
-            given is None or given.all() for given in (declared, chosen)
-        ) and is_padded_full_scan(mask)
-        samples = kspace.reshape(len(kspace), -1).take(np.flatnonzero(mask), axis=1)
-        return Piece(name, samples, mask, is_complete, _read_finite(self.maps, index), reference, ignored)
+    scores: Scores | None = None
+    agreement: Agreement | None = None
+    ignored_samples: int = 0
+    is_whitened: bool = False
 
 
 def solve_piece(
     piece: Piece, *, settings: Settings, keep_maps: bool, threads: int = 1, progress: Progress = no_progress
 ) -> Answer:
-    """Reconstruct a slice, and only then look at its reference."""
-    kspace = np.zeros((len(piece.samples), *piece.mask.shape), piece.samples.dtype)
-    kspace.reshape(len(kspace), -1)[:, np.flatnonzero(piece.mask)] = piece.samples
-    try:
-        result = reconstruct_slice(
+    """Reconstruct a piece, and only then look at its reference."""
+    if piece.trajectory is not None:
+        from sparsecli.mri.noncartesian import reconstruct_shots
+
+        solve = functools.partial(reconstruct_shots, piece.samples, piece.trajectory, piece.mask.shape)
+    else:
+        kspace = np.zeros((len(piece.samples), *piece.mask.shape), piece.samples.dtype)
+        kspace.reshape(len(kspace), -1)[:, np.flatnonzero(piece.mask)] = piece.samples
+        solve = functools.partial(
+            reconstruct_slice,
             kspace,
             piece.mask,
-            settings,
             is_complete=piece.is_complete,
+            centre=piece.centre,
+            layout=piece.layout,
+        )
+    try:
+        result = solve(
+            settings,
+            noise=piece.noise,
             maps=piece.maps,
             keep_maps=keep_maps,
             threads=threads,
@@ -112,42 +90,23 @@ def solve_piece(
         )
     except InputError as error:
         raise InputError(f"{piece.name}: {error}") from error
-    reference, achieved, baseline = piece.reference, None, None
+
+    reference, peak = piece.reference, piece.reference_peak
     if reference is not None:
-        reference = coil_combined(reference) if reference.ndim == 3 else np.abs(reference)
-        if reference.any():
-            achieved, baseline = score(result.magnitude, reference), score(result.zero_filled, reference)
-    return Answer(result, piece.mask, reference, achieved, baseline, piece.ignored_samples)
+        reference = piece.layout.plain_image(reference) if reference.ndim == 3 else np.abs(reference)
+    return Answer(
+        result,
+        piece.mask if piece.stored_mask is None else piece.stored_mask,
+        reference,
+        None if piece.is_plane else score_slice(result, reference),
+        agreement(result.magnitude, reference, peak) if reference is not None and peak else None,
+        piece.ignored_samples,
+        is_whitened=piece.noise is not None,
+    )
 
 
-def _read_mask(stack: Stack | None, index: int, filled: Array) -> Array | None:
-    if stack is None:
+def score_slice(result: SliceImage, reference: Array | None) -> Scores | None:
+    """None where there is nothing to score against."""
+    if reference is None or not reference.any():
         return None
-    mask = read_mask(stack, index, filled.shape)
-    # On a square plane a mask's shape cannot tell the phase direction, but the data can.
-    return mask.T if np.array_equal(mask.T, filled) else mask
-
-
-def _read_finite(stack: Stack | None, index: int) -> Array | None:
-    if stack is None:
-        return None
-    values = _single_precision(stack.read(index))
-    _require_finite(_finite_positions(values), stack.name, "Replace them.")
-    return values
-
-
-def _single_precision(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return values.astype(np.complex64, copy=False)
-
-
-def _finite_positions(planes: Array) -> Array:
-    return np.asarray(np.isfinite(planes).reshape(-1, *planes.shape[-2:]).all(axis=0))
-
-
-def _require_finite(finite: Array, name: str, remedy: str) -> None:
-    if len(positions := np.argwhere(~finite)):
-        raise InputError(
-            f"{name} is not finite (NaN, infinite or past 3e38) at {counted(len(positions), 'position')}, "
-            f"first at readout {positions[0, 0]}, phase {positions[0, 1]}. {remedy}"
-        )
+    return Scores(score(result.magnitude, reference), score(result.zero_filled, reference))

@@ -1,5 +1,6 @@
 """The two ways in which ADMM meets the data term ‖y − Xu‖²/2."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,3 +70,20 @@ class Misfit:
         self._multiplier *= gain + 1 - RELAXATION
         self._multiplier += residual
         return self._operator.adjoint(self._multiplier)
+
+
+class NormalMisfit:
+    """`Misfit` for an operator X that is cheaper as XᴴX. It keeps Xᴴλ in place of the multiplier λ."""
+
+    def __init__(self, normal: Callable[[Array], Array], back_projection: Array) -> None:
+        """`normal` applies XᴴX, and `back_projection` is Xᴴ·data."""
+        self._normal = normal
+        self._back_projection = back_projection
+        self._pull = np.zeros_like(back_projection)
+
+    def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
+        penalty *= DATA_PENALTY_RATIO
+        gain = RELAXATION / (1 + penalty)
+        self._pull *= gain + 1 - RELAXATION
+        self._pull += gain * penalty * (self._normal(estimate) - self._back_projection)
+        return self._pull.copy()

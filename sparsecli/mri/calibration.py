@@ -9,10 +9,7 @@ from sparsecli.linear.operators import Array
 from sparsecli.mri import coils
 from sparsecli.mri.espirit import MIN_CALIBRATION_SIDE, espirit_maps
 from sparsecli.mri.levels import noise_level, signal_level
-from sparsecli.mri.sampling import Region, calibration_region, central_region, region_shape
-
-# K-space is taken to be unshifted if its corners hold this many times the energy of its centre.
-CORNER_DOMINANCE = 10
+from sparsecli.mri.sampling import Region, calibration_region, region_shape
 
 
 @dataclass(frozen=True)
@@ -25,8 +22,11 @@ class Calibration:
     region: Region
     maps: Array
     """[virtual coil, set, row, column]."""
-    mixing: Array
-    """[virtual coil, coil], with orthonormal rows."""
+    unmixing: Array
+    """[coil, virtual coil]. Its columns are orthonormal, unless the coils were whitened."""
+    is_whitened: bool
+    centre_lines: int
+    """The shorter side of the centre that was calibrated on."""
     live_coils: int
     scale: float
     noise: float
@@ -37,51 +37,58 @@ class Calibration:
         return min(region_shape(self.region)) >= MIN_CALIBRATION_SIDE
 
 
-def calibrate(kspace: Array, mask: Array, maps: Array | None) -> Calibration:
-    """Calibrate k-space [coil, row, column] that is zero outside `mask`, and not zero throughout.
+def calibrate(
+    kspace: Array, mask: Array, maps: Array | None, *, centre: Array | None = None, noise: Array | None = None
+) -> Calibration:
+    """Calibrate k-space [coil, row, column] that is not zero throughout, and is trusted inside `mask`.
 
-    Without `maps` [coil, set, row, column] they come from the centre of k-space.
+    Without `maps` [coil, set, row, column] they come from a calibration scan's `centre` [coil, row, column],
+    or else from the scan's own. With the covariance `noise` [coil, coil] the coils are whitened.
     """
     peak = float(np.abs(kspace).max())
     kspace = kspace * (1 / peak)  # Squares of the raw values could leave the range of float32.
     live = coils.live_coils(kspace)
     kspace = kspace if live.all() else kspace[live]
     region = calibration_region(mask)
-    has_centre = min(region_shape(region)) >= MIN_CALIBRATION_SIDE
-    if maps is None and len(kspace) > 1 and not has_centre:
+    centre = None if centre is None or not centre.any() else centre[live] * (1 / peak)
+    centre_lines = min(region_shape(region) if centre is None else centre.shape[1:])
+    if maps is None and len(kspace) > 1 and centre_lines < MIN_CALIBRATION_SIDE:
         raise InputError(
             f"Coil maps need a fully sampled centre of at least {MIN_CALIBRATION_SIDE} lines, and this "
-            f"scan's has {min(region_shape(region))}. Give maps from a calibration scan with --maps."
+            f"scan's has {centre_lines}. Give maps from a calibration scan with --maps."
         )
     level = signal_level(kspace) or float(np.linalg.norm(kspace) / np.sqrt(mask.size))
     kspace *= 1 / level
-    noise = noise_level(kspace, mask)
+    centre = kspace[:, *region] if centre is None else centre * (1 / level)
+    samples = centre.reshape(len(kspace), -1) if centre_lines >= MIN_CALIBRATION_SIDE else kspace[:, mask]
 
-    principal = coils.compression(
-        kspace[:, *region].reshape(len(kspace), -1) if has_centre else kspace[:, mask], noise
-    )
-    kspace = np.tensordot(principal, kspace, 1)
-    mixing = np.zeros((len(principal), len(live)), np.complex64)
-    mixing[:, live] = principal
+    noise = None if noise is None or not noise[np.ix_(live, live)].any() else noise[np.ix_(live, live)]
+    if noise is None:
+        deviation = noise_level(kspace, mask)
+        principal = coils.compression(samples, deviation)
+        inverse = principal.conj().T
+    else:
+        deviation = float(np.sqrt(noise.diagonal().real.mean())) / (peak * level)
+        whitening, colouring = coils.whitening(noise)
+        principal = coils.compression(whitening @ samples, deviation, colouring)
+        principal, inverse = principal @ whitening, colouring @ principal.conj().T
+    unmixing = np.zeros((len(live), len(principal)), np.complex64)
+    unmixing[live] = inverse
     if maps is not None:
-        maps = coils.orthonormalise(np.tensordot(mixing, maps / np.abs(maps).max(), 1))
-    elif len(kspace) == 1:
+        maps = coils.orthonormalise(np.tensordot(principal, maps[live] / np.abs(maps).max(), 1))
+    elif len(principal) == 1:
         maps = np.ones((1, 1, *mask.shape), np.complex64)
     else:
-        maps = espirit_maps(kspace[:, *region], mask.shape, noise)
-    return Calibration(kspace, mask, region, maps, mixing, int(live.sum()), peak * level, noise)
-
-
-def require_centred(kspace: Array) -> None:
-    """Refuse k-space [coil, row, column] whose zero frequency is in the corner."""
-    shape = kspace.shape[1:]
-    middle = [np.arange(side.start, side.stop) for side in central_region(shape, max(2, min(shape) // 8))]
-    corner = [indices - length // 2 for indices, length in zip(middle, shape, strict=True)]
-    at_centre, at_corner = (
-        np.linalg.norm(kspace[:, rows[:, None], columns].astype(np.complex128))
-        for rows, columns in (middle, corner)
+        maps = espirit_maps(np.tensordot(principal, centre, 1), mask.shape, deviation)
+    return Calibration(
+        np.tensordot(principal, kspace, 1),
+        mask,
+        region,
+        maps,
+        unmixing,
+        is_whitened=noise is not None,
+        centre_lines=centre_lines,
+        live_coils=int(live.sum()),
+        scale=peak * level,
+        noise=deviation,
     )
-    if at_corner**2 > CORNER_DOMINANCE * at_centre**2 > 0:
-        raise InputError(
-            "The energy of k-space lies in its corners, not its centre. Apply fftshift to its last two axes."
-        )

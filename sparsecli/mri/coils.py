@@ -10,6 +10,8 @@ from sparsecli.mri.sampling import Region
 DISCARDED_ENERGY = 1e-3
 # A coil with less of the strongest coil's energy is dead, and would pass for a noiseless one.
 DEAD_ENERGY = 1e-7
+# Whitening takes no mixture of coils to be quieter than this share of the mean variance.
+MIN_NOISE_SHARE = 1e-3
 
 
 def live_coils(kspace: Array) -> Array:
@@ -19,11 +21,24 @@ def live_coils(kspace: Array) -> Array:
     return live
 
 
-def compression(samples: Array, noise: float) -> Array:
-    """The matrix [virtual coil, coil] of the principal components of samples [coil, sample]."""
+def whitening(covariance: Array) -> tuple[Array, Array]:
+    """The matrix that makes the coils' noise equal and uncorrelated at its mean variance, and its inverse."""
+    variances, vectors = np.linalg.eigh(covariance / covariance.diagonal().real.mean())
+    deviations = np.sqrt(np.maximum(variances, MIN_NOISE_SHARE))
+    forward, inverse = ((vectors * deviations**power) @ vectors.conj().T for power in (-1, 1))
+    return forward.astype(np.complex64), inverse.astype(np.complex64)
+
+
+def compression(samples: Array, noise: float, colouring: Array | None = None) -> Array:
+    """The matrix [virtual coil, coil] of the principal components of samples [coil, sample].
+
+    If they were whitened, what is discarded must also be small once `colouring` has undone that.
+    """
     energy, vectors = np.linalg.eigh(samples @ samples.conj().T)
     signal = np.maximum(energy - samples.shape[1] * noise**2, 0)
-    kept = max(1, int((np.cumsum(signal) > DISCARDED_ENERGY * signal.sum()).sum()))
+    gains = [1] if colouring is None else [1, np.linalg.norm(colouring @ vectors, axis=0) ** 2]
+    shares = [np.cumsum(gain * signal) for gain in gains]
+    kept = max(1, *(int((share > DISCARDED_ENERGY * share[-1]).sum()) for share in shares))
     matrix: Array = vectors[:, ::-1][:, :kept].conj().T
     # An eigenvector's phase is arbitrary; fixing it keeps the image's phase independent of LAPACK.
     largest = np.take_along_axis(matrix, np.abs(matrix).argmax(axis=1)[:, None], axis=1)

@@ -10,12 +10,18 @@ from sparsecli.linear.operators import Array
 _PLANE = (-2, -1)
 
 
-def to_image(kspace: Array) -> Array:
+def to_image(kspace: Array, axes: tuple[int, ...] = _PLANE) -> Array:
     """The image of k-space whose zero frequency is at index n // 2."""
-    image: Array = fft.fftshift(
-        fft.ifft2(fft.ifftshift(kspace, _PLANE), norm="ortho", overwrite_x=True), _PLANE
-    )
+    shifted = fft.ifftshift(kspace, axes)
+    image: Array = fft.fftshift(fft.ifftn(shifted, axes=axes, norm="ortho", overwrite_x=True), axes)
     return image
+
+
+def to_kspace(image: Array, axes: tuple[int, ...] = _PLANE) -> Array:
+    """The inverse of `to_image`."""
+    shifted = fft.ifftshift(image, axes)
+    kspace: Array = fft.fftshift(fft.fftn(shifted, axes=axes, norm="ortho", overwrite_x=True), axes)
+    return kspace
 
 
 def root_sum_of_squares(coil_images: Array) -> Array:

@@ -89,3 +89,14 @@ def thinned_lines(count: int, acceleration: float) -> Array:
         quantiles = (np.arange(wanted) + 0.25) / wanted * density.sum()
         mask[outer[np.searchsorted(np.cumsum(density), quantiles)]] = True
     return mask
+
+
+def full_centre(mask: Array, region: Region) -> tuple[int, ...]:
+    """The sides of the calibration region, were they not limited to what the coil maps need."""
+    if 0 in region_shape(region):
+        return 0, 0
+    sides = []
+    for whole in np.asarray(mask[:, region[1]].all(axis=1)), np.asarray(mask[region[0]].all(axis=0)):
+        gaps = np.flatnonzero(~np.pad(whole, 1)) - 1
+        sides.append(int(gaps[gaps > len(whole) // 2].min() - gaps[gaps < len(whole) // 2].max() - 1))
+    return tuple(sides)

@@ -1,4 +1,4 @@
-"""Reconstruct one slice, from its k-space to an image in the input's units."""
+"""Reconstruct one Cartesian slice, from its k-space to an image in the input's units."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -7,11 +7,12 @@ import numpy as np
 
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.linear.admm import Solution
 from sparsecli.linear.operators import Array
-from sparsecli.mri.calibration import Calibration, calibrate, require_centred
-from sparsecli.mri.coils import unit_phase
-from sparsecli.mri.fourier import coil_combined, root_sum_of_squares, to_image
-from sparsecli.mri.sampling import region_shape
+from sparsecli.mri.calibration import Calibration, calibrate
+from sparsecli.mri.coils import orthonormalise, unit_phase
+from sparsecli.mri.fourier import root_sum_of_squares, to_image
+from sparsecli.mri.layout import Layout
 from sparsecli.mri.solver import Settings, solve
 
 
@@ -43,6 +44,9 @@ def reconstruct_slice(
     *,
     is_complete: bool = False,
     maps: Array | None = None,
+    centre: Array | None = None,
+    noise: Array | None = None,
+    layout: Layout | None = None,
     keep_maps: bool = False,
     threads: int = 1,
     progress: Progress = no_progress,
@@ -50,17 +54,14 @@ def reconstruct_slice(
     """Reconstruct centred complex64 k-space [coil, readout, phase] that is zero outside `mask`.
 
     `is_complete` says that the samples outside `mask` are padding, which is to stay zero.
-    `maps` [set, coil, readout, phase] replace those that the centre of k-space would give.
+    `maps` [set, coil, readout, phase] replace those that the centre of k-space would give, and `centre` is
+    that of a calibration scan. `noise` is a sample's covariance [coil, coil].
     """
-    zero_filled = coil_combined(kspace)
+    layout = layout or Layout()
+    zero_filled = layout.plain_image(kspace)
     if not kspace.any():
-        no_maps = np.zeros_like(kspace)[None] if keep_maps else None
-        return SliceImage(zero_filled, zero_filled.astype(np.complex64), zero_filled, no_maps)
-    require_centred(kspace)
-    if maps is not None:
-        maps = maps[maps.any(axis=(1, 2, 3))]
-        if len(maps) == 0:
-            raise InputError("The coil maps are zero throughout, but k-space is not. Check --maps.")
+        return empty_slice(zero_filled, kspace.shape if keep_maps else None)
+    maps = usable_maps(maps)
 
     # The solver wants measured lines as rows: they are then contiguous, and the FFTs across them faster.
     turned = mask.any(axis=0).mean() <= mask.any(axis=1).mean()
@@ -68,48 +69,84 @@ def reconstruct_slice(
     def turn(planes: Array) -> Array:
         return np.ascontiguousarray(planes.swapaxes(-2, -1)) if turned else planes
 
-    calibration = calibrate(turn(kspace), turn(mask), None if maps is None else turn(maps.swapaxes(0, 1)))
-    result = _describe(calibration, zero_filled)
+    maps, centre = (None if planes is None else turn(planes) for planes in (maps, centre))
+    calibration = calibrate(turn(kspace), turn(mask), maps, centre=centre, noise=noise)
     if is_complete or mask.all():
-        coil_images = to_image(calibration.kspace)
+        coil_images, solution = to_image(calibration.kspace), None
     else:
         coil_images, solution = solve(calibration, settings, threads=threads, progress=progress)
-        result = dataclasses.replace(
-            result,
-            magnitude=turn(_expected_magnitude(coil_images, calibration)),
-            residuals=np.column_stack([solution.primal_residuals, solution.dual_residuals]),
-            converged=solution.converged,
-        )
-    phase = unit_phase((calibration.maps[:, 0].conj() * coil_images).sum(axis=0))
+    if turned:
+        coil_images = coil_images.swapaxes(-2, -1)
+        calibration = dataclasses.replace(calibration, maps=calibration.maps.swapaxes(-2, -1))
+    missing = (1 if layout.acquired is None else layout.acquired.mean()) - mask.mean()
+    return finish(calibration, coil_images, solution, zero_filled, missing, layout, keep_maps=keep_maps)
+
+
+def empty_slice(zeros: Array, maps_shape: tuple[int, ...] | None) -> SliceImage:
+    """The result for k-space that is zero throughout."""
+    maps = None if maps_shape is None else np.zeros((1, *maps_shape), np.complex64)
+    return SliceImage(zeros, zeros.astype(np.complex64), zeros, maps)
+
+
+def usable_maps(maps: Array | None) -> Array | None:
+    """Given maps [set, coil, ...] as [coil, set, ...], without the sets that are zero."""
+    if maps is None:
+        return None
+    if not maps.any():
+        raise InputError("The coil maps are zero throughout, but k-space is not. Check --maps.")
+    return np.swapaxes(maps[maps.any(axis=(1, 2, 3))], 0, 1)
+
+
+def finish(
+    calibration: Calibration,
+    coil_images: Array,
+    solution: Solution | None,
+    zero_filled: Array,
+    missing: float,
+    layout: Layout,
+    *,
+    keep_maps: bool,
+) -> SliceImage:
+    """The result from the virtual coils' images. `missing` is the share of k-space that the solver filled."""
+    magnitude, residuals, maps = zero_filled, np.zeros((0, 2)), None
+    if solution is not None:
+        magnitude = _expected_magnitude(coil_images, calibration, missing, layout)
+        residuals = np.column_stack([solution.primal_residuals, solution.dual_residuals])
     if keep_maps:
-        in_real_coils = np.tensordot(calibration.mixing.conj().T, calibration.maps, 1)
-        result = dataclasses.replace(result, maps=turn(in_real_coils.swapaxes(0, 1)))
-    return dataclasses.replace(result, image=result.magnitude * turn(phase))
-
-
-def _describe(calibration: Calibration, zero_filled: Array) -> SliceImage:
+        maps = np.tensordot(calibration.unmixing, calibration.maps, 1)
+        maps = (maps if not calibration.is_whitened else orthonormalise(maps)).swapaxes(0, 1)
+    phase = unit_phase(layout.apply((calibration.maps[:, 0].conj() * coil_images).sum(axis=0)))
     return SliceImage(
-        magnitude=zero_filled,
-        image=zero_filled,
-        zero_filled=zero_filled,
+        magnitude,
+        magnitude * phase,
+        zero_filled,
+        maps,
+        residuals,
+        converged=solution is None or solution.converged,
         noise=calibration.noise * calibration.scale,
         signal=calibration.scale,
         live_coils=calibration.live_coils,
         virtual_coils=calibration.maps.shape[0],
         map_sets=calibration.maps.shape[1],
-        calibration_lines=min(region_shape(calibration.region)),
+        calibration_lines=calibration.centre_lines,
     )
 
 
-def _expected_magnitude(coil_images: Array, calibration: Calibration) -> Array:
-    """The root sum of squares that the full scan would have had, its noise floor included.
+def _expected_magnitude(
+    coil_images: Array, calibration: Calibration, missing: float, layout: Layout
+) -> Array:
+    """The root sum of squares that the full scan's own coils would have had, its noise floor included.
 
     The samples that were left out, and the coils that compression dropped, would each have added σ². Half a
     coil's worth lies along the signal, where it adds no bias.
     """
-    missing = (
-        (len(coil_images) - 0.5) * (1 - calibration.mask.mean()) + calibration.live_coils - len(coil_images)
-    )
-    floor = float(calibration.noise * np.sqrt(missing))
-    magnitude: Array = calibration.scale * np.hypot(root_sum_of_squares(coil_images), floor)
+    images, kept = layout.apply(coil_images), float(len(coil_images))
+    if calibration.is_whitened:
+        # The triangle of a QR factorisation gives the real coils' norm from as few images.
+        images = np.tensordot(np.linalg.qr(calibration.unmixing).R, images, 1)
+        kept = float(np.linalg.norm(calibration.unmixing) ** 2)
+    variances = (kept - 0.5) * max(missing, 0) + calibration.live_coils - kept
+    dilution = coil_images[0].size / np.prod(layout.padded or coil_images.shape[1:])
+    floor = float(calibration.noise * np.sqrt(max(variances, 0) * dilution))
+    magnitude: Array = calibration.scale * np.hypot(root_sum_of_squares(images), floor)
     return magnitude

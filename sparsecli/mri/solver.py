@@ -75,15 +75,10 @@ def solve(
         )
     else:
         step = LinearisedStep()
-        blocks = [slice(first, first + COILS_PER_TERM) for first in range(0, len(maps), COILS_PER_TERM)]
-        terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in blocks]
-
-    schedule = _schedule(mask, noise, settings)
-    with contextlib.ExitStack() as stack:
-        map_terms: TermMap = map
-        if min(threads, len(terms)) > 1:
-            map_terms = stack.enter_context(ThreadPoolExecutor(threads)).map
-        solution = admm(terms, step, start=start, schedule=schedule, map_terms=map_terms, progress=progress)
+        terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in coil_blocks(len(maps))]
+    solution = minimise(
+        terms, step, start, schedule(_penalty(mask, noise), noise, settings), threads, progress
+    )
 
     images = np.empty_like(calibration.kspace)
     for image, coil_maps, samples in zip(images, maps, data, strict=True):
@@ -92,11 +87,25 @@ def solve(
     return images, solution
 
 
-def _schedule(mask: Array, noise: float, settings: Settings) -> Schedule:
-    filled_rows = mask[mask.any(axis=1)]
-    has_lines = bool((filled_rows == filled_rows[0]).all())
-    penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
-    schedule = Schedule(
+def coil_blocks(coils: int) -> list[slice]:
+    """The coils of each term of the objective."""
+    return [slice(first, first + COILS_PER_TERM) for first in range(0, coils, COILS_PER_TERM)]
+
+
+def minimise(
+    terms: list[Term], step: LeastSquaresStep, start: Array, plan: Schedule, threads: int, progress: Progress
+) -> Solution:
+    """Run ADMM, with the terms spread over the threads."""
+    with contextlib.ExitStack() as stack:
+        map_terms: TermMap = map
+        if min(threads, len(terms)) > 1:
+            map_terms = stack.enter_context(ThreadPoolExecutor(threads)).map
+        return admm(terms, step, start=start, schedule=plan, map_terms=map_terms, progress=progress)
+
+
+def schedule(penalty: float, noise: float, settings: Settings) -> Schedule:
+    """ADMM's penalties, from the first on, and its stopping rule."""
+    automatic = Schedule(
         penalty,
         MAX_ITERATIONS,
         min(TOLERANCE * noise, MAX_TOLERANCE),
@@ -105,5 +114,11 @@ def _schedule(mask: Array, noise: float, settings: Settings) -> Schedule:
         max_penalty=MAX_PENALTY,
     )
     if settings.iterations is None:
-        return schedule
-    return dataclasses.replace(schedule, max_iterations=settings.iterations, stop_early=False)
+        return automatic
+    return dataclasses.replace(automatic, max_iterations=settings.iterations, stop_early=False)
+
+
+def _penalty(mask: Array, noise: float) -> float:
+    filled_rows = mask[mask.any(axis=1)]
+    has_lines = bool((filled_rows == filled_rows[0]).all())
+    return min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY

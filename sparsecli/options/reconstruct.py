@@ -8,7 +8,7 @@ from pydantic import field_validator, model_validator
 from sparsecli.core.errors import suggestion
 from sparsecli.options.base import SolverOptions, flag
 
-AXES = ("slice", "coil", "readout", "phase")
+AXES = ("repetition", "contrast", "slice", "coil", "readout", "phase", "partition")
 
 PriorName = Literal[
     "student-t",
@@ -23,18 +23,19 @@ PriorName = Literal[
 
 
 class ReconstructOptions(SolverOptions):
-    """Reconstruct images from undersampled Cartesian k-space.
+    """Reconstruct images from undersampled Cartesian, radial or spiral k-space.
 
     The mask, the noise, the coil maps and the prior's weight are found from the scan.
     """
 
     command = "reconstruct"
     input_name = "KSPACE"
-    input_help = "HDF5 files with a complex dataset 'kspace', centred, and perhaps a 'mask'."
-    exports = (".npy", ".png")
+    input_help = "K-space: fastMRI, ISMRMRD or other HDF5 files, BART .cfl, NumPy .npy or .npz, or MATLAB."
+    exports = (".npy", ".png", ".nii.gz", ".nii", ".cfl")
     examples = (
         "sparsecli reconstruct scan.h5 --plot scan.png",
         "sparsecli reconstruct full.h5 --undersample 4",
+        "sparsecli reconstruct meas.mrd -o meas.nii.gz",
         "sparsecli reconstruct scans/*.h5 -o images/",
     )
 
@@ -53,12 +54,10 @@ class ReconstructOptions(SolverOptions):
     iterations: int | None = flag(
         None, "Run exactly this many iterations. Without it: until the residuals are small.", ge=1, le=10_000
     )
-    maps: Path | None = flag(None, "Coil maps to use in place of the scan's own: HDF5 or .npy.")
+    maps: Path | None = flag(None, "Coil maps to use in place of the scan's own.")
     save_maps: bool = flag(False, "Keep the coil maps in the result.", panel="Output")
 
-    mask: Path | None = flag(
-        None, "Use only these lines or samples: HDF5 or .npy, true where measured.", panel="Scan"
-    )
+    mask: Path | None = flag(None, "Use only these lines or samples: true where measured.", panel="Scan")
     undersample: float | None = flag(
         None,
         "Keep one line in R of a full scan, and score against the full one.",
@@ -67,12 +66,23 @@ class ReconstructOptions(SolverOptions):
         ge=1,
         le=64,
     )
-    reference: Path | None = flag(
-        None, "Score against these images, or this full scan: HDF5 or .npy.", panel="Scan"
+    reference: Path | None = flag(None, "Score against these images, or this full scan.", panel="Scan")
+    dataset: str | None = flag(
+        None, "The dataset or variable that holds k-space.", metavar="NAME", panel="Scan"
     )
-    dataset: str | None = flag(None, "The dataset that holds k-space.", metavar="NAME", panel="Scan")
     axes: str | None = flag(
         None, "The order of its axes, such as coil,readout,phase.", metavar="NAMES", panel="Scan"
+    )
+    trajectory: Path | None = flag(
+        None, "The samples' positions, if a radial or spiral scan's file has none.", panel="Scan"
+    )
+    matrix: int | None = flag(
+        None,
+        "The side of a radial or spiral scan's image. Without it: from the header or the samples' spacing.",
+        metavar="N",
+        panel="Scan",
+        ge=8,
+        le=4096,
     )
 
     @field_validator("axes")

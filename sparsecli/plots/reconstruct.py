@@ -16,22 +16,25 @@ ERROR_RANGE = 0.2
 
 def draw(result: Result) -> Figure:
     """One row for each of a few evenly spaced slices, over the mask and the residuals of the middle one."""
-    count, height, width = result["reconstruction"].shape
+    *series, height, width = result["reconstruction"].shape
+    count = int(np.prod(series))
     rows = min(count, MAX_SLICES)
-    shown = [int((row + 0.5) * count / rows) for row in range(rows)]
+    shown = [np.unravel_index(int((row + 0.5) * count / rows), series) for row in range(rows)]
     columns = 4 if "reference" in result else 2
     row_inches = PANEL_INCHES * float(np.clip(height / width, 0.5, 1.8)) + 0.3
     figure = Figure(figsize=(PANEL_INCHES * columns, row_inches * rows + 2))
     images, details = figure.subfigures(2, squeeze=False, height_ratios=[row_inches * rows, 2])[:, 0]
     for panels, index in zip(images.subplots(rows, columns, squeeze=False), shown, strict=True):
-        _draw_slice(list(panels), result, index, label=f", slice {index}" if count > 1 else "")
+        place = zip(result.axes["reconstruction"], series, index, strict=False)
+        label = "".join(f", {axis} {at}" for axis, length, at in place if length > 1)
+        _draw_slice(list(panels), result, index, label)
     mask_panel, residual_panel = details.subplots(1, 2)
-    _draw_mask(mask_panel, result, shown[rows // 2])
-    _draw_residuals(residual_panel, result, shown[rows // 2])
+    _draw_mask(mask_panel, result)
+    _draw_residuals(residual_panel, result)
     return figure
 
 
-def _draw_slice(panels: list[Axes], result: Result, index: int, label: str) -> None:
+def _draw_slice(panels: list[Axes], result: Result, index: tuple[np.intp, ...], label: str) -> None:
     image = result["reconstruction"][index]
     white = float(np.percentile(image, WHITE_PERCENTILE)) or 1.0
     title = "Reconstruction"
@@ -51,13 +54,18 @@ def _draw_slice(panels: list[Axes], result: Result, index: int, label: str) -> N
         panel.set_axis_off()
 
 
-def _draw_mask(panel: Axes, result: Result, index: int) -> None:
-    mask = result["mask"][index]
+def _middle(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(length // 2 for length in shape)
+
+
+def _draw_mask(panel: Axes, result: Result) -> None:
+    mask, (*_, rows, columns) = result["mask"][_middle(result["mask"].shape[:-2])], result.axes["mask"]
     panel.imshow(mask, cmap="Blues", vmin=0, vmax=1.2, aspect="auto", interpolation="nearest")
-    panel.set(title=f"Measured samples: {mask.mean():.0%}", xlabel="phase", ylabel="readout")
+    panel.set(title=f"Measured samples: {mask.mean():.0%}", xlabel=columns, ylabel=rows)
 
 
-def _draw_residuals(panel: Axes, result: Result, index: int) -> None:
+def _draw_residuals(panel: Axes, result: Result) -> None:
+    index = _middle(result["iterations"].shape)
     if result["iterations"][index] == 0:
         panel.set_axis_off()
         return

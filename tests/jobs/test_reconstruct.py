@@ -120,8 +120,8 @@ def test_data_outside_the_declared_mask_is_not_dropped_in_silence(reconstruct):
 
 WRONG = {
     "no k-space": ({"a": np.ones(3), "b": np.ones(3)}, [], "no dataset 'kspace'"),
-    "radial": ({"kspace": FULL, "trajectory": np.ones(3)}, [], "Only Cartesian"),
-    "ISMRMRD": ({"dataset/xml": "<x/>", "dataset/data": np.ones(3)}, [], "is an ISMRMRD file"),
+    "radial": ({"kspace": FULL, "trajectory": np.ones(3)}, [], "A trajectory is real [shot, sample, 2]"),
+    "ISMRMRD": ({"dataset/xml": "<x/>", "dataset/data": np.ones(3)}, [], "has no field 'head'"),
     "real values": ({"kspace": FULL.real}, [], "k-space is complex"),
     "text": ({"kspace": "words"}, [], "k-space is complex"),
     "one axis": ({"kspace": FULL.ravel()}, [], "[slice, coil, readout, phase]"),
@@ -137,7 +137,6 @@ WRONG = {
         "slice 1 is not finite (NaN, infinite or past 3e38) at 1 position, first at readout 3",
     ),
     "no centre": ({"kspace": changed(THINNED, np.s_[..., ::2], 0)}, [], "--maps"),
-    "not centred": ({"kspace": np.fft.ifftshift(FULL, (2, 3))}, [], "fftshift"),
     "mask's shape": ({"kspace": FULL, "mask": LINES[1:]}, [], "should be (40,) or (48, 40)"),
     "mask of weights": ({"kspace": FULL, "mask": LINES / 2}, [], "other than 0 and 1"),
     "inverted mask": ({"kspace": THINNED}, ["--mask", "unmeasured.npy"], "true means measured"),

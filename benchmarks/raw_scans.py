@@ -1,0 +1,136 @@
+"""Radial scans against BART, and the cost of reading ISMRMRD: two tables of docs/benchmarks-reconstruct.md.
+
+Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs both.
+"""
+
+import argparse
+import runpy
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+from measure import SPARSECLI, data_folder, measure, print_table
+
+import sparsecli
+from sparsecli.formats.kspace import open_scan
+from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
+from sparsecli.mri.nufft import Nufft
+from sparsecli.mri.scores import score
+
+RAW = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests/raw_scans.py"))
+SPOKES, SAMPLES = 64, 512
+BART_WEIGHTS = (0.0008, 0.0017, 0.0035)
+ACQUISITIONS = (5_000, 50_000)
+COILS, READOUT, LINES, SLICES = 8, 128, 100, 10
+REPEATS = 3
+# Peak memory is asked of the process itself: a child's `ru_maxrss` starts from its parent's.
+READ_AND_REPORT = """
+import pathlib, sys
+from sparsecli.formats.kspace import open_scan
+with open_scan(pathlib.Path(sys.argv[1])) as scan:
+    for index in range(len(scan)):
+        scan.read(index)
+pathlib.Path(sys.argv[2]).write_text(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+
+
+def write_cfl(path: Path, values: np.ndarray) -> None:
+    path.with_suffix(".hdr").write_text(f"# Dimensions\n{' '.join(map(str, values.shape))}\n")
+    values.astype(np.complex64).T.tofile(path.with_suffix(".cfl"))
+
+
+def radial(folder: Path) -> None:
+    if shutil.which("bart") is None:
+        sys.exit("This section needs BART: apt-get install bart.")
+    with h5py.File(data_folder() / "mri/head8.h5") as file:
+        images, reference = to_image(file["kspace"][0]), file["reconstruction_rss"][0]
+    side, trajectory = len(reference), RAW["golden_spokes"](SPOKES, SAMPLES)
+    kspace = RAW["sample_at"](images, trajectory)
+    ramp = np.minimum(1, np.maximum(side * np.linalg.norm(trajectory, axis=-1), 1 / 8) * np.pi / (2 * SPOKES))
+    gridded = Nufft(trajectory.reshape(-1, 2), reference.shape).adjoint(
+        (kspace * ramp).reshape(len(kspace), -1)
+    )
+
+    def row(name: str, image: np.ndarray, seconds: str) -> list[str]:
+        scores = score(image, reference)
+        return [name, f"{scores.psnr:.2f}", f"{scores.hfen:.3f}", seconds]
+
+    rows = [row("gridding with the ramp", root_sum_of_squares(gridded), "")]
+    write_cfl(folder / "k", kspace.T[None])
+    write_cfl(folder / "t", side * np.pad(trajectory, [(0, 0), (0, 0), (0, 1)]).T)
+    write_cfl(folder / "p", np.sqrt(ramp).T[None])
+    write_cfl(folder / "g", to_kspace(gridded).transpose(1, 2, 0)[:, :, None])
+    calibration = measure("bart", "ecalib", "-m1", "g", "s", cwd=folder).cpu_seconds
+    for weight in BART_WEIGHTS:
+        flags = ("-d0", "-S", "-l1", "-e", "-r", weight, "-i", 30, "-t", "t", "-p", "p")
+        seconds = calibration + measure("bart", "pics", *flags, "k", "s", "x", cwd=folder).cpu_seconds
+        image = np.abs(np.fromfile(folder / "x.cfl", np.complex64).reshape(side, side).T)
+        image *= np.vdot(image, reference) / np.vdot(image, image)  # Its NUFFT has a scale of its own.
+        rows.append(row(f"BART, L = {weight}", image, f"{seconds:.1f}"))
+
+    with h5py.File(folder / "radial.h5", "w") as file:
+        file.update(kspace=kspace[None], trajectory=trajectory)
+    command = (*SPARSECLI, "reconstruct", "radial.h5", "--workers", 1, "--quiet")
+    seconds = np.median([measure(*command, cwd=folder).cpu_seconds for _ in range(REPEATS)])
+    image = sparsecli.load(folder / "radial.reconstruct.h5")["reconstruction"][0]
+    rows.append(row("sparsecli", image, f"{seconds:.1f}"))
+    print_table(f"head8 on {SPOKES} spokes", ["Method", "PSNR", "HFEN", "CPU s"], rows)
+
+
+def ismrmrd(folder: Path) -> None:
+    rows, samples = [], np.ones((COILS, READOUT), np.complex64)
+    for count in ACQUISITIONS:
+        # Slices are interleaved, as a scanner sends them, so no image's readouts are neighbours.
+        places = np.ndindex(count // (LINES * SLICES), LINES, SLICES)
+        acquisitions = [
+            {"data": samples, "repetition": repetition, "kspace_encode_step_1": line, "slice": number}
+            for repetition, line, number in places
+        ]
+        path = RAW["write_ismrmrd"](folder / "scan.h5", RAW["header"]((READOUT, LINES)), acquisitions)
+        runs = [[cpu_seconds(read, path) for read in (read_bare, read_images)] for _ in range(REPEATS)]
+        bare, ours = np.median(runs, axis=0)
+        measure(sys.executable, "-c", READ_AND_REPORT, path, folder / "peak")
+        sizes = path.stat().st_size / 1e6, int((folder / "peak").read_text()) * 1024 / 1e6
+        rows.append([f"{count:,}", f"{bare:.2f}", f"{ours:.2f}", f"{ours / bare:.1f}", *map(round, sizes)])
+    headings = ["Acquisitions", "h5py, CPU s", "sparsecli", "ratio", "file, MB", "peak memory, MB"]
+    print_table("Reading ISMRMRD", headings, rows)
+
+
+def read_bare(path: Path) -> None:
+    with h5py.File(path) as file:
+        file["dataset/data"][()]
+
+
+def read_images(path: Path) -> None:
+    with open_scan(path) as scan:
+        for index in range(len(scan)):
+            scan.read(index)
+
+
+def cpu_seconds(read: Callable[[Path], None], path: Path) -> float:
+    start = time.process_time()
+    read(path)
+    return time.process_time() - start
+
+
+SECTIONS = {section.__name__: section for section in (radial, ismrmrd)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    names = parser.parse_args().sections or SECTIONS
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            SECTIONS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()
