@@ -66,9 +66,8 @@ class Acquisitions:
         index["row"] = np.arange(len(index))
         for start in range(0, len(index), _BLOCK_ROWS):
             block = index[start : start + _BLOCK_ROWS]
-            # Whole rows: asked for the header alone, HDF5 still reads the samples, and never frees them.
             with self._reading():
-                heads = self._dataset[start : start + _BLOCK_ROWS]["head"]
+                heads = self._heads(start, start + len(block))
             for name, _ in _HEAD:
                 block[name] = heads[name]
             for name, _ in _IDX:
@@ -113,6 +112,16 @@ class Acquisitions:
             entry = entries[np.argmin(is_right)]
             raise self.error(entry["row"], f"has {field} {entry[field]}, {problem}")
 
+    def _heads(self, start: int, stop: int) -> Array:
+        dataset, (dtype, offset) = self._dataset, self._dataset.dtype.fields["head"][:2]
+        if dataset.chunks == (1,) and offset == 0 and not dataset.id.get_create_plist().get_nfilters():
+            # As the format's own library writes them, a row is a chunk, whose bytes start with its header.
+            chunks = (dataset.id.read_direct_chunk((row,))[1] for row in range(start, stop))
+            return np.frombuffer(b"".join(chunk[: dtype.itemsize] for chunk in chunks), dtype)
+        # Whole rows: asked for the header alone, HDF5 still reads the samples, and never frees them.
+        heads: Array = dataset[start:stop]["head"]
+        return heads
+
     def _rows(self, rows: Array) -> Array:
         """Rows in any order, in one call. h5py's own indexing wants them sorted, and is slower."""
         space, stored = self._dataset.id.get_space(), np.empty(len(rows), self._row_dtype)
@@ -125,7 +134,7 @@ class Acquisitions:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, RuntimeError) as error:
             raise InputError(f"{self.source} is truncated, damaged or unreadable ({error}).") from error
 
     def _require_fields(self, dtype: np.dtype[Any], names: list[str]) -> None:

@@ -46,14 +46,13 @@ def with_fields_joined(stored: Any) -> Any:
 
 def with_pairs_joined(stored: Any) -> Any:
     """Real numbers with a last axis of two as complex numbers; any other array as it is."""
-    shape = stored.shape or ()
+    shape = list(stored.shape or ())
     is_paired = stored.dtype.kind in "fi" and len(shape) > 2 and shape[-1] == 2
     return ComplexView(stored) if is_paired else with_fields_joined(stored)
 
 
 def _part_fields(dtype: np.dtype[Any]) -> tuple[str, ...]:
-    names: list[str] = list(dtype.names or [])
-    fields = {name.lower(): name for name in names if dtype[name].kind in "fi"}
+    fields = {name.lower(): name for name in dtype.names or () if dtype[name].kind in "fi"}
     for parts in _PART_NAMES:
         if set(parts) == set(fields):
             return tuple(fields[part] for part in parts)

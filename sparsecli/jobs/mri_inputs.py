@@ -72,8 +72,8 @@ class Inputs:
             raise InputError(f"{scan.name} is Cartesian, and --matrix is for radial and spiral scans.")
         elif scan.stored_axes:
             centring = find_centring(kspace)
-            if scan.is_volume and scan.format == "BART":
-                _require_partitions(scan, kspace)
+            if scan.format == "BART":
+                _require_cartesian(scan, kspace)
         if maps is not None and scan.is_volume:
             raise InputError(
                 f"{scan.name} is a 3-D scan, whose maps come from its own centre. Leave out --maps."
@@ -176,12 +176,18 @@ def _plane_or_none(shape: tuple[int, ...] | None, array: Named | None) -> tuple[
     return shape if shape is not None and len(shape) == 2 else None
 
 
-def _require_partitions(scan: Scan, kspace: Array) -> None:
-    """BART's third dimension is meant for 3-D encoding, but often holds slices."""
-    energy = np.square(np.abs(kspace / np.abs(kspace).max(initial=1e-30))).sum(axis=(0, 1, 2))
-    if energy.all() and energy.max() < _KSPACE_CONTRAST * energy.min() and "slice" not in scan.stored_axes:
+def _require_cartesian(scan: Scan, kspace: Array) -> None:
+    """BART's dimensions of encoding also hold slices and spokes, whose energy has no peak."""
+    power = np.square(np.abs(kspace / np.abs(kspace).max(initial=1e-30))).sum(axis=0)
+    first, last = (np.moveaxis(power, axis, 0).reshape(power.shape[axis], -1).sum(axis=1) for axis in (0, -1))
+    if last.max() >= _KSPACE_CONTRAST * last.min() or first.max() < _KSPACE_CONTRAST * first.min():
+        return
+    if scan.is_volume:
         axes = ",".join(scan.stored_axes).replace("partition", "slice")
-        raise InputError(
-            f"{scan.name} has {len(energy)} partitions of about the same energy, so they are slices and not "
-            f"k-space. Give --axes {axes}."
-        )
+        remedy = f"If they are slices, give --axes {axes}."
+    else:
+        remedy = "If they are spokes or spiral arms, give their positions with --trajectory."
+    raise InputError(
+        f"{scan.name} has {len(last)} {'partitions' if scan.is_volume else 'lines'} of about equal energy, "
+        f"so it is not Cartesian k-space along them. {remedy}"
+    )

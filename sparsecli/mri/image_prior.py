@@ -48,11 +48,18 @@ def choose_frame(wavelet: str | None) -> Frame:
     return WaveletAndDifferences(wavelet)
 
 
-def image_penalty(frame: Frame, prior: str, *, noise: float, weight_scale: float, is_real: bool) -> Penalty:
-    """The prior's term of the objective. `is_real` says that the maps have absorbed the image's phase."""
+def image_penalty(
+    frame: Frame, prior: str, *, noise: float, weight_scale: float, is_real: bool, has_centre: bool = True
+) -> Penalty:
+    """The prior's term of the objective. `is_real` says that the maps have absorbed the image's phase.
+
+    Unless the scan `has_centre`, the coarse band is free: the data hardly hold it, and dim tissue would go.
+    """
     shrinkages: list[Shrinkage] = []
     for group in frame.groups:
         unit, weight = noise * LEVEL_DECAY ** (-group.level / 2), WEIGHT * weight_scale
+        if group.is_coarse and not has_centre:
+            continue
         if prior not in PROXIMAL:
             # Only tails as heavy as Student's leave bright tissue in the coarse band as bright as it is.
             mixture = REWEIGHTED["student-t" if group.is_coarse else prior]()

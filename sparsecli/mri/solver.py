@@ -62,7 +62,14 @@ def solve(
     noise = float(np.hypot(calibration.noise, MODEL_ERROR))
 
     terms: list[Term] = [
-        image_penalty(frame, settings.prior, noise=noise, weight_scale=settings.weight_scale, is_real=is_real)
+        image_penalty(
+            frame,
+            settings.prior,
+            noise=noise,
+            weight_scale=settings.weight_scale,
+            is_real=is_real,
+            has_centre=calibration.has_centre,
+        )
     ]
     step: LeastSquaresStep
     if is_diagonal:

@@ -103,6 +103,13 @@ def test_a_noise_scan_whitens_and_the_image_keeps_its_scale(reconstruct):
     assert result["reconstruction"].mean() == pytest.approx(truth.mean(), rel=0.02)
 
 
+def test_a_compressed_table_reads_the_same(reconstruct):
+    with h5py.File(write_ismrmrd("scan.mrd", XML, readouts(FULL)), "r+") as file:
+        table = file.pop("dataset/data")[()]
+        file.create_dataset("dataset/data", data=table, chunks=(7,), compression="gzip")
+    np.testing.assert_allclose(reconstruct("scan.mrd")["reconstruction"][0], TRUTH, atol=1e-5)
+
+
 def test_reading_holds_one_image_at_a_time(tmp_path):
     samples = np.ones((8, 512))
     lines = [{"data": samples, "kspace_encode_step_1": y, "slice": z} for y, z in np.ndindex(32, 100)]
@@ -137,6 +144,15 @@ def test_accelerated_repetitions_unfold_in_any_order(reconstruct, acceleration, 
     for image, folded in zip(result["reconstruction"], result["zero_filled"], strict=True):
         assert error(image, truth) < 0.1 < 0.3 < error(folded, truth)
     np.testing.assert_array_equal(reconstruct(scan)["reconstruction"], result["reconstruction"])
+
+
+@needs_tools
+def test_dim_tissue_survives_in_noisy_repetitions_with_no_centre(reconstruct):
+    images = reconstruct(generate("-a", 4, "-C"))["reconstruction"][:, 0]
+    with h5py.File("scan.h5") as file:
+        phantom, maps = (file[f"dataset/{name}"][0].view(np.complex64) for name in ("phantom", "csm"))
+    truth = np.hypot(np.linalg.norm(phantom * maps, axis=0).T, 0.05 * 15**0.5)  # With the noise floor.
+    assert max(error(image, truth) for image in images) < 0.27
 
 
 @pytest.mark.real_data

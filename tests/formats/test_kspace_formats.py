@@ -225,6 +225,7 @@ WRONG = {
     "not a BART header": lambda: cfl(SCAN, ("many",)),
     "scan.hdr does not exist": lambda: raw("scan.cfl", bytes(8)),
     "--axes readout,phase,slice": lambda: cfl(np.tile(FULL[0, 0].T, (8, 1, 1)), (48, 41, 8)),
+    "with --trajectory": lambda: cfl(np.tile(FULL[0, 0, :, 20], (9, 1)), (1, 48, 9)),
     "not a readable .npy": lambda: cut(WRITERS["npy"]()),
     "not a readable .npz": lambda: cut(WRITERS["npz"]()),
     "not a readable MATLAB": lambda: cut(saved(savemat, "scan.mat", {"raw": FULL})),
