@@ -6,11 +6,10 @@ import numpy as np
 
 from sparsecli.formats.array_files import ArrayFile
 from sparsecli.formats.mrd_header import Header
-from sparsecli.formats.scan import MIN_SIDE, Geometry, Scan
+from sparsecli.formats.scan import FASTMRI, MIN_SIDE, Geometry, Scan
 from sparsecli.formats.scan_parts import Named, image_names, reference_stack
 from sparsecli.linear.operators import Array
 
-FORMAT = "fastMRI"
 _LINE_LIMITS = "encodingLimits/kspace_encoding_step_1"
 
 
@@ -42,7 +41,7 @@ def with_header(scan: Scan, file: ArrayFile) -> Scan:
     acquired = _acquired_lines(encoding, scan.matrix[1])
     return dataclasses.replace(
         scan,
-        format=FORMAT,
+        format=FASTMRI,
         padded_matrix=scan.matrix,
         image_matrix=crop,
         acquired_lines=acquired,

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.fastmri import FORMAT as FASTMRI
-from sparsecli.formats.scan import Frame
+from sparsecli.formats.scan import FASTMRI, Frame
 from sparsecli.formats.scan_parts import read_mask
 from sparsecli.jobs.mri_inputs import Inputs, read_finite, require_finite, single_precision
 from sparsecli.jobs.mri_pieces import Piece

@@ -76,8 +76,7 @@ def reconstruct_shots(
         terms.append(NormalMisfit(NormalSense(toeplitz, solved_maps[block]), projection))
         start += norm * projection
     # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
-    level = calibration.noise * float(np.sqrt(weights[is_outer].mean() / norm))
-    level = float(np.hypot(level, solver.MODEL_ERROR))
+    level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
     frame = choose_frame(settings.wavelet)
     prior = image_penalty(
         frame, settings.prior, noise=level, weight_scale=WEIGHT_RATIO * settings.weight_scale, is_real=True
