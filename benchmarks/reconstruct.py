@@ -11,6 +11,7 @@ import shutil
 import sys
 import tempfile
 import typing
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
@@ -183,14 +184,40 @@ def speed(folder: Path) -> None:
     print_table("CPU seconds on one thread", ["Volume", "BART", "sparsecli", "ratio", "share of FFTs"], rows)
 
 
+def two_runs_at_once(volume: Path) -> float:
+    """Wall seconds of two separate one-worker runs side by side. It shows what the second core is worth."""
+    commands = [
+        (
+            *SPARSECLI,
+            "reconstruct",
+            volume,
+            "--workers",
+            1,
+            "--quiet",
+            "-o",
+            volume.with_suffix(f".{side}.h5"),
+        )
+        for side in "ab"
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        return max(cost.wall_seconds for cost in pool.map(lambda command: measure(*command), commands))
+
+
 def workers(folder: Path) -> None:
     rows = []
     for name, slices in ("small", 16), ("large", 8), ("large", 1):
         volume = write_volume(name, slices, folder)
-        runs = [[run_sparsecli(volume, count).wall_seconds for count in (1, 2)] for _ in range(REPEATS)]
-        one, two = np.median(runs, axis=0)
-        rows.append([name, slices, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
-    print_table("Wall seconds", ["Volume", "slices", "one worker", "two", "ratio"], rows)
+        runs = [
+            [*(run_sparsecli(volume, count).wall_seconds for count in (1, 2)), two_runs_at_once(volume)]
+            for _ in range(REPEATS)
+        ]
+        one, two, together = np.median(runs, axis=0)
+        rows.append(
+            [name, slices, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", f"{2 * one / together:.2f}"]
+        )
+    print_table(
+        "Wall seconds", ["Volume", "slices", "one worker", "two", "ratio", "the machine's ratio"], rows
+    )
 
 
 def memory(folder: Path) -> None:
