@@ -1,11 +1,10 @@
 """Benchmarks of `sparsecli run`: python benchmarks/batch.py."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import SPARSECLI, measure, print_table
+from measure import SPARSECLI, measure, print_table, run_sections
 
 FILES = 1000
 LOOPED_FILES = 20
@@ -56,6 +55,4 @@ def planning(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for section in (throughput, planning):
-        with tempfile.TemporaryDirectory() as scratch:
-            section(Path(scratch))
+    run_sections(throughput, planning)

@@ -1,13 +1,12 @@
 """Benchmarks of `forecast`: python benchmarks/forecast.py [SECTION ...]. Needs the `bench` extra."""
 
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import SPARSECLI, Cost, data_folder, measure, print_table
+from measure import SPARSECLI, Cost, data_folder, measure, print_table, run_sections
 from published import PUBLISHED
 
 import sparsecli
@@ -182,9 +181,5 @@ def scale(folder: Path) -> None:
     print_table("One worker", ["Monthly series", "CPU s", "peak MB"], rows)
 
 
-SECTIONS = {section.__name__: section for section in (published, competitions, exports, gaps, scale)}
-
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for section in sys.argv[1:] or SECTIONS:
-            SECTIONS[section](Path(scratch))
+    run_sections(published, competitions, exports, gaps, scale)

@@ -1,10 +1,12 @@
-"""What the benchmarks share: the data folder, timing a whole process, and printing a table."""
+"""What the benchmarks share: the data folder, timing a process, printing a table, and choosing sections."""
 
+import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,3 +48,16 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
     print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
     for row in rows:
         print(f"| {' | '.join(str(cell) for cell in row)} |", flush=True)
+
+
+def run_sections(*sections: Callable[[Path], None]) -> None:
+    """Run the sections that the command line names, or all of them, in one scratch folder."""
+    by_name = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
+    names = parser.parse_args().sections or by_name
+    if unknown := set(names) - set(by_name):
+        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            by_name[name](Path(folder))

@@ -3,18 +3,16 @@
 Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs both.
 """
 
-import argparse
 import runpy
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import h5py
 import numpy as np
-from measure import SPARSECLI, data_folder, measure, print_table
+from measure import SPARSECLI, data_folder, measure, print_table, run_sections
 
 import sparsecli
 from sparsecli.formats.kspace import open_scan
@@ -118,19 +116,5 @@ def cpu_seconds(read: Callable[[Path], None], path: Path) -> float:
     return time.process_time() - start
 
 
-SECTIONS = {section.__name__: section for section in (radial, ismrmrd)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    names = parser.parse_args().sections or SECTIONS
-    if unknown := set(names) - set(SECTIONS):
-        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            SECTIONS[name](Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(radial, ismrmrd)

@@ -3,20 +3,18 @@
 Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs them all.
 """
 
-import argparse
 import cProfile
 import pstats
 import runpy
 import shutil
 import sys
-import tempfile
 import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import h5py
 import numpy as np
-from measure import SPARSECLI, Cost, data_folder, measure, print_table
+from measure import SPARSECLI, Cost, data_folder, measure, print_table, run_sections
 
 import sparsecli
 from sparsecli.mri.fourier import coil_combined
@@ -248,22 +246,5 @@ def picture(folder: Path) -> None:
     figure.savefig(ROOT / "docs/images/reconstruct-phantom.png", dpi=100)
 
 
-SECTIONS = {
-    section.__name__: section
-    for section in (quality, weight, iterations, priors, speed, workers, memory, picture)
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    names = parser.parse_args().sections or SECTIONS
-    if unknown := set(names) - set(SECTIONS):
-        parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
-    with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            SECTIONS[name](Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(quality, weight, iterations, priors, speed, workers, memory, picture)
