@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	@echo "The results and plots are in out/."
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from sparsecli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from sparsecli.api.complete import complete
     from sparsecli.api.forecast import forecast
     from sparsecli.api.load import load
+    from sparsecli.api.prune import prune
     from sparsecli.api.reconstruct import reconstruct
     from sparsecli.api.run import run
 
-__all__ = ["forecast", "load", "reconstruct", "run"]
+__all__ = ["complete", "forecast", "load", "prune", "reconstruct", "run"]
 
 
 def __getattr__(name: str) -> Any:

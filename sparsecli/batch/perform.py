@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import importlib
 import os
+import shutil
 import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +83,8 @@ def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
     whole = next((target for target in task.targets if target.extension == ".h5"), None)
     with contextlib.ExitStack() as stack:
         result_file = stack.enter_context(staged(_staging_folder(whole or task.targets[0])))
-        report = _solve(task, cores, result_file, hashes, fingerprint)
+        checkpoints = stack.enter_context(_checkpoints(task, fingerprint, result_file.parent, settings))
+        report = _solve(task, cores, result_file, checkpoints, hashes, fingerprint)
         exports = [target for target in task.targets if target is not whole]
         drafts, warnings = stage_exports(result_file, exports, stack)
         report = dataclasses.replace(report, warnings=report.warnings + warnings)
@@ -93,7 +96,24 @@ def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
     return Outcome(command, task.input_name, status, outputs, report, standard_output=text)
 
 
-def _solve(task: Task, cores: int, result_file: Path, hashes: dict[str, str], fingerprint: str) -> Report:
+@contextlib.contextmanager
+def _checkpoints(task: Task, fingerprint: str, folder: Path, settings: RunSettings) -> Iterator[Path]:
+    """The task's folder for checkpoints. It stays only after a stop, or a failure from outside."""
+    identity = fingerprint.encode() + os.fsencode(task.targets[0].path.name)
+    path = folder / f".sparsecli-{hashlib.sha256(identity).hexdigest()[:16]}.checkpoints"
+    if settings.force:
+        shutil.rmtree(path, ignore_errors=True)
+    try:
+        yield path
+    except SparsecliError:
+        shutil.rmtree(path, ignore_errors=True)
+        raise
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _solve(
+    task: Task, cores: int, result_file: Path, checkpoints: Path, hashes: dict[str, str], fingerprint: str
+) -> Report:
     from sparsecli.formats.results import create_result
     from sparsecli.jobs.context import JobContext
 
@@ -101,7 +121,8 @@ def _solve(task: Task, cores: int, result_file: Path, hashes: dict[str, str], fi
     job = importlib.import_module(f"sparsecli.jobs.{options.command}")
     paths = {key: str(path.resolve()) for key, path in task.reads.items()} | {"input": task.input_identity}
     with create_result(result_file) as writer, PieceMap(cores) as piece_map:
-        report: Report = job.run(task.source, options, JobContext(writer, piece_map, cores, send_progress))
+        context = JobContext(writer, piece_map, cores, send_progress, checkpoints)
+        report: Report = job.run(task.source, options, context)
         versions = {name: importlib.import_module(name).__version__ for name in _RECORDED_LIBRARIES}
         provenance = {
             "options": options.settings(),

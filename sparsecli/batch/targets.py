@@ -42,12 +42,16 @@ def fill(template: str, source: Path, options: SolverOptions | None, setting: Se
 def task_targets(job: Job, source: Path, options: SolverOptions) -> Iterator[Target]:
     """The outputs and the plot of one task."""
     default_name = f"{stem(source)}.{options.command}"
-    if not options.output:
-        yield Target(Path(f"{default_name}.h5"), ".h5", named_by_default=True)
-    for template in dict.fromkeys(options.output):
-        setting = job.setting("output")
-        text = fill(template, source, options, setting)
-        yield from _with_partner(_output_target(text, default_name, options.exports, setting))
+    setting = job.setting("output")
+    outputs = [
+        _output_target(fill(template, source, options, setting), default_name, options.exports, setting)
+        for template in dict.fromkeys(options.output)
+    ] or [Target(Path(f"{default_name}.h5"), ".h5", named_by_default=True)]
+    for target in outputs:
+        yield from _with_partner(target)
+        for extension in options.default_exports if target.named_by_default else ():
+            if not any(other.extension == extension for other in outputs):
+                yield Target(target.path.with_suffix(extension), extension, named_by_default=True)
     if options.plot is not None:
         setting = job.setting("plot")
         yield _plot_target(fill(options.plot, source, options, setting), default_name, setting)

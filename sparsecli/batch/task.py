@@ -67,16 +67,23 @@ class Task:
     def reads(self) -> dict[str, Path]:
         """Every file that the task reads, by the key that names it."""
         named = {"input": self.source} | self.options.data_files()
-        return named | {
-            key + PARTNERS[path.suffix]: path.with_suffix(PARTNERS[path.suffix])
-            for key, path in named.items()
-            if path.suffix in PARTNERS
-        }
+        return named | {key + tag: part for key, path in named.items() for tag, part in _parts(path).items()}
 
     @property
     def writes(self) -> list[Path]:
         """Every file that the task writes."""
         return [target.path for target in self.targets if target.path != STANDARD_STREAM]
+
+
+def _parts(path: Path) -> dict[str, Path]:
+    """The other files that belong to this one, by a tag that does not change when they all move."""
+    if path.suffix in PARTNERS:
+        return {PARTNERS[path.suffix]: path.with_suffix(PARTNERS[path.suffix])}
+    if path.suffix.lower() == ".onnx":
+        from sparsecli.formats.onnx_file import weight_files
+
+        return {f":{name}": path.parent / name for name in weight_files(path)}
+    return {}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Scalar = bool | int | float | str
+Datasets = dict[str, tuple[Any, tuple[str, ...]]]
+"""Arrays by name, each with the names of its axes."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Result(Mapping[str, Any]):
     axes: Mapping[str, tuple[str, ...]]
     report: Report
     provenance: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, command: str, datasets: Datasets, report: Report, provenance: Mapping[str, Any]) -> "Result":
+        """A result that never was in a file."""
+        arrays = {name: values for name, (values, _) in datasets.items()}
+        return cls(command, arrays, {name: axes for name, (_, axes) in datasets.items()}, report, provenance)
 
     @property
     def metrics(self) -> dict[str, Scalar]:

@@ -45,6 +45,16 @@ class ArrayFile:
         held = f"It holds {listing(names)}." if names else "It holds no array."
         raise InputError(f"{self.path} has no dataset '{usual_names[0]}'. {held}")
 
+    def numbers(self, name: str) -> Any:
+        """A whole array, in memory."""
+        stored = self.arrays[name]
+        if stored.dtype.kind not in "biufc" or stored.shape is None:
+            raise InputError(f"{self.label(name)} does not hold numbers.")
+        size = math.prod(stored.shape) * stored.dtype.itemsize
+        require_memory(size, f"{self.label(name)}, of shape {stored.shape},")
+        with _parsing(self.path, "file: it is truncated or damaged"):
+            return np.array(stored[(slice(None),) * len(stored.shape)])
+
     def label(self, name: str) -> str:
         """How a message names an array."""
         return f"'{name}' in {self.path}" if name else str(self.path)
@@ -110,7 +120,7 @@ def _read_matlab(path: Path) -> dict[str, Any]:
         require_memory(16 * sum(map(math.prod, shapes.values())), str(path))
         variables = matlab.loadmat(path, variable_names=list(shapes))
     if not shapes:
-        raise InputError(f"{path} has no numeric variable. Save k-space outside any struct or cell array.")
+        raise InputError(f"{path} has no numeric variable. Save the array outside any struct or cell array.")
     return {name: variables[name] for name in shapes if isinstance(variables[name], np.ndarray)}
 
 

@@ -1,14 +1,19 @@
 """Opening HDF5 files that someone else wrote."""
 
 import contextlib
+import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from sparsecli.core.errors import InputError, listing, suggestion
 from sparsecli.formats.machine import require_memory
+
+# netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
+BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 
 
 @contextlib.contextmanager
@@ -73,6 +78,23 @@ def read_dataset(dataset: h5py.Dataset, index: int | None = None) -> Any:
         return dataset[() if index is None else index]
     except OSError as error:
         raise _damaged(dataset.file.filename, error) from error
+
+
+def read_labels(dataset: h5py.Dataset, axis: int) -> tuple[str, Any]:
+    """An axis's name and the values of its dimension scale: '' and None where the file has none."""
+    dimension = dataset.dims[axis]
+    scale = dimension[0] if len(dimension) else None
+    if scale is None or scale.shape != (dataset.shape[axis],):
+        return dimension.label, None
+    name = dimension.label or posixpath.basename(scale.name)
+    if h5py.check_string_dtype(scale.dtype):
+        return name, np.char.decode(np.asarray(read_dataset(scale), bytes), "utf-8", "replace")
+    return name, read_dataset(scale) if scale.dtype.kind in "iuf" and not is_bare_axis(scale) else None
+
+
+def is_bare_axis(dataset: h5py.Dataset) -> bool:
+    """Whether it only stands for an axis that has a name but no values."""
+    return bytes(np.bytes_(dataset.attrs.get("NAME", b""))).startswith(BARE_AXIS.encode())
 
 
 def _damaged(path: Path | str, error: Exception) -> InputError:

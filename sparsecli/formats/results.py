@@ -17,10 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from sparsecli.core.errors import InputError, SparsecliError
 from sparsecli.core.result import Report, Result
 from sparsecli.core.version import FORMAT_VERSION
-from sparsecli.formats.hdf5 import list_datasets, open_hdf5, read_dataset
+from sparsecli.formats.hdf5 import BARE_AXIS, is_bare_axis, list_datasets, open_hdf5, read_dataset
 
-# netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
-_BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 # Written first, so that it stands in the first bytes, where it marks even a truncated file as a result.
 _CREATOR = b"sparsecli result"
 _HEAD_BYTES = 4096
@@ -82,7 +80,7 @@ class ResultWriter:
         in_root = any(axis in axes and "/" not in name for name, axes in self._axes.items())
         name = axis if in_root else posixpath.join(group, axis)
         if name not in self._file:
-            self._file.create_dataset(name, (length,), "f4").make_scale(f"{_BARE_AXIS}{length:10d}")
+            self._file.create_dataset(name, (length,), "f4").make_scale(f"{BARE_AXIS}{length:10d}")
         scale = self._file[name]
         if scale.shape != (length,):
             raise ValueError(f"the axis '{axis}' has the lengths {scale.shape} and {length}")
@@ -119,8 +117,7 @@ def open_result(path: Path) -> Iterator[Result]:
         datasets = {
             name: dataset
             for name, dataset in stored.items()
-            if not name.startswith(("metrics/", "provenance/"))
-            and not dataset.attrs.get("NAME", b"").startswith(_BARE_AXIS.encode())
+            if not name.startswith(("metrics/", "provenance/")) and not is_bare_axis(dataset)
         }
         yield Result(
             command=str(file.attrs["command"]),

@@ -43,6 +43,8 @@ class SolverOptions(BaseModel):
     input_help: ClassVar[str]
     exports: ClassVar[tuple[str, ...]] = ()
     """The extensions that `-o` takes beside `.h5`."""
+    default_exports: ClassVar[tuple[str, ...]] = ()
+    """Those of them that are written beside a result that has the default name."""
     examples: ClassVar[tuple[str, ...]] = ()
 
     output: tuple[str, ...] = flag(

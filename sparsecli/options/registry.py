@@ -1,12 +1,16 @@
 """The solver commands. Each has a module of its name in `options`, `jobs`, `plots` and `api`."""
 
 from sparsecli.options.base import SolverOptions
+from sparsecli.options.complete import CompleteOptions
 from sparsecli.options.forecast import ForecastOptions
+from sparsecli.options.prune import PruneOptions
 from sparsecli.options.reconstruct import ReconstructOptions
 
 _MODELS: list[type[SolverOptions]] = [
     ForecastOptions,
     ReconstructOptions,
+    CompleteOptions,
+    PruneOptions,
 ]
 
 COMMANDS = {model.command: model for model in _MODELS}

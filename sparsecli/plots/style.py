@@ -11,6 +11,8 @@ INK = "#30343b"
 ACCENT = "#1769aa"
 ALERT = "#d1495b"
 MUTED = "#8a919c"
+# For a few things that must be told apart, also by the colour-blind.
+SERIES = (ACCENT, "#e69f00", "#009e73", ALERT, "#7b5ea7", "#56b4e9")
 
 _SETTINGS: Any = {
     "axes.edgecolor": MUTED,

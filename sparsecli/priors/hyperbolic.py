@@ -6,6 +6,9 @@ import numpy as np
 
 from sparsecli.priors.base import Reals
 
+# From this order on K overflows for small arguments, and its expansion is right to 1e-7.
+_LARGE_ORDER = 20
+
 
 @dataclass(frozen=True)
 class GeneralisedHyperbolic:
@@ -22,20 +25,29 @@ class GeneralisedHyperbolic:
     def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
         argument = self.rate * radius
-        potential: Reals = argument - order * np.log(radius) - np.log(_scaled_bessel(order, argument))
+        potential: Reals = -order * np.log(radius) - _log_bessel(order, argument)
         return potential
 
     def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
         argument = self.rate * radius
-        ratio = _scaled_bessel(order - 1, argument) / _scaled_bessel(order, argument)
+        ratio = np.exp(_log_bessel(order - 1, argument) - _log_bessel(order, argument))
         precision: Reals = self.rate / radius * ratio
         return precision
 
 
-def _scaled_bessel(order: float, argument: Reals) -> Reals:
-    """K_order(z)·exp(z), which does not underflow in the tail."""
+def _log_bessel(order: float, argument: Reals) -> Reals:
+    """ln K_order(z), for a group of any size."""
     from scipy.special import kve
 
-    value: Reals = kve(order, argument.astype(np.float64))
-    return value
+    order, argument = abs(order), np.asarray(argument, np.float64)
+    if order < _LARGE_ORDER:
+        return np.asarray(np.log(kve(order, argument)) - argument)
+    # Debye's uniform expansion.
+    radius = np.hypot(order, argument)
+    p = (order / radius) ** 2
+    terms = [(3 - 5 * p) / 24, (81 - 462 * p + 385 * p**2) / 1152]
+    terms.append((30375 - 369603 * p + 765765 * p**2 - 425425 * p**3) / 414720)
+    series = sum(term / (-radius) ** power for power, term in enumerate(terms, 1))
+    leading = np.log(np.pi / (2 * radius)) / 2 - radius + order * np.log((order + radius) / argument)
+    return np.asarray(leading + np.log1p(series))

@@ -1,0 +1,105 @@
+"""A tensor with its labels, from an array file, a picture, a table or a FROSTT file."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsecli.core.errors import InputError
+from sparsecli.formats.array_files import open_arrays
+from sparsecli.formats.hdf5 import read_labels
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.pictures import read_picture
+
+MOST_MODES = 16
+# What the commands hold for each cell of an array, from reading it to writing the result.
+BYTES_PER_CELL = 120
+_ARRAY_ENDINGS = (".h5", ".hdf5", ".hdf", ".nc", ".npy", ".npz", ".mat", ".cfl", ".hdr")
+_ARRAY_STARTS = (b"\x93NUMPY", b"MATLAB", b"\x89HDF")
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """An axis. Without `labels` its slices are numbered from 0."""
+
+    name: str
+    length: int
+    labels: NDArray[Any] | None = None
+
+    def label(self, position: int) -> str:
+        """How a message names a slice."""
+        return str(position if self.labels is None else self.labels[position])
+
+
+@dataclass(frozen=True, eq=False)
+class TensorFile:
+    """`values` is the whole array or, with `index` [mode, entry], a list in which a cell may repeat."""
+
+    name: str
+    format: str
+    modes: list[Mode]
+    values: NDArray[Any]
+    index: NDArray[np.int32] | None = None
+    lines: NDArray[Any] | None = None
+    """Where each listed entry stands in the file."""
+    value_name: str = "value"
+    measured: NDArray[np.bool_] | None = None
+    is_picture: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.modes) <= MOST_MODES:
+            raise InputError(
+                f"{self.name} has the shape {self.shape}. A tensor needs 2 to {MOST_MODES} modes."
+            )
+        if 0 in self.shape:
+            raise InputError(f"{self.name} is empty: its shape is {self.shape}.")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The lengths of the modes."""
+        return tuple(mode.length for mode in self.modes)
+
+
+def is_array_file(path: Path) -> bool:
+    """Whether its name or its first bytes say so."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in _ARRAY_ENDINGS or file.read(6).startswith(_ARRAY_STARTS)
+
+
+def array_tensor(values: NDArray[Any], name: str, kind: str = "array") -> TensorFile:
+    """An array without labels."""
+    if values.dtype.kind not in "biufc":
+        raise InputError(f"{name} does not hold numbers.")
+    return TensorFile(
+        name, kind, [Mode(f"mode_{n}", length) for n, length in enumerate(values.shape)], values
+    )
+
+
+def read_array_tensor(path: Path, dataset: str | None) -> TensorFile:
+    """HDF5's dimension scales, which xarray writes for coordinates, become the labels."""
+    with open_arrays(path) as file:
+        name = file.find("tensor", chosen=dataset)
+        stored, label = file.arrays[name], file.label(name)
+        require_memory(BYTES_PER_CELL * math.prod(stored.shape or ()), f"{label}, of shape {stored.shape},")
+        tensor = array_tensor(file.numbers(name), label, file.format)
+        for number, mode in enumerate(tensor.modes if isinstance(stored, h5py.Dataset) else ()):
+            axis, labels = read_labels(stored, number)
+            tensor.modes[number] = Mode(axis or mode.name, mode.length, labels)
+    return tensor
+
+
+def read_picture_tensor(path: Path) -> TensorFile:
+    """Transparent pixels are the missing ones."""
+    picture = read_picture(path)
+    require_memory(BYTES_PER_CELL * picture.pixels.size, str(path))
+    modes = [Mode(*axis) for axis in zip(("row", "column", "channel"), picture.pixels.shape, strict=False)]
+    measured = None if picture.alpha is None or picture.alpha.all() else picture.alpha > 0
+    notes = picture.notes + ["transparent pixels are missing"] * (measured is not None)
+    return TensorFile(
+        str(path), picture.format, modes, picture.pixels, measured=measured, is_picture=True, notes=notes
+    )

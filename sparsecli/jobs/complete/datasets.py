@@ -1,0 +1,88 @@
+"""The datasets of a completion's result."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.core.result import Datasets
+from sparsecli.formats.tensors import TensorFile
+from sparsecli.tensor.cells import Array
+from sparsecli.tensor.completion import Completion
+from sparsecli.tensor.model import Factors
+
+_RESERVED = re.compile(
+    r"completed|std|observed|rank|rank_index|transform|weights|core|factors|shares|history|predicted|metrics"
+    r"|provenance|iteration|cell|mode|mode_name|component(_\d+)?|bond_\d+|elbo|position|\.*|\d+"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Cells at `index` [mode, cell] that were asked for; `known` is NaN for those that are missing."""
+
+    index: Array
+    known: Array
+    mean: Array
+    std: Array
+
+
+def datasets_of(
+    tensor: TensorFile,
+    known: Array | None,
+    completion: Completion,
+    factors: Factors,
+    listed: Listed | None,
+    model: str,
+) -> Datasets:
+    """`known` is the whole tensor with NaN in its gaps, or None where it is too large."""
+    axes, fit = _axis_names(tensor), completion.fit
+    datasets: Datasets = {"mode_name": (np.array([mode.name for mode in tensor.modes]), ("mode",))}
+    for axis, mode in zip(axes, tensor.modes, strict=True):
+        datasets[axis] = np.arange(mode.length) if mode.labels is None else mode.labels, (axis,)
+    if known is not None:
+        datasets |= _filled("", known, completion.mean, completion.std, axes)
+    if listed is not None:
+        datasets |= _filled("predicted/", listed.known, listed.mean, listed.std, ("cell",))
+        datasets["predicted/position"] = listed.index.T, ("cell", "mode")
+
+    ranks = np.array([len(share) for share in factors.shares])
+    order = range(len(axes))
+    layouts: list[tuple[str, ...]]
+    if model == "cp":
+        inner, layouts = ["component"], [(axis, "component") for axis in axes]
+    elif model == "tucker":
+        inner = [f"component_{n}" for n in order]
+        layouts = list(zip(axes, inner, strict=True))
+    else:
+        inner = [f"bond_{n}" for n in order[1:]]
+        layouts = [(f"bond_{n}", axes[n], f"bond_{n + 1}") for n in order]
+    if factors.weights is not None:
+        datasets["weights"] = factors.weights, tuple(inner)
+    if factors.core is not None:
+        datasets["core"] = factors.core, tuple(inner)
+    datasets |= {f"factors/{n}": (factors.factors[n], layouts[n]) for n in order}
+    datasets |= {f"shares/{n}": (share, (inner[n],)) for n, share in enumerate(factors.shares)}
+    return datasets | {
+        "rank": (ranks.reshape(()), ()) if model == "cp" else (ranks, ("rank_index",)),
+        "transform": (np.array(completion.transform), ()),
+        "history/elbo": (fit.elbo, ("iteration",)),
+        "history/rank": (fit.ranks, ("iteration", "rank_index")),
+    }
+
+
+def _filled(group: str, known: Array, mean: Array, std: Array, axes: tuple[str, ...]) -> Datasets:
+    observed = ~np.isnan(known)
+    parts = {"completed": np.where(observed, known, mean), "std": std, "observed": observed}
+    return {group + name: (values, axes) for name, values in parts.items()}
+
+
+def _axis_names(tensor: TensorFile) -> tuple[str, ...]:
+    """The modes' names, changed only where HDF5 or the result's own names would not have them."""
+    names: list[str] = []
+    for mode in tensor.modes:
+        name = re.sub(r"[/\x00-\x1f]", "_", mode.name)
+        while name in names or _RESERVED.fullmatch(name):
+            name += "_"
+        names.append(name)
+    return tuple(names)

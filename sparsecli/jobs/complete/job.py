@@ -1,0 +1,86 @@
+"""From a tensor to the datasets and the summary of its completion."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from sparsecli.core.errors import InputError
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Datasets, Report
+from sparsecli.formats.masks import read_mask
+from sparsecli.formats.tensors import TensorFile
+from sparsecli.jobs.complete.datasets import Listed, datasets_of
+from sparsecli.jobs.complete.observed import LEAST_CELLS, observe
+from sparsecli.jobs.complete.plan import choose_settings, is_dense
+from sparsecli.jobs.complete.reading import read_tensor, read_wanted_cells
+from sparsecli.jobs.complete.summary import summarise
+from sparsecli.jobs.context import JobContext, OrderedMap
+from sparsecli.options.complete import CompleteOptions
+from sparsecli.tensor.cells import Array
+from sparsecli.tensor.completion import complete
+from sparsecli.tensor.holdout import score
+
+# More hidden cells than this would tell nothing new.
+MOST_HELD_OUT = 2_000_000
+
+
+def run(source: Path, options: CompleteOptions, context: JobContext) -> Report:
+    """Complete the tensor in a file."""
+    tensor = read_tensor(source, options)
+    mask = None if options.mask is None else read_mask(options.mask)
+    wanted = None if options.predict is None else read_wanted_cells(options.predict, tensor, options)
+    datasets, report = complete_tensor(tensor, mask, wanted, options, context.map, context.progress)
+    for name, (values, axes) in datasets.items():
+        context.writer.put(name, values, axes)
+    return report
+
+
+def complete_tensor(
+    tensor: TensorFile,
+    mask: Array | None,
+    wanted: Array | None,
+    options: CompleteOptions,
+    map_pieces: OrderedMap,
+    progress: Progress,
+) -> tuple[Datasets, Report]:
+    """`wanted` [mode, cell] lists the cells to predict. Options that name files are not read."""
+    observed = observe(tensor, mask, options)
+    cells, dense = observed.cells, is_dense(tensor)
+    settings = choose_settings(tensor, cells, options)
+    plain = options.wants_plain_factors
+    solve = functools.partial(
+        complete,
+        settings=settings,
+        transform="none" if plain and options.transform == "auto" else options.transform,
+        refinement="never" if plain and options.refine == "auto" else options.refine,
+        seed=options.seed,
+        map_trials=map_pieces,
+        progress=progress,
+    )
+
+    scores = None
+    if options.holdout is not None:
+        count = min(round(options.holdout * cells.count), MOST_HELD_OUT)
+        hidden = cells.sample(count, np.random.default_rng([options.seed, count]))
+        if not 0 < hidden.count <= cells.count - LEAST_CELLS:
+            raise InputError(
+                f"{tensor.name} has too few observed cells, {cells.count}, for --holdout {options.holdout:g}."
+            )
+        rest = cells.without(hidden)
+        check = solve(rest, index=None if dense else hidden.index)
+        where = tuple(hidden.index) if dense else ...
+        scores = score(rest, hidden, check.mean[where], check.std[where])
+
+    if wanted is None and not dense:
+        wanted = observed.blanks
+    completion = solve(cells, index=None if dense else wanted)
+    listed = None
+    if wanted is not None:
+        where = tuple(wanted) if dense else ...
+        listed = Listed(wanted, cells.at(wanted), completion.mean[where], completion.std[where])
+    factors = completion.fit.model.factors(completion.fit.scale)
+    return (
+        datasets_of(tensor, cells.dense() if dense else None, completion, factors, listed, settings.model),
+        summarise(tensor, observed, options, settings, completion, factors, scores, listed),
+    )

@@ -1,0 +1,37 @@
+"""Panels that show a picture or a map over it."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import NDArray
+
+from sparsecli.core.pixels import black_and_white
+
+# A map's colour scale ends at this percentile, so that a few pixels do not darken the rest.
+TOP_PERCENTILE = 99.5
+
+
+def show_picture(
+    panel: Axes, pixels: NDArray[Any], pixel_type: str, title: str, *, measured: NDArray[Any] | None = None
+) -> None:
+    """Three channels are colours, and any other number is averaged. What is not `measured` is black."""
+    black, white = black_and_white(pixels, pixel_type)
+    levels = np.atleast_3d(
+        np.clip((pixels - black) / (white - black), 0, 1) * (1 if measured is None else measured)
+    )
+    shown = np.nan_to_num(levels if levels.shape[2] == 3 else levels.mean(axis=2))
+    panel.imshow(shown, cmap="gray", vmin=0, vmax=1)
+    panel.set_title(title)
+    panel.set_axis_off()
+
+
+def show_spread(panel: Axes, spread: NDArray[Any], title: str, *, top: float | None = None) -> None:
+    """A standard deviation or an error, with its colour scale."""
+    plane = np.atleast_3d(spread).mean(axis=2)
+    image = panel.imshow(
+        plane, cmap="magma", vmin=0, vmax=top or float(np.percentile(plane, TOP_PERCENTILE)) or 1
+    )
+    panel.figure.colorbar(image, ax=panel, shrink=0.8)
+    panel.set_title(title)
+    panel.set_axis_off()

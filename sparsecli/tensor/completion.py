@@ -1,0 +1,91 @@
+"""From the observed cells to predictions: choose a scale, fit, and refine where the residuals ask for it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.core.progress import Progress, no_progress
+from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.refinement import Refined, TrialMap, refine
+from sparsecli.tensor.residuals import look_like_noise
+from sparsecli.tensor.search import GROWTH, Fit, fit
+from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.transforms import transformed, untransformed
+from sparsecli.tensor.validation import Trial, like_the_gaps, run_trial
+
+# The square root makes factors harder to read, so it must cut the absolute error by this share.
+CLEAR_GAIN = 0.03
+LEAST_CELLS_TO_COMPARE = 50
+# With a smaller share of the cells observed, a cell has no neighbours, and dense trials cost too much.
+LEAST_DENSITY = 0.01
+# Residuals under this share of the data's size are rounding, whatever they look like.
+EXACT = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Completion:
+    """`mean` and `std` of a new observation, in the data's units. `fit` describes the transformed data."""
+
+    mean: Array
+    std: Array
+    fit: Fit
+    transform: str
+    transform_gain: float | None
+    """By how much the square root cut the error on hidden cells, if it was tried."""
+    refined: Refined | None
+
+
+def complete(
+    cells: Cells,
+    settings: Settings,
+    *,
+    index: Array | None = None,
+    transform: str = "auto",
+    refinement: str = "auto",
+    seed: int = 0,
+    map_trials: TrialMap = map,
+    progress: Progress = no_progress,
+) -> Completion:
+    """Predict every cell, or only those of `index`, in which case no dense array is made."""
+    fills_gaps = index is None and cells.count < cells.size and cells.values.dtype.kind != "c"
+    if refinement != "always" and cells.count < LEAST_DENSITY * cells.size:
+        fills_gaps = False
+    gain = None
+    if transform == "auto":
+        if fills_gaps and settings.model != "picture" and np.nanmin(cells.values, initial=0) >= 0:
+            gain = _gain_of_square_root(cells, settings, seed, map_trials)
+        transform = "sqrt" if gain is not None and gain > CLEAR_GAIN else "none"
+    cells = transformed(cells, transform)
+    fitted = fit(cells, settings, seed, progress)
+    mean, variance = fitted.model.predict(index)
+    variance = variance + 1 / fitted.model.noise.precision
+
+    refined = None
+    if fills_gaps and refinement != "never":
+        tensor = cells.dense() / fitted.scale
+        exact = np.sqrt(np.nanmean((tensor - mean) ** 2)) < EXACT
+        if refinement == "always" or not (exact or look_like_noise(tensor - mean)):
+            # Averaging tames the noise of weak components, so these fits can afford more of them.
+            ranks = fitted.start
+            if settings.model == "cp" and not settings.rank:
+                ranks = settings.limited((math.ceil(GROWTH * max(*fitted.model.ranks, 8)),), cells.shape)
+            refined = refine(tensor, settings.in_units_of(fitted.scale), ranks, seed, map_trials)
+            mean, variance = refined.mean, refined.variance
+    if transform == "none":  # Squaring the scale could overflow.
+        mean, std = fitted.scale * mean, fitted.scale * np.sqrt(variance)
+    else:
+        mean, std = untransformed(fitted.scale * mean, fitted.scale**2 * variance, transform)
+    return Completion(mean, std, fitted, transform, gain, refined)
+
+
+def _gain_of_square_root(cells: Cells, settings: Settings, seed: int, map_trials: TrialMap) -> float | None:
+    tensor = cells.dense() / (np.nanmax(cells.values) or 1)
+    hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
+    if not LEAST_CELLS_TO_COMPARE <= hidden.sum() < cells.count:
+        return None
+    ranks = settings.starting_ranks(cells)
+    trials = [Trial(data, hidden, settings, ranks, (seed,)) for data in (tensor, np.sqrt(tensor))]
+    (plain,), (rooted,) = map_trials(run_trial, trials)
+    errors = [np.abs(mean - tensor)[hidden].mean() for mean in (plain.mean, np.maximum(rooted.mean, 0) ** 2)]
+    return float(1 - errors[1] / errors[0]) if errors[0] > EXACT else None

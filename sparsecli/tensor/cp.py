@@ -1,0 +1,158 @@
+"""Variational CP: y = Σᵣ Πₙ Aₙ[iₙ, r] + noise, where component r has one variance in all modes."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+
+from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.component_prior import ComponentPrior
+from sparsecli.tensor.contraction import at_cells, everywhere
+from sparsecli.tensor.gaussians import Rows, pack, with_unseen_like_the_rest
+from sparsecli.tensor.model import Factors, phases, shares
+from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.nonnegative import solve_nonnegative
+from sparsecli.tensor.statistics import Statistics
+
+# A component is gone when its means explain less than this, in noise variances over all observed cells.
+NEGLIGIBLE = 1e-3
+# Two components whose cosines multiply to more than this may be one that was split.
+CONGRUENT = 0.3
+# The variances keep their start this long. Sooner, the strong components would crowd out the weak.
+SWEEPS_WITHOUT_SHRINKING = 10
+# Up to this noise precision, single precision resolves the residual. It halves the time.
+SINGLE_PRECISION_UP_TO = 500
+
+
+class CP:
+    """The state of the inference, for data of unit mean square."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        ranks: tuple[int, ...],
+        random: np.random.Generator,
+        *,
+        noise: Noise,
+        prune: bool,
+        prior: str = "normal-jeffreys",
+        nonnegative: bool = False,
+    ) -> None:
+        self.observe(cells)
+        self.noise, self.elbo, self._sweeps = noise, -math.inf, 0
+        self._nonnegative, self._prune = nonnegative, prune
+        self._parts = 2 if cells.values.dtype.kind == "c" else 1
+        self._prior = ComponentPrior(prior, self._parts * sum(cells.shape))
+        self._precision = np.full(ranks, ranks[0] ** (1 / len(cells.shape)))
+        deviation = (self._parts * self._precision[0]) ** -0.5
+        draws = [random.normal(0, deviation, (length, ranks[0] * self._parts)) for length in cells.shape]
+        self.rows = [
+            Rows.exact(np.abs(draw) if nonnegative else draw.view(cells.values.dtype)) for draw in draws
+        ]
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        return (len(self._precision),)
+
+    def observe(self, cells: Cells) -> None:
+        self._statistics, self._count, self._energy = Statistics(cells), cells.count, cells.energy
+
+    def sweep(self, *, warming: bool = False) -> None:
+        self.rows, misfit, error = list(self.rows), self._energy, self._energy
+        if self.ranks[0]:
+            terms = self._update_rows()
+            misfit, error = misfit + terms[0], error + sum(terms)
+        self.noise = self.noise.updated(self._count, misfit if warming else error, warming=warming)
+        self._rebalance()
+        self._sweeps += 1
+        if warming and self._sweeps <= SWEEPS_WITHOUT_SHRINKING:
+            return
+        energy = self._parts * np.sum([part.energy for part in self.rows], axis=0)
+        self._prior = self._prior.refitted(energy)
+        self._precision = self._prior.precision(energy)
+        entropy = sum(float(part.log_volume) for part in self.rows) / 2
+        fit = self.noise.log_likelihood(self._count, error)
+        # A prior of 1/cells on each further component. Non-negative ones that learn nothing cost no other.
+        components = float(np.sum(self._prior.log_density(energy) - math.log(self._count)))
+        self.elbo = self._parts * (fit + entropy) + components
+        if self._prune:
+            self._keep(self._strength() * self.noise.precision * self._count > NEGLIGIBLE)
+
+    def smaller(self) -> Iterator[Self]:
+        """Copies without the weakest component, and without the weaker of the two most alike."""
+        if not (self._prune and self.ranks[0]):
+            return
+        strength = self._strength()
+        products = np.abs(np.prod([part.mean.conj().T @ part.mean for part in self.rows], axis=0))
+        lengths = np.sqrt(products.diagonal())
+        congruence = np.triu(products / np.outer(lengths, lengths), 1)
+        suspects = [int(strength.argmin())]
+        if congruence.max() > CONGRUENT:
+            pair = np.unravel_index(congruence.argmax(), congruence.shape)
+            suspects.append(int(min(pair, key=strength.__getitem__)))
+        for suspect in dict.fromkeys(suspects):
+            trial = copy.copy(self)
+            trial._keep(np.arange(len(strength)) != suspect)
+            yield trial
+
+    def completed_by(self, cells: Cells) -> Self:
+        filled = copy.copy(self)
+        filled.rows = with_unseen_like_the_rest(self.rows, cells)
+        return filled
+
+    def predict(self, index: Array | None = None) -> tuple[Array, Array]:
+        means, moments = [part.mean for part in self.rows], [pack(part.second_moments) for part in self.rows]
+        moments[0] = moments[0] * pack(2 - np.eye(self.ranks[0])[None])
+        mean, square = (
+            everywhere(rows) if index is None else at_cells(rows, index) for rows in (means, moments)
+        )
+        return mean, np.maximum(square.real - np.abs(mean) ** 2, 0)
+
+    def factors(self, scale: float) -> Factors:
+        order = np.argsort(-self._strength(), kind="stable")
+        columns = [part.mean[:, order] for part in self.rows]
+        lengths = [np.linalg.norm(part, axis=0) for part in columns]
+        columns = [
+            part / np.where(length > 0, length, 1) for part, length in zip(columns, lengths, strict=True)
+        ]
+        # The last mode takes whatever sign the others leave.
+        signs = [phases(part) for part in columns[:-1]]
+        signs.append(1 / np.prod(signs, axis=0))
+        sizes = np.prod(lengths, axis=0)
+        signed = [part / sign for part, sign in zip(columns, signs, strict=True)]
+        return Factors(signed, [shares(sizes)], weights=scale * sizes)
+
+    def _update_rows(self) -> tuple[float, float]:
+        """Returns the last mode's terms of the squared error."""
+        noise = self.noise.precision
+        for mode, rows in enumerate(self.rows):
+            gram = self._statistics.gram(self.rows, mode, single=noise <= SINGLE_PRECISION_UP_TO)
+            target = self._statistics.target(self.rows, mode)
+            if self._nonnegative:
+                precision = noise * gram + np.diag(self._precision)
+                self.rows[mode] = solve_nonnegative(precision, noise * target, rows.mean)
+            else:
+                self.rows[mode] = Rows.given(gram, target, noise, self._precision)
+        return self.rows[-1].error_terms(gram, target)
+
+    def _strength(self) -> Array:
+        """Each component's mean square over the cells."""
+        return np.asarray(np.prod([np.mean(np.abs(part.mean) ** 2, axis=0) for part in self.rows], axis=0))
+
+    def _keep(self, kept: Array) -> None:
+        if not kept.all():
+            self.rows = [part.take(np.flatnonzero(kept)) for part in self.rows]
+            self._precision = self._precision[kept]
+
+    def _rebalance(self) -> None:
+        """Give a component the same mean square in every mode, which the updates alone approach slowly."""
+        energy = np.array([part.energy for part in self.rows])
+        lengths = np.array([[len(part.mean)] for part in self.rows])
+        logs = np.log(energy / lengths)
+        stretch = logs.mean(axis=0) - logs
+        before, after = (self._parts * part.sum(axis=0) for part in (energy, energy * np.exp(stretch)))
+        gain = self._prior.log_density(after) - self._prior.log_density(before)
+        stretch *= gain + self._parts / 2 * (lengths * stretch).sum(axis=0) > 0
+        self.rows = [part.scaled(np.exp(log / 2)) for part, log in zip(self.rows, stretch, strict=True)]

@@ -1,0 +1,61 @@
+"""What the rank search and the completion ask of CP, Tucker and the tensor train."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.noise import Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """A decomposition in TensorLy's layout, with the strongest components first and their signs fixed."""
+
+    factors: list[Array]
+    shares: list[Array]
+    """Each component's share of the signal: one array for CP, else one for each mode or inner bond."""
+    weights: Array | None = None
+    core: Array | None = None
+
+
+class Model(Protocol):
+    """A variational posterior in the making, for data of unit mean square."""
+
+    noise: Noise
+    elbo: float
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        """One number for CP, else one for each mode or inner bond."""
+
+    def observe(self, cells: Cells) -> None:
+        """Go on with other data."""
+
+    def sweep(self, *, warming: bool = False) -> None:
+        """Update every part once, set `elbo`, and drop what has vanished."""
+
+    def smaller(self) -> Iterator[Self]:
+        """Copies that lack one doubtful component each."""
+
+    def completed_by(self, cells: Cells) -> Self:
+        """A copy to predict with, in which a slice without data is like the other slices of its mode."""
+
+    def predict(self, index: Array | None = None) -> tuple[Array, Array]:
+        """The signal's mean and variance, everywhere or at the cells of `index` [mode, cell]."""
+
+    def factors(self, scale: float) -> Factors:
+        """The decomposition of `scale` times the mean."""
+
+
+def phases(columns: Array) -> Array:
+    """The sign, or complex phase, of each column's largest entry."""
+    largest = np.take_along_axis(columns, np.abs(columns).argmax(axis=0)[None], axis=0)[0]
+    return np.where(largest == 0, 1, np.sign(largest))
+
+
+def shares(sizes: Array) -> Array:
+    """The squares of `sizes`, as parts of their sum."""
+    return np.asarray(sizes**2 / (np.sum(sizes**2) or 1))

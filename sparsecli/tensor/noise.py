@@ -1,0 +1,28 @@
+"""The noise level of data that has unit mean square."""
+
+import math
+from dataclasses import dataclass
+
+# The precision that a fit starts with. Learned from the start, the noise would swallow weak components.
+STARTING_PRECISION = 10.0
+# Beyond this, the residual is lost in rounding.
+HIGHEST_PRECISION = 1e11
+
+
+@dataclass(frozen=True)
+class Noise:
+    """1/variance, learned unless it is `fixed`."""
+
+    precision: float = STARTING_PRECISION
+    fixed: bool = False
+
+    def updated(self, count: int, error: float, *, warming: bool = False) -> "Noise":
+        """The best precision for an expected squared `error` over `count` cells."""
+        if self.fixed:
+            return self
+        best = count / max(error, count / HIGHEST_PRECISION)
+        return Noise(max(best, STARTING_PRECISION) if warming else best)
+
+    def log_likelihood(self, count: int, error: float) -> float:
+        """The data's term of the ELBO."""
+        return (count * math.log(self.precision) - self.precision * error) / 2

@@ -1,0 +1,65 @@
+"""A better fill than one fit gives: the mean of several, corrected by the residuals around each cell.
+
+The fits first leave some cells out. The errors there teach the correction, and set the width of `std`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.tensor.cells import Array
+from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
+from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.validation import Estimate, Trial, like_the_gaps, run_trial
+
+TrialMap = Callable[[Callable[[Trial], list[Estimate]], Iterable[Trial]], Iterator[list[Estimate]]]
+
+# Fits to average. Those of a picture start alike, so there one is enough.
+FITS = 5
+# With fewer hidden cells than this for each coefficient, no correction is learned.
+CELLS_PER_COEFFICIENT = 20
+LEAST_CELLS_TO_CALIBRATE = 60
+_NORMAL_95 = 1.96
+
+
+@dataclass(frozen=True, eq=False)
+class Refined:
+    """The mean and variance of a new observation in every cell."""
+
+    mean: Array
+    variance: Array
+    fits: int
+    widening: float
+    """The factor by which the hidden cells changed the standard deviation."""
+
+
+def refine(
+    tensor: Array, settings: Settings, ranks: tuple[int, ...], seed: int, map_trials: TrialMap
+) -> Refined:
+    """Fit real data, with NaN in its gaps, several times from these starting ranks."""
+    fits = 1 if settings.model == "picture" else FITS
+    hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
+    trials = (Trial(tensor, hidden, settings, ranks, (seed, n), then_with_all=True) for n in range(fits))
+    without = whole = Estimate(np.zeros(()), np.zeros(()), 0.0)
+    for first, second in map_trials(run_trial, trials):
+        without, whole = without.plus(first, 1 / fits), whole.plus(second, 1 / fits)
+
+    errors, residual = (tensor - without.mean)[hidden], np.where(hidden, np.nan, tensor - without.mean)
+    design = np.transpose([part[hidden] for part in neighbourhood_means(residual)])
+    enough = len(errors) >= CELLS_PER_COEFFICIENT * design.shape[1]
+    weights = np.linalg.lstsq(design, errors, rcond=1e-3)[0] if enough else np.zeros(design.shape[1])
+    scores = np.abs(errors - design @ weights) / np.sqrt(_variance(without, residual)[hidden])
+    widening = (
+        float(np.quantile(scores, 0.95)) / _NORMAL_95 if len(scores) >= LEAST_CELLS_TO_CALIBRATE else 1.0
+    )
+
+    residual = tensor - whole.mean
+    correction = sum(
+        weight * part for weight, part in zip(weights, neighbourhood_means(residual), strict=True)
+    )
+    return Refined(whole.mean + correction, widening**2 * _variance(whole, residual), fits, widening)
+
+
+def _variance(estimate: Estimate, residual: Array) -> Array:
+    return np.asarray(estimate.variance + estimate.noise * relative_noise(residual))

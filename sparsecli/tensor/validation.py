@@ -1,0 +1,76 @@
+"""Fits that are judged on cells hidden from them, in the pattern of the tensor's own gaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.search import Search, normalised
+from sparsecli.tensor.settings import Settings
+
+# More hidden cells judge better, and leave a fit that is less like the one on all of them.
+LEAST_HIDDEN, MOST_HIDDEN, ENOUGH_CELLS = 0.05, 0.1, 1000
+# Fits that are averaged begin without this share of the cells, each its own, so that they differ more.
+LEFT_OUT_AT_FIRST = 0.15
+# These fits stop early: averaging several gains more than finishing one.
+FIRST_SWEEPS, FURTHER_SWEEPS = 30, 8
+
+
+def like_the_gaps(missing: Array, random: np.random.Generator) -> Array:
+    """Observed cells to hide. Outages are harder than single cells, so fibres lend their gaps to others."""
+    share = np.clip(ENOUGH_CELLS / np.count_nonzero(~missing), LEAST_HIDDEN, MOST_HIDDEN)
+    mode = max(range(missing.ndim), key=lambda n: _share_in_runs(np.moveaxis(missing, n, 0)))
+    along = np.moveaxis(missing, mode, -1)
+    fibres = along.reshape(-1, along.shape[-1])
+    patterns = fibres[fibres.any(axis=1)] if missing.any() else random.random(fibres.shape) < share
+    takers = random.random(len(fibres)) < share / max(patterns.mean(), 1e-9)
+    lent = patterns[random.integers(len(patterns), size=len(fibres))] & takers[:, None]
+    return np.moveaxis(lent.reshape(along.shape), -1, mode) & ~missing
+
+
+def _share_in_runs(missing: Array) -> float:
+    return float((missing[1:] & missing[:-1]).sum() / max(missing[1:].sum(), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The signal's mean and variance in every cell, and the noise's variance."""
+
+    mean: Array
+    variance: Array
+    noise: float
+
+    def plus(self, other: "Estimate", weight: float) -> "Estimate":
+        """A step of a weighted average."""
+        mean, variance = self.mean + weight * other.mean, self.variance + weight * other.variance
+        return Estimate(mean, variance, self.noise + weight * other.noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A quick fit to `tensor` without its `hidden` cells."""
+
+    tensor: Array
+    hidden: Array
+    settings: Settings
+    ranks: tuple[int, ...]
+    seed: tuple[int, ...]
+    then_with_all: bool = False
+
+
+def run_trial(trial: Trial) -> list[Estimate]:
+    """The estimate without the hidden cells and, if asked for, after going on with them."""
+    random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor)
+    varied = trial.then_with_all and trial.settings.model != "picture"
+    first = np.where(random.random(seen.shape) < LEFT_OUT_AT_FIRST, np.nan, seen) if varied else seen
+    cells, scale = normalised(Cells.of(first))
+    search = Search(cells, trial.settings, trial.ranks, random, scale)
+    search.settle(FIRST_SWEEPS)
+
+    def estimate(tensor: Array) -> Estimate:
+        search.model.observe(data := Cells.of(tensor / scale))
+        search.settle(FURTHER_SWEEPS)
+        mean, variance = search.model.completed_by(data).predict()
+        return Estimate(scale * mean, scale**2 * variance, scale**2 / search.model.noise.precision)
+
+    return [estimate(seen), estimate(trial.tensor)] if trial.then_with_all else [estimate(seen)]
