@@ -1,0 +1,250 @@
+"""Pruning on Fashion-MNIST. Every accuracy is that of the exported file in onnxruntime, on the test images.
+
+The dense networks are trained once for each seed, and kept for all rows. The rest is the command's own code.
+"""
+
+import functools
+import gzip
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from measure import print_table, run_sections
+from prune_peers import MagnitudeLearner, lenet
+from threadpoolctl import threadpool_limits
+
+from sparsecli.formats.onnx_interface import Interface
+from sparsecli.formats.onnx_write import write_network
+from sparsecli.jobs.prune.datasets import exported
+from sparsecli.jobs.prune.examples import checked
+from sparsecli.jobs.prune.job import make_plan, prune_examples
+from sparsecli.jobs.prune.setting import prepare
+from sparsecli.network.learner import Learner
+from sparsecli.network.losses import Classification, one_hot
+from sparsecli.network.nodes import count_size
+from sparsecli.network.training import Course, Rows, train
+from sparsecli.options.prune import PruneOptions
+
+FOLDER = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
+SEEDS = range(int(os.environ.get("SEEDS", "3")))
+OTHER_PRIORS = ("student-t", "laplace", "generalised-hyperbolic", "horseshoe")
+LINK_EPOCHS, LENET_EPOCHS, ADVERSARIAL_EPOCHS = 10, 10, 5
+
+
+@functools.cache
+def images():
+    def read(name, offset):
+        return np.frombuffer(
+            gzip.decompress((FOLDER / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset
+        )
+
+    parts = [
+        (read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255), read(f"{part}-labels-idx1", 8))
+        for part in ("train", "t10k")
+    ]
+    return checked(*parts[0], *parts[1])
+
+
+def session(file):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(file, options)
+
+
+def accuracy(file):
+    runtime = session(file)
+    rows = images().x_test.reshape(-1, *runtime.get_inputs()[0].shape[1:])
+    return 100 * np.mean(runtime.run(None, {"input": rows})[0].argmax(axis=1) == images().y_test)
+
+
+class DenseStage:
+    """Checkpoints that keep only the finished dense stage, so that later runs of the seed skip it."""
+
+    def __init__(self):
+        self.arrays, self.ended = None, 0.0
+
+    def load(self, name):
+        self.ended = time.process_time()
+        return self.arrays if name == "stage0" else None
+
+    def save(self, name, arrays, *, final):
+        if name == "stage0" and final:
+            self.arrays, self.seconds = arrays, time.process_time() - self.ended
+
+
+@functools.cache
+def dense_stage(*settings):
+    return DenseStage()
+
+
+@dataclass(frozen=True)
+class Run:
+    file: bytes
+    metrics: dict
+    widths: str
+    seconds: float
+    """CPU time of everything after dense training."""
+
+
+@functools.cache
+def pruned(seed, **flags):
+    stage = dense_stage(
+        seed, flags.get("prior") == "ibp", *map(flags.get, ("network", "epochs", "adversarial"))
+    )
+    stage = stage if "keep" in flags else DenseStage()  # A search holds out more rows.
+    options, marks = PruneOptions.from_values({"seed": seed, **flags}), []
+    datasets, report = prune_examples(images(), options, lambda *_: marks.append(time.process_time()), stage)
+    dense_epochs = report.metrics["dense_epochs"]
+    pruning_epochs = report.metrics["epochs"] - dense_epochs
+    widths = "-".join(str(len(values)) for name, (values, _) in datasets.items() if name.startswith("kept/"))
+    started = marks[-pruning_epochs - 1] if dense_epochs else stage.ended
+    return Run(datasets["onnx"][0].tobytes(), report.metrics, widths, marks[-1] - started)
+
+
+def spread(values):
+    return f"{np.mean(values):.2f} ({', '.join(f'{value:.2f}' for value in values)})"
+
+
+def mean_of(runs, metric, factor=1):
+    return factor * np.mean([run.metrics[metric] for run in runs])
+
+
+HEADINGS = [
+    "Network",
+    "Accuracy, % (seeds)",
+    "Calibration error, %",
+    "Parameters",
+    "Multiply-adds",
+    "File, kB",
+]
+
+
+def row(name, runs, prefix=""):
+    accuracies = [100 * run.metrics["dense_accuracy"] if prefix else accuracy(run.file) for run in runs]
+    return [
+        name,
+        spread(accuracies),
+        f"{mean_of(runs, prefix + 'calibration_error', 100):.1f}",
+        *(f"{mean_of(runs, prefix + metric):,.0f}" for metric in ("parameters", "multiply_adds")),
+        f"{mean_of(runs, prefix + 'file_bytes', 1e-3):,.0f}",
+        "" if prefix else runs[0].widths,
+    ]
+
+
+def runs_of(**flags):
+    return [pruned(seed, **flags) for seed in SEEDS]
+
+
+def table(title, rows):
+    print_table(title, [*HEADINGS, "Nodes, first seed"], rows)
+
+
+def restored_dense(seed):
+    """The setting and plan of a run with a budget, and its trained dense network."""
+    pruned(seed, keep=0.04)
+    options = PruneOptions.from_values({"seed": seed, "keep": 0.04})
+    setting = prepare(images(), None, options)
+    dense = Learner(setting.network, trained=False)
+    dense.restore(dense_stage(seed, False, None, None, None).arrays)
+    return setting, make_plan(setting, options), dense
+
+
+def nodes(folder):
+    def rows():
+        yield row("dense", runs_of(keep=0.1), "dense_")
+        yield from (row(f"`--keep {keep}`", runs_of(keep=keep)) for keep in (0.1, 0.04))
+
+    table("784-300-100-10 (nodes)", rows())
+
+
+def speed(folder):
+    def rows():
+        for seed in SEEDS:
+            setting, plan, dense = restored_dense(seed)
+            files = [
+                exported(setting, dense.nodes),
+                pruned(seed, keep=0.1).file,
+                pruned(seed, keep=0.04).file,
+            ]
+            runtimes, feed, times = list(map(session, files)), {"input": images().x_test[:256]}, []
+            for runtime in runtimes * 300:
+                start = time.perf_counter()
+                runtime.run(None, feed)
+                times.append(time.perf_counter() - start)
+            full, tenth, least = np.median(np.reshape(times, (-1, 3)), axis=0)
+            epoch = dense_stage(seed, False, None, None, None).seconds / plan.dense_epochs
+            costs = (pruned(seed, keep=keep).seconds / plan.epochs / epoch for keep in (0.1, 0.04))
+            ratios = (f"{ratio:.2f}" for ratio in (epoch, *costs))
+            yield seed, f"{1e3 * full:.2f}", f"{full / tenth:.1f}", f"{full / least:.1f}", *ratios
+
+    running = ["Dense, ms for 256 rows", "Speed-up at 10%", "At 4%"]
+    training = ["Dense epoch, CPU s", "Pruning to 10%, in dense epochs", "To 4%"]
+    print_table("Time (speed)", ["Seed", *running, *training], rows())
+
+
+def magnitude(folder):
+    def one(seed, keep):
+        setting, plan, dense = restored_dense(seed)
+        peer = MagnitudeLearner(dense.network)
+        train(peer, setting.course, 1, plan.epochs, keep * count_size(dense.network)[0])
+        return accuracy(exported(setting, peer.nodes))
+
+    rows = ([f"{keep:.0%}", spread([one(seed, keep) for seed in SEEDS])] for keep in (0.04,))
+    print_table("Magnitude pruning (magnitude)", ["Parameters", "Accuracy, % (seeds)"], rows)
+
+
+def priors(folder):
+    table("Priors at 10% (priors)", (row(prior, runs_of(keep=0.1, prior=prior)) for prior in OTHER_PRIORS))
+
+
+def links(folder):
+    def rows():
+        flags = {"prior": "ibp", "epochs": LINK_EPOCHS}
+        yield row("dense, with winners", runs_of(keep=0.1, **flags), "dense_")
+        yield from (row(f"`--keep {keep}`", runs_of(keep=keep, **flags)) for keep in (0.1, 0.25))
+
+    table("Indian buffet process (links)", rows())
+
+
+def convolutions(folder):
+    runs = []
+    for seed in SEEDS:
+        x, y = images().x.reshape(-1, 1, 28, 28), one_hot(images().y, 10)
+        course = Course(Rows(x, y), Rows(x[:256], y[:, :256]), Classification(), seed)
+        dense = Learner(lenet(np.random.default_rng(seed)), trained=False)
+        train(dense, course, 0, LENET_EPOCHS)
+        (path := folder / f"lenet{seed}.onnx").write_bytes(
+            write_network(dense.network, Interface((1, 28, 28), (10,)))
+        )
+        runs.append(pruned(seed, network=path, keep=0.25, budget="multiply-adds", epochs=2 * LENET_EPOCHS))
+    table(
+        "LeNet-5 (convolutions)", [row("dense", runs, "dense_"), row("a quarter of the multiply-adds", runs)]
+    )
+
+
+def adversarial(folder):
+    def rows():
+        for units, prior in ("ReLU", "normal-jeffreys"), ("winners", "ibp"):
+            runs = runs_of(prior=prior, keep=0.25, adversarial=8 / 255, epochs=ADVERSARIAL_EPOCHS)
+            kinds = {"dense_": "dense", "": "pruned", "stochastic_": "pruned, drawn at random"}
+            for prefix, kind in kinds.items():
+                if (keys := [prefix + "accuracy", prefix + "adversarial_accuracy"])[0] in runs[0].metrics:
+                    yield (
+                        f"{units}, {kind}",
+                        *(spread([100 * run.metrics[key] for run in runs]) for key in keys),
+                    )
+
+    print_table("Attacks of 8/255 (adversarial)", ["Network", "Natural, %", "PGD-20, %"], rows())
+
+
+def search(folder):
+    runs = runs_of()
+    table("Without --keep (search)", [row("dense", runs, "dense_"), row("pruned", runs)])
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        run_sections(nodes, speed, magnitude, priors, links, convolutions, adversarial, search)

@@ -1,0 +1,172 @@
+"""From an ONNX model to a network. Its scores are found, and whatever follows them is dropped."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from sparsecli.core.errors import InputError, listing
+from sparsecli.formats.onnx_interface import Interface
+from sparsecli.formats.onnx_operators import OPERATORS
+from sparsecli.formats.onnx_tensors import Builder, Tensor, UnsupportedError
+from sparsecli.network.arrays import Shape
+from sparsecli.network.folding import simplified
+from sparsecli.network.graph import Network
+
+# Operators that are run once, on constants and shapes.
+CONSTANT_OPERATORS = frozenset(
+    {"Add", "Cast", "CastLike", "Concat", "Constant", "Div", "Flatten", "Gather", "Identity", "Mul", "Neg"}
+    | {"Reciprocal", "ReduceProd", "Reshape", "Shape", "Slice", "Sqrt", "Squeeze", "Sub", "Transpose"}
+    | {"Expand", "Unsqueeze"}
+)
+# Stands for a free batch size in shape arithmetic. It is a prime that no layer's width is likely to be.
+ANY_BATCH = 1_000_003
+_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_OLDEST_OPSET = 7
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A network as its file computes it, and what a user should know of its reading."""
+
+    network: Network
+    interface: Interface
+    notes: list[str]
+    regressor: bool
+    """Whether the file is known to hold a regressor: scikit-learn's classifiers all list their classes."""
+
+
+def read_network(model: onnx.ModelProto, name: str, row_shape: Shape) -> Imported:
+    """`row_shape` is that of the data's rows. It gives the lengths that the model leaves free."""
+    try:
+        return _read(model, name, row_shape)
+    except InputError:
+        raise
+    except UnsupportedError as error:
+        raise InputError(f"{name} cannot be pruned: {error}.") from None
+    except (ValueError, TypeError, KeyError, IndexError, AttributeError, ZeroDivisionError) as error:
+        raise InputError(f"{name} is not a valid ONNX network ({type(error).__name__}: {error}).") from error
+
+
+def _read(model: onnx.ModelProto, name: str, row_shape: Shape) -> Imported:
+    graph = model.graph
+    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+    if opset < _OLDEST_OPSET:
+        raise UnsupportedError(f"its opset is {opset}. Export it with {_OLDEST_OPSET} or later")
+    known: dict[str, Any] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    inputs = [entry for entry in graph.input if entry.name not in known]
+    if len(inputs) != 1:
+        raise UnsupportedError(f"it has {len(inputs)} inputs ({listing(i.name for i in inputs)}), not one")
+    scores, output_name = _scores(graph)
+    nodes = _needed(graph.node, scores)
+    if foreign := [node.op_type for node in nodes if not _is_known(node)]:
+        raise UnsupportedError(f"it uses {listing(dict.fromkeys(foreign), 12)}, which prune does not know")
+
+    batch, input_shape = _declared_shape(inputs[0], name, row_shape)
+    input_type = helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type).name
+    builder = Builder(batch, opset, scores)
+    known[inputs[0].name] = builder.input(input_shape, input_type)
+    for node in nodes:
+        known[node.output[0]] = _run(
+            node, [known[source] if source else None for source in node.input], builder
+        )
+    last = known[scores]
+    if not isinstance(last, Tensor) or not builder.network.layers:
+        raise UnsupportedError("it has no layer with weights between its input and its scores")
+    builder.finish(last)
+
+    notes = list(dict.fromkeys(builder.notes))
+    if dropped := [output.name for output in graph.output if output.name != output_name]:
+        notes.append(f"only the scores '{output_name}' are kept; {listing(map(repr, dropped))} is dropped")
+    if tail := [node.op_type for node in graph.node if node.op_type in ("ArgMax", "ZipMap", "TopK")]:
+        notes.append(f"the tail that turns scores into labels ({listing(dict.fromkeys(tail))}) is dropped")
+    interface = Interface(input_shape, last.shape, builder.layout, inputs[0].name, output_name, input_type)
+    interface = dataclasses.replace(
+        interface, output_type=last.type, both_classes=builder.both_classes, classes=_classes(model, known)
+    )
+    network = simplified(builder.network)
+    if not all(np.isfinite(layer.weight).all() and np.isfinite(layer.bias).all() for layer in network.layers):
+        raise UnsupportedError("some of its weights are NaN or infinite")
+    return Imported(network, interface, notes, model.producer_name == "skl2onnx" and not interface.classes)
+
+
+def _is_known(node: onnx.NodeProto) -> bool:
+    return node.domain in _STANDARD_DOMAINS and node.op_type in OPERATORS.keys() | CONSTANT_OPERATORS
+
+
+def _run(node: onnx.NodeProto, sources: list[Any], builder: Builder) -> Any:
+    attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    if node.op_type == "Shape":
+        shape = (builder.batch, *sources[0].shape) if isinstance(sources[0], Tensor) else sources[0].shape
+        return np.array(shape, np.int64)[attributes.get("start") : attributes.get("end")]
+    if node.op_type == "CastLike" and not isinstance(sources[0], Tensor):
+        return sources[0]
+    if any(isinstance(source, Tensor) for source in sources):
+        if node.op_type not in OPERATORS:
+            raise UnsupportedError(f"it uses {node.op_type} on the data, not only on shapes")
+        builder.node = node
+        return OPERATORS[node.op_type](builder, attributes, *sources)
+    if node.op_type not in CONSTANT_OPERATORS:
+        raise UnsupportedError(f"it uses {node.op_type} on constants")
+    if node.op_type == "Constant" and "value" in attributes:
+        return numpy_helper.to_array(attributes["value"])
+    if node.op_type == "Expand":  # As a view, because the batch that stands for any size is large.
+        return np.broadcast_to(sources[0], np.broadcast_shapes(sources[0].shape, tuple(sources[1])))
+    from onnx.reference import ReferenceEvaluator
+
+    feeds = dict(zip(node.input, sources, strict=True))
+    return ReferenceEvaluator(node, opsets={"": builder.opset}).run(None, feeds)[0]  # type: ignore[index]
+
+
+def _scores(graph: onnx.GraphProto) -> tuple[str, str]:
+    """The tensor that holds the scores, and the name under which callers know them."""
+    writers = {output: node for node in graph.node for output in node.output}
+    before_labels = []
+    for output in graph.output:
+        path = _needed(graph.node, output.name)
+        if choices := [node for node in path if node.op_type in ("ArgMax", "TopK")]:
+            before_labels.append(choices[0].input[0])
+        elif writers[output.name].op_type == "ZipMap":
+            return writers[output.name].input[0], output.name
+        elif path and not all(node.op_type in ("Constant", "Identity") for node in path):
+            return output.name, output.name
+    return before_labels[0], before_labels[0]
+
+
+def _needed(nodes: Iterable[onnx.NodeProto], tensor: str) -> list[onnx.NodeProto]:
+    wanted, needed = {tensor}, []
+    for node in reversed(list(nodes)):
+        if not wanted.isdisjoint(node.output):
+            wanted.update(filter(None, node.input))
+            needed.append(node)
+    return needed[::-1]
+
+
+def _declared_shape(declared: onnx.ValueInfoProto, name: str, row_shape: Shape) -> tuple[int, Shape]:
+    """The batch size and the shape of a row."""
+    batch, *lengths = [axis.dim_value for axis in declared.type.tensor_type.shape.dim] or [0, *row_shape]
+    if not lengths:
+        raise UnsupportedError("its input has no batch axis. Export it with an example of several rows")
+    given = (1,) * (len(lengths) - len(row_shape)) + row_shape
+    shape = tuple(length if length > 0 else own for length, own in zip(lengths, given, strict=False))
+    squeezed = [[length for length in one if length > 1] for one in (shape, row_shape)]
+    if np.prod(shape) != np.prod(row_shape) or (min(map(len, squeezed)) > 1 and squeezed[0] != squeezed[1]):
+        wanted = " × ".join(str(length or "any") for length in lengths)
+        raise InputError(
+            f"{name} takes rows of {wanted}, but the data's are {' × '.join(map(str, row_shape))}."
+        )
+    return batch if batch > 0 else ANY_BATCH, shape
+
+
+def _classes(model: onnx.ModelProto, known: dict[str, Any]) -> tuple[str, ...]:
+    """The labels that the dropped tail looks up, or that an export of ours lists."""
+    for node in model.graph.node:
+        if node.op_type == "ArrayFeatureExtractor" and isinstance(known.get(node.input[0]), np.ndarray):
+            return tuple(map(str, known[node.input[0]].ravel().tolist()))
+    listed = [entry.value for entry in model.metadata_props if entry.key == "sparsecli.classes"]
+    return tuple(map(str, json.loads(listed[0]))) if listed else ()

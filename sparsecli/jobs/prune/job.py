@@ -1,0 +1,94 @@
+"""Read the data and the network, prune, and write the result."""
+
+import dataclasses
+import math
+from pathlib import Path
+
+from sparsecli.core.errors import InputError, counted
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Datasets, Report, Result
+from sparsecli.formats.onnx_file import load_model
+from sparsecli.formats.onnx_read import read_network
+from sparsecli.jobs.context import Exporter, JobContext
+from sparsecli.jobs.prune.checkpoints import CheckpointFolder
+from sparsecli.jobs.prune.datasets import datasets, exported
+from sparsecli.jobs.prune.examples import Examples, read_arrays
+from sparsecli.jobs.prune.setting import Setting, prepare
+from sparsecli.jobs.prune.summary import summarise
+from sparsecli.jobs.prune.tables import read_examples
+from sparsecli.network.nodes import count_size
+from sparsecli.network.pruning import Plan, default_epochs, prune, smallest_size
+from sparsecli.network.training import Checkpoints
+from sparsecli.options.prune import PruneOptions
+
+ARRAY_EXTENSIONS = (".h5", ".hdf5", ".hdf", ".npz", ".npy", ".mat")
+# By default, pruning has this multiple of dense training's epochs, and each step of a search the second.
+PRUNING_EPOCHS, SEARCH_EPOCHS = 2.0, 0.5
+# The steps of a search that the progress bar expects.
+USUAL_SEARCH_STEPS = 8
+
+
+def _write_onnx(result: Result, path: Path) -> None:
+    path.write_bytes(result["onnx"][:].tobytes())
+
+
+EXPORTERS: dict[str, Exporter] = {".onnx": _write_onnx}
+
+
+def run(source: Path, options: PruneOptions, context: JobContext) -> Report:
+    """Prune on the data in a file."""
+    with source.open("rb") as file:
+        holds_arrays = source.suffix.lower() in ARRAY_EXTENSIONS or file.read(4) in (b"\x89HDF", b"\x93NUM")
+    if source.suffix.lower() == ".onnx":
+        raise InputError(f"{source} is a network. Give the data first, and the network with --network.")
+    examples = (read_arrays if holds_arrays else read_examples)(source, options)
+    checkpoints = CheckpointFolder(context.checkpoints)
+    arrays, report = prune_examples(examples, options, context.progress, checkpoints)
+    for name, (values, axes) in arrays.items():
+        context.writer.put(name, values, axes)
+    if checkpoints.resumed_epochs:
+        report.read.append(
+            f"a checkpoint of {counted(checkpoints.resumed_epochs, 'epoch')}, and went on from there"
+        )
+    return report
+
+
+def prune_examples(
+    examples: Examples, options: PruneOptions, progress: Progress, checkpoints: Checkpoints | None = None
+) -> tuple[Datasets, Report]:
+    """The result's datasets, and their summary."""
+    imported, dense_bytes = None, None
+    if options.network is not None:
+        model = load_model(options.network)
+        imported, dense_bytes = (
+            read_network(model, str(options.network), examples.x.shape[1:]),
+            model.ByteSize(),
+        )
+    setting = prepare(examples, imported, options)
+    plan = make_plan(setting, options)
+    done, expected = 0, plan.dense_epochs + plan.epochs * (1 if plan.keep else USUAL_SEARCH_STEPS)
+
+    def after_epoch(epochs: int) -> None:
+        nonlocal done
+        done += epochs
+        progress(done, max(expected, done + (not plan.keep)))
+
+    course = dataclasses.replace(setting.course, checkpoints=checkpoints, after_epoch=after_epoch)
+    pruned = prune(setting.network, course, plan)
+    file = exported(setting, pruned.nodes)
+    report = summarise(examples, imported, setting, plan, pruned, len(file), dense_bytes)
+    return datasets(setting, plan, pruned, file, examples.features), report
+
+
+def make_plan(setting: Setting, options: PruneOptions) -> Plan:
+    """The epochs that the options leave open, after checking that the budget can be met."""
+    usual = default_epochs(len(setting.course.training))
+    dense_epochs = 0 if options.network else options.epochs or usual
+    epochs = options.epochs or math.ceil(usual * (PRUNING_EPOCHS if options.keep else SEARCH_EPOCHS))
+    plan = Plan(options.prior, options.keep, options.budget == "multiply-adds", dense_epochs, epochs)
+    least = smallest_size(setting.network, plan) / max(count_size(setting.network)[plan.multiply_adds], 1)
+    if options.keep and options.keep < min(least, 1):
+        raise InputError(
+            f"--keep {options.keep:g} is too little: the smallest such network keeps {least:.3g}."
+        )
+    return plan

@@ -1,0 +1,147 @@
+"""Both networks on the test rows, and what the run says about itself."""
+
+import numpy as np
+
+from sparsecli.core.errors import counted, listing
+from sparsecli.core.result import Report, Scalar
+from sparsecli.formats.onnx_read import Imported
+from sparsecli.jobs.prune.datasets import exported
+from sparsecli.jobs.prune.examples import Examples
+from sparsecli.jobs.prune.setting import Setting
+from sparsecli.network.arrays import Array, Noise
+from sparsecli.network.attack import attacked_scores
+from sparsecli.network.losses import calibration_error
+from sparsecli.network.nodes import Nodes, count_size
+from sparsecli.network.pruning import TOLERANCE, Plan, Pruned
+
+# Metric, heading and format.
+_COLUMNS = (
+    ("parameters", "parameters", ","),
+    ("multiply_adds", "multiply-adds", ","),
+    ("file_bytes", "file bytes", ","),
+    ("accuracy", "accuracy", ".2%"),
+    ("agreement", "agreement", ".2%"),
+    ("calibration_error", "calibration error", ".2%"),
+    ("r2", "R²", ".4f"),
+    ("rmse", "RMSE", ".4g"),
+    ("adversarial_accuracy", "under PGD-20", ".2%"),
+    ("adversarial_agreement", "under PGD-20", ".2%"),
+    ("adversarial_rmse", "under PGD-20", ".4g"),
+)
+
+
+def summarise(
+    examples: Examples,
+    imported: Imported | None,
+    setting: Setting,
+    plan: Plan,
+    pruned: Pruned,
+    file_bytes: int,
+    dense_bytes: int | None,
+) -> Report:
+    """`dense_bytes` is the size of the network's own file, if it came from one."""
+    dense, labelled, course = Nodes(pruned.dense), examples.y is not None, setting.course
+    before = _measure(setting, dense, labelled) | {"file_bytes": dense_bytes or len(exported(setting, dense))}
+    after = _measure(setting, pruned.nodes, labelled) | {"file_bytes": file_bytes}
+    columns = [column for column in _COLUMNS if column[0] in after]
+    preview = [["", *(heading for _, heading, _ in columns)]]
+    for name, values in ("dense", before), ("pruned", after):
+        preview.append([name, *(format(values[key], spec) for key, _, spec in columns)])
+
+    classes = setting.interface.classes
+    kind = f"{len(classes):,} classes" if classes else counted(len(setting.test.targets), "target")
+    counts = len(course.training), len(course.validation), len(setting.test)
+    read = [
+        f"{sum(counts):,} rows of {' × '.join(map(str, examples.x.shape[1:]))} inputs and {kind}: "
+        f"{counts[0]:,} to train, {counts[1]:,} to validate and {counts[2]:,} to test"
+    ]
+    if imported:
+        read.append(f"a network of {counted(len(pruned.dense.layers), 'layer')}")
+
+    size = "multiply_adds" if plan.multiply_adds else "parameters"
+    share = after[size] / max(before[size], 1)
+    families = dict.fromkeys(source for source, _ in dense.ends)
+    widths = [f"{pruned.nodes.widths[family]:,} of {dense.widths[family]:,}" for family in families]
+    chosen = "" if plan.keep else ", chosen on the validation rows (--keep)"
+    learned = [
+        f"{share:.1%} of the {size.replace('_', '-')} stay under the {plan.prior} prior{chosen}",
+        f"nodes kept, from the inputs on: {listing(widths, 24)}",
+    ]
+    kept_inputs = pruned.nodes.kept[0]
+    if len(examples.features) == dense.widths[0] > len(kept_inputs):
+        learned.append(f"inputs kept: {listing((examples.features[at] for at in kept_inputs), 12)}")
+    if (drawn := after.get("stochastic_accuracy")) is not None:
+        attacked = after.get("stochastic_adversarial_accuracy")
+        under = "" if attacked is None else f", and {attacked:.2%} under PGD-20 with averaged gradients"
+        learned.append(
+            f"the export takes the larger unit as the winner; random winners score {drawn:.2%}{under}"
+        )
+
+    metrics: dict[str, Scalar] = {"task": "classify" if classes else "regress", "kept_share": share, **after}
+    metrics |= {f"dense_{key}": value for key, value in before.items()}
+    metrics |= {"test_rows": counts[2], "dense_epochs": plan.dense_epochs, "epochs": len(pruned.curve)}
+    assumed = examples.notes + (imported.notes if imported else []) + setting.notes
+    warnings = examples.warnings + _warnings(setting, plan, before, after, share)
+    return Report(read, assumed, learned, warnings, preview, metrics)
+
+
+def _measure(setting: Setting, nodes: Nodes, labelled: bool) -> dict[str, float]:
+    network, course, test = nodes.network, setting.course, setting.test
+    inputs, noise = nodes.inputs(test.inputs), Noise(course.seed)
+    found: dict[str, float] = dict(zip(("parameters", "multiply_adds"), count_size(network), strict=True))
+    for stochastic in (False, True) if network.winners else (False,):
+        prefix = "stochastic_" * stochastic
+        for winner in network.winners:
+            winner.relaxed, winner.kl_weight = False, 0.0
+        scores = {prefix: network.predict(inputs, noise if stochastic else None)}
+        if course.threat:
+            threat = course.threat.on(nodes.kept[0])
+            scores[f"{prefix}adversarial_"] = attacked_scores(
+                network, inputs, test.targets, course.likelihood, threat, noise, stochastic=stochastic
+            )
+        for name, values in scores.items():
+            found |= {name + key: value for key, value in _marks(setting, values, labelled).items()}
+    return found
+
+
+def _marks(setting: Setting, scores: Array, labelled: bool) -> dict[str, float]:
+    likelihood, targets = setting.course.likelihood, setting.test.targets
+    if not setting.interface.classes:
+        errors = np.square(scores - targets, dtype=float).mean(axis=1)
+        rmse = np.sqrt(np.mean(errors * setting.units.scores.scale**2))
+        return {
+            "r2": float(1 - errors.sum() / (targets.var(axis=1, dtype=float).sum() or 1)),
+            "rmse": float(rmse),
+        }
+    accuracy = float(likelihood.merits(scores, targets).mean())
+    if not labelled:
+        return {"agreement": accuracy}
+    return {
+        "accuracy": accuracy,
+        "calibration_error": calibration_error(likelihood.expected(scores), targets),
+    }
+
+
+def _warnings(
+    setting: Setting, plan: Plan, before: dict[str, float], after: dict[str, float], share: float
+) -> list[str]:
+    merit = next(key for key in ("accuracy", "agreement", "r2") if key in after)
+    targets, warnings = setting.test.targets, []
+    guessing = float(targets.mean(axis=1).max()) if merit == "accuracy" else 0.0
+    if before[merit] <= guessing:
+        remedy = (
+            "Look at the targets"
+            if plan.dense_epochs
+            else "Are the inputs in the units and order that it knows?"
+        )
+        warnings.append(
+            f"the dense network does no better than a constant guess. {remedy}{'.' * bool(plan.dense_epochs)}"
+        )
+    if not plan.keep and share >= 1:
+        warnings.append("even half the network lost too much, so nothing was removed. --keep sets a size.")
+    elif not plan.keep and (lost := before[merit] - after[merit]) > TOLERANCE:
+        warnings.append(
+            f"on the {len(setting.test):,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
+            "validation rows. A larger --keep may lose less."
+        )
+    return warnings

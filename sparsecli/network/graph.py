@@ -1,0 +1,142 @@
+"""A network as a list of steps, with its forward and backward passes."""
+
+import copy
+import itertools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sparsecli.network.activations import Activation, Product, Winner
+from sparsecli.network.arrays import Array, Noise, Shape, rows_last
+from sparsecli.network.layers import Layer, Operation
+
+# Rows in one pass of `predict`. More saves little time, and a convolution's columns grow with it.
+PREDICTION_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Step:
+    """An operation, and the values that it reads. Value 0 is the input, and value i + 1 comes from step i."""
+
+    operation: Operation
+    sources: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What a forward pass leaves for the backward pass."""
+
+    values: list[Array]
+    memos: list[Any]
+
+    @property
+    def scores(self) -> Array:
+        """[output, row]."""
+        return self.values[-1]
+
+
+@dataclass
+class Gradients:
+    """By layer, the gradients of its weight and bias, or of its input; and that of the network's input."""
+
+    weights: list[Array] = field(default_factory=list)
+    biases: list[Array] = field(default_factory=list)
+    layer_inputs: list[Array] = field(default_factory=list)
+    input: Array = field(default_factory=lambda: np.empty(0))
+
+
+@dataclass(eq=False)
+class Network:
+    """Steps in an order in which they can run. The last gives the scores: logits, or predicted values."""
+
+    input_shape: Shape
+    steps: list[Step] = field(default_factory=list)
+
+    def add(self, operation: Operation, *sources: int) -> int:
+        """Append a step, which by default reads the last value, and give the number of its own."""
+        self.steps.append(Step(operation, sources or (len(self.steps),)))
+        return len(self.steps)
+
+    def copy(self) -> "Network":
+        """A network that shares nothing with this one."""
+        return copy.deepcopy(self)
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The steps that hold weights."""
+        return [step.operation for step in self.steps if isinstance(step.operation, Layer)]
+
+    @property
+    def layer_values(self) -> list[tuple[int, int]]:
+        """For each layer, the value that it reads and the value that it gives."""
+        numbered = enumerate(self.steps, 1)
+        return [(step.sources[0], value) for value, step in numbered if isinstance(step.operation, Layer)]
+
+    @property
+    def winners(self) -> list[Winner]:
+        """The steps that are stochastic."""
+        return [step.operation for step in self.steps if isinstance(step.operation, Winner)]
+
+    def shapes(self) -> list[Shape]:
+        """The shape of each value, for one row."""
+        shapes = [self.input_shape]
+        for step in self.steps:
+            shapes.append(step.operation.shape(shapes[step.sources[0]]))
+        return shapes
+
+    def readers(self, value: int) -> list[Operation]:
+        """The operations that read a value."""
+        return [step.operation for step in self.steps if value in step.sources]
+
+    def forward(self, inputs: Array, noise: Noise | None = None) -> Trace:
+        """Run on inputs [channel, *positions, row]."""
+        trace = Trace([inputs], [])
+        for step in self.steps:
+            first, *others = (trace.values[source] for source in step.sources)
+            joined = np.stack([first, *others]) if isinstance(step.operation, Product) else sum(others, first)
+            output, memo = step.operation.forward(joined, noise)
+            trace.values.append(output)
+            trace.memos.append(memo)
+        return trace
+
+    def backward(self, trace: Trace, score_gradient: Array, *, of_weights: bool = True) -> Gradients:
+        """The gradients of the weights and biases, or else those of the inputs."""
+        found, pending = Gradients(), {len(self.steps): score_gradient}
+        for index, step in reversed(list(enumerate(self.steps))):
+            operation, memo, gradient = step.operation, trace.memos[index], pending.pop(index + 1)
+            if of_weights and isinstance(operation, Layer):
+                weight, bias = operation.weight_gradients(gradient, memo)
+                found.weights.insert(0, weight)
+                found.biases.insert(0, bias)
+            if of_weights and step.sources == (0,):
+                continue
+            gradient = operation.backward(gradient, memo)
+            if not of_weights and isinstance(operation, Layer):
+                found.layer_inputs.insert(0, gradient)
+            shares = gradient if isinstance(operation, Product) else itertools.repeat(gradient)
+            for source, share in zip(step.sources, shares, strict=False):
+                pending[source] = pending[source] + share if source in pending else share
+        found.input = pending.get(0, found.input)
+        return found
+
+    def predict(self, rows: Array, noise: Noise | None = None) -> Array:
+        """The scores [output, row] of inputs [row, channel, *positions]."""
+        blocks = (rows[start : start + PREDICTION_ROWS] for start in range(0, len(rows), PREDICTION_ROWS))
+        return np.concatenate([self.forward(rows_last(block), noise).scores for block in blocks], axis=1)
+
+
+def perceptron(widths: Shape, random: np.random.Generator, *, winners: bool = False) -> Network:
+    """Untrained dense layers of these widths, from inputs to outputs, with ReLU or winners between."""
+    network = Network(widths[:1])
+    for index, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
+        if index:
+            network.add(Winner() if winners else Activation("Relu"))
+        network.add(random_layer((outputs, inputs), random))
+    return network
+
+
+def random_layer(shape: Shape, random: np.random.Generator) -> Layer:
+    """A layer whose outputs have about the variance of its inputs."""
+    weight = random.normal(scale=np.prod(shape[1:]) ** -0.5, size=shape).astype(np.float32)
+    return Layer(weight, np.zeros(shape[0], np.float32))

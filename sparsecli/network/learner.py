@@ -1,0 +1,110 @@
+"""A network with what it needs to learn. This one learns point weights; the posteriors build on it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.network.adam import Parameter
+from sparsecli.network.arrays import Array, Noise, root_mean_square
+from sparsecli.network.graph import Gradients, Network
+from sparsecli.network.losses import Likelihood
+from sparsecli.network.nodes import Nodes, Selection
+
+# Adam's step for an untrained network. Larger steps learn sooner and kill more units.
+FRESH_RATE = 2e-3
+# Adam's step for a trained layer, as a share of its RMS weight, so that a layer's units do not matter.
+RELATIVE_RATE = 0.03
+# The share by which point weights decay in a step at full pace.
+WEIGHT_DECAY = 6e-4
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Random training rows [row, channel, *positions], and the likelihood under which to judge them."""
+
+    rows: Array
+    likelihood: Likelihood
+    random: np.random.Generator
+
+
+class Learner:
+    """Holds the parameters, and puts weights into its own copy of a network."""
+
+    def __init__(self, network: Network, *, trained: bool) -> None:
+        self.network = network.copy()
+        self.nodes = Nodes(self.network)
+        self.units = [root_mean_square(layer.weight) for layer in network.layers]
+        self.weights, self.biases = [], []
+        for layer, unit in zip(network.layers, self.units, strict=True):
+            rate = RELATIVE_RATE * unit if trained else FRESH_RATE
+            self.weights.append(Parameter(layer.weight, rate))
+            self.biases.append(Parameter(layer.bias, rate))
+        self.parameters = {"weight": self.weights, "bias": self.biases}
+
+    def use_means(self) -> None:
+        """Make the network the deterministic one."""
+        for layer, weight, bias in zip(self.network.layers, self.weights, self.biases, strict=True):
+            layer.weight, layer.bias = weight.value, bias.value
+
+    def use_draw(self, noise: Noise) -> None:
+        """Give the network the weights for one noisy step."""
+        self.use_means()
+
+    def learn(self, gradients: Gradients, step: int, pace: float) -> None:
+        """Descend, given the gradients of a batch's mean loss at the weights in use."""
+        for weight, gradient in zip(self.weights, gradients.weights, strict=True):
+            weight.value[...] *= 1 - WEIGHT_DECAY * pace
+            weight.descend(gradient, step, pace)
+        for bias, gradient in zip(self.biases, gradients.biases, strict=True):
+            bias.descend(gradient, step, pace)
+
+    def size(self) -> int:
+        """What the network has of the quantity that is budgeted."""
+        return self.nodes.size(self.nodes.widths)
+
+    def shrink(self, size: float, sample: Sample) -> None:
+        """Remove what matters least, until `size` is met."""
+        raise NotImplementedError
+
+    def variances(self) -> list[Array]:
+        """The posterior variance of each layer's weights."""
+        return [np.zeros_like(weight.value) for weight in self.weights]
+
+    def select(self, selection: Selection) -> None:
+        """Cut nodes out of the network and out of Adam's state."""
+        self.nodes.select(selection)
+        for parameters in self.parameters.values():
+            for index, parameter in enumerate(parameters):
+                parameter.state = np.stack(
+                    [self.nodes.cut(part, index, selection) for part in parameter.state]
+                )
+        self.use_means()
+
+    def state(self) -> dict[str, Array]:
+        """A copy of all that has been learned."""
+        kept = {f"kept.{family}": nodes for family, nodes in self.nodes.kept.items()}
+        return kept | {
+            f"{name}.{index}": parameter.state.copy()
+            for name, parameters in self.parameters.items()
+            for index, parameter in enumerate(parameters)
+        }
+
+    def restore(self, state: dict[str, Array]) -> None:
+        """Take over a state of this learner that has no more nodes than it has now."""
+        kept = self.nodes.kept.items()
+        self.nodes.select({family: np.searchsorted(nodes, state[f"kept.{family}"]) for family, nodes in kept})
+        for name, parameters in self.parameters.items():
+            for index, parameter in enumerate(parameters):
+                parameter.state = state[f"{name}.{index}"].copy()
+        self.use_means()
+
+
+def per_input(values: Array, weight: Array) -> Array:
+    """One value for each input channel, shaped to multiply a layer's weight."""
+    return values.reshape(-1, *[1] * (weight.ndim - 2))
+
+
+def fan_out(weight: Array) -> int:
+    """The number of a layer's weights that leave one node."""
+    return len(weight) * math.prod(weight.shape[2:])

@@ -1,0 +1,106 @@
+"""Gaussian weights under a scale mixture prior: all weights that leave a node share one variance γ.
+
+With q(w) = N(μ, σ²) and q(γ) at its optimum, the KL term of a node is potential(Σ μ² + σ²) − Σ log σ, up to
+a constant. Its gradient needs only the prior's expected precision E[1/γ].
+"""
+
+import numpy as np
+
+from sparsecli.network.adam import Parameter
+from sparsecli.network.arrays import Array, Noise
+from sparsecli.network.graph import Gradients, Network
+from sparsecli.network.learner import Learner, Sample, fan_out, per_input
+from sparsecli.network.node_priors import node_prior
+from sparsecli.network.removal import remove_nodes
+
+# The weight of the KL term. The plain bound, at 1, underfits; much less overfits.
+KL_WEIGHT = 0.15
+# The first σ, as a share of the layer's RMS weight, and Adam's step for log σ.
+FIRST_SPREAD = 0.1
+SPREAD_RATE = 0.01
+# Steps between updates of q(γ). It changes slowly, and some priors need a quadrature.
+PRECISION_STEPS = 32
+
+
+class ScalePosterior(Learner):
+    """Node-wise pruning. A layer's weights meet the prior in units of their first RMS."""
+
+    def __init__(self, network: Network, prior: str, rows: int, *, multiply_adds: bool = False) -> None:
+        super().__init__(network, trained=True)
+        self.prior, self.kl_weight, self.multiply_adds = prior, KL_WEIGHT / rows, multiply_adds
+        self.log_spreads = self.parameters["log_spread"] = [
+            Parameter(np.full_like(weight.value, np.log(FIRST_SPREAD * unit)), SPREAD_RATE)
+            for weight, unit in zip(self.weights, self.units, strict=True)
+        ]
+        self._deviations: list[Array] = []
+        self._spreads: list[Array] = []
+        self._precisions: list[Array] = []
+
+    def use_draw(self, noise: Noise) -> None:
+        # One draw serves the whole batch, so a noisy step needs no more matrix products than a plain one.
+        self._spreads = [np.exp(log_spread.value) for log_spread in self.log_spreads]
+        self._deviations = [spread * noise.draw("normal", spread.shape) for spread in self._spreads]
+        self.use_means()
+        for layer, deviation in zip(self.network.layers, self._deviations, strict=True):
+            layer.weight = layer.weight + deviation
+
+    def learn(self, gradients: Gradients, step: int, pace: float) -> None:
+        if step % PRECISION_STEPS == 0 or not self._precisions:
+            self._precisions = self._weighted_precisions()
+        for index, (gradient, precision) in enumerate(zip(gradients.weights, self._precisions, strict=True)):
+            of_spread = np.square(self._spreads[index])
+            of_spread *= precision
+            of_spread -= self.kl_weight
+            of_spread += gradient * self._deviations[index]
+            self.log_spreads[index].descend(of_spread, step, pace)
+            gradient += precision * self.weights[index].value
+            self.weights[index].descend(gradient, step, pace)
+            self.biases[index].descend(gradients.biases[index], step, pace)
+
+    def kl(self) -> float:
+        """The weighted KL term for one row, up to a constant."""
+        potential = sum(
+            node_prior(self.prior, size).potential(energy, size).sum()
+            for energy, size in self._groups().values()
+        )
+        return self.kl_weight * float(potential - sum(spread.value.sum() for spread in self.log_spreads))
+
+    def size(self) -> int:
+        return self.nodes.size(self.nodes.widths, multiply_adds=self.multiply_adds)
+
+    def shrink(self, size: float, sample: Sample) -> None:
+        self.use_means()
+        self.select(remove_nodes(self.nodes, size, sample, multiply_adds=self.multiply_adds))
+        self._precisions = []
+
+    def variances(self) -> list[Array]:
+        return [np.exp(2 * log_spread.value) for log_spread in self.log_spreads]
+
+    def state(self) -> dict[str, Array]:
+        self._precisions = []  # A restored run starts without them too.
+        return super().state()
+
+    def restore(self, state: dict[str, Array]) -> None:
+        super().restore(state)
+        self._precisions = []
+
+    def _groups(self) -> dict[int, tuple[Array, int]]:
+        """By family, the expected squared norm of the weights that leave each node, and their number."""
+        groups: dict[int, tuple[Array, int]] = {}
+        layers = zip(self.weights, self.variances(), self.units, self.nodes.ends, strict=True)
+        for weight, variance, unit, (family, _) in layers:
+            squares = np.square(weight.value) + variance
+            energy = squares.sum(axis=(0, *range(2, squares.ndim))).astype(np.float64) / unit**2
+            earlier, size = groups.get(family, (np.zeros(1), 0))
+            groups[family] = earlier + energy, size + fan_out(squares)
+        return groups
+
+    def _weighted_precisions(self) -> list[Array]:
+        by_family = {
+            family: self.kl_weight * node_prior(self.prior, size).precision(energy, size)
+            for family, (energy, size) in self._groups().items()
+        }
+        return [
+            per_input(by_family[family] / unit**2, weight.value).astype(weight.value.dtype)
+            for weight, unit, (family, _) in zip(self.weights, self.units, self.nodes.ends, strict=True)
+        ]

@@ -1,0 +1,147 @@
+"""The loop over epochs that every learner shares: pace, gradual shrinking, validation and checkpoints."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from sparsecli.core.errors import SparsecliError
+from sparsecli.network.arrays import Array, Noise, rows_last
+from sparsecli.network.attack import TRAINING_STEPS, Threat, attack
+from sparsecli.network.learner import Learner, Sample
+from sparsecli.network.losses import Likelihood
+
+# Shares of a stage's steps: the pace rises over the first and falls to zero over the second.
+WARM_UP, COOL_DOWN = 0.02, 0.5
+# The share of a stage over which the network shrinks, and the number of cuts that it takes.
+SHRINKING, CUTS = 0.5, 24
+# Rows from which a cut is judged.
+SAMPLE_ROWS = 4096
+# An earlier epoch replaces the last only if its validation error is below this share of the last one's.
+CLEARLY_BETTER = 0.9
+# Larger batches run faster, and leave fewer steps in an epoch.
+MAX_BATCH = 256
+
+
+class Checkpoints(Protocol):
+    """Somewhere to keep a stage's state between runs."""
+
+    def load(self, name: str) -> dict[str, Array] | None:
+        """The arrays that were last saved under this name."""
+
+    def save(self, name: str, arrays: dict[str, Array], *, final: bool) -> None:
+        """Keep these arrays. Unless they are `final`, a save may be skipped if the last was a moment ago."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Inputs [row, channel, *positions] with their targets [output, row]."""
+
+    inputs: Array
+    targets: Array
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+
+@dataclass(frozen=True)
+class Course:
+    """What all stages of a run learn from, and report to."""
+
+    training: Rows
+    validation: Rows
+    likelihood: Likelihood
+    seed: int = 0
+    threat: Threat | None = None
+    checkpoints: Checkpoints | None = None
+    after_epoch: Callable[[int], None] = lambda epochs: None
+    """Called with the number of epochs that have just been done or restored."""
+
+
+def batch_rows(rows: int) -> int:
+    """The size of a batch: small data gets small ones, so that an epoch still has several steps."""
+    return min(max(rows // 16, 16), MAX_BATCH)
+
+
+def train(learner: Learner, course: Course, stage: int, epochs: int, size: float | None = None) -> Array:
+    """Train, while shrinking to `size`. Gives [epoch, (training loss, validation merit and error, size)]."""
+    first_size, curve, best = learner.size(), np.empty((0, 4)), dict[str, Array]()
+    if course.checkpoints is not None and (saved := course.checkpoints.load(f"stage{stage}")):
+        learner.restore(saved)
+        curve = saved["curve"]
+        best = {key.removeprefix("best."): value for key, value in saved.items() if key.startswith("best.")}
+        course.after_epoch(len(curve))
+    for epoch in range(len(curve), epochs):
+        with np.errstate(all="ignore"):  # What overflows ends in the loss, which is checked.
+            loss = _epoch(learner, course, Noise(course.seed, stage, epoch), epoch, epochs, first_size, size)
+            merit, error = validate(learner, course)
+        _check_finite(error, epoch)
+        curve = np.vstack([curve, [loss, merit, error, learner.size()]])
+        state = learner.state()
+        if (size is None or epoch + 1 > SHRINKING * epochs) and error < best.get("error", np.inf):
+            best = state | {"error": np.array(error)}
+        if epoch + 1 == epochs:
+            if best["error"] < CLEARLY_BETTER * error:
+                learner.restore(state := best)
+            best = {}
+        if course.checkpoints is not None:
+            arrays = state | {"curve": curve} | {f"best.{key}": value for key, value in best.items()}
+            course.checkpoints.save(f"stage{stage}", arrays, final=epoch + 1 == epochs)
+        course.after_epoch(1)
+    return curve
+
+
+def validate(learner: Learner, course: Course) -> tuple[float, float]:
+    """The deterministic network's mean merit and squared error on the validation rows."""
+    learner.use_means()
+    rows, likelihood = course.validation, course.likelihood
+    scores = learner.network.predict(learner.nodes.inputs(rows.inputs))
+    return float(likelihood.merits(scores, rows.targets).mean()), likelihood.error(scores, rows.targets)
+
+
+def _epoch(
+    learner: Learner,
+    course: Course,
+    noise: Noise,
+    epoch: int,
+    epochs: int,
+    first_size: int,
+    size: float | None,
+) -> float:
+    data, network, total = course.training, learner.network, 0.0
+    batches = np.array_split(
+        noise.random.permutation(len(data)), math.ceil(len(data) / batch_rows(len(data)))
+    )
+    steps = epochs * len(batches)
+    for step, batch in enumerate(batches, epoch * len(batches) + 1):
+        cuts, earlier_cuts = (min(int(at / steps / SHRINKING * CUTS), CUTS) for at in (step, step - 1))
+        if size is not None and cuts > earlier_cuts:
+            # Equal ratios would spend too long on the large network, where cuts are harmless and steps dear.
+            goal = size * (first_size / size) ** ((1 - cuts / CUTS) ** 2)
+            if learner.size() > goal:
+                rows = learner.nodes.inputs(data.inputs[noise.random.permutation(len(data))[:SAMPLE_ROWS]])
+                learner.shrink(goal, Sample(rows, course.likelihood, noise.random))
+        inputs, targets = rows_last(learner.nodes.inputs(data.inputs[batch])), data.targets[:, batch]
+        if course.threat:
+            learner.use_means()
+            threat, inputs = course.threat.on(learner.nodes.kept[0]), np.ascontiguousarray(inputs)
+            inputs = attack(network, inputs, targets, course.likelihood, threat, noise, steps=TRAINING_STEPS)
+        learner.use_draw(noise)
+        # Dense training has no budget, and no noise in its winners either.
+        trace = network.forward(inputs, None if size is None else noise)
+        loss, gradient = course.likelihood.loss(trace.scores, targets)
+        _check_finite(loss, epoch)
+        pace = min(step / (WARM_UP * steps), 1.0, (steps + 1 - step) / (COOL_DOWN * steps))
+        learner.learn(network.backward(trace, gradient), step, pace)
+        total += loss
+    return total / len(batches)
+
+
+def _check_finite(loss: float, epoch: int) -> None:
+    if not math.isfinite(loss):
+        raise SparsecliError(
+            f"the loss stopped being finite in epoch {epoch + 1}. Look for extreme values in the data or in "
+            "the network's weights."
+        )

@@ -1,0 +1,70 @@
+"""Standard units for inputs and targets, and networks rewritten from and to them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.network.arrays import Array
+from sparsecli.network.attack import Threat
+from sparsecli.network.folding import between
+from sparsecli.network.graph import Network
+from sparsecli.network.layers import Affine
+from sparsecli.network.training import Rows
+
+# An input's unit is at least its range over this. Else one that is nearly always zero would be blown up.
+RANGE_IN_UNITS = 6
+
+
+@dataclass(frozen=True)
+class Units:
+    """raw = scale·standard + shift, for the inputs and for the scores."""
+
+    inputs: Affine
+    scores: Affine
+
+    @classmethod
+    def of(cls, inputs: Array, targets: Array | None, outputs: int) -> "Units":
+        """Images are scaled by channel and not centred: a shift cannot be folded into a padded layer."""
+        axes = (0, *range(2, inputs.ndim))
+        mean = inputs.mean(axes, np.float64, keepdims=True).astype(np.float32)
+        spread = np.sqrt(np.square(inputs - mean).mean(axes, np.float64, keepdims=True))
+        spread = np.maximum(spread, np.ptp(inputs, axes, keepdims=True) / RANGE_IN_UNITS)
+        spread = np.where(spread > 0, spread, np.maximum(np.abs(mean), spread.max() or 1.0)).astype(
+            np.float32
+        )
+        scores = Affine(np.ones(outputs), np.zeros(outputs))
+        if targets is not None:
+            scores = Affine(
+                np.where(np.ptp(targets, axis=1) > 0, targets.std(axis=1), 1), targets.mean(axis=1)
+            )
+        return cls(Affine(spread[0], mean[0] * (inputs.ndim == 2)), scores)
+
+    def rows(self, inputs: Array, targets: Array) -> Rows:
+        """Raw rows in standard units. The inputs are changed in place."""
+        inputs -= self.inputs.shift
+        inputs /= self.inputs.scale
+        return Rows(
+            inputs, ((targets.T - self.scores.shift) / self.scores.scale).T.astype(np.float32, order="C")
+        )
+
+    def threat(self, inputs: Array, radius: float) -> Threat:
+        """Moves of up to `radius` in raw units, within the range of all the raw inputs."""
+        scale, shift = self.inputs.scale[..., None], self.inputs.shift[..., None]
+        return Threat(radius / scale, (inputs.min() - shift) / scale, (inputs.max() - shift) / scale)
+
+    def standard(self, raw: Network) -> Network:
+        """The network for standard units."""
+        return between(_copy(self.inputs), raw, _inverse(self.scores))
+
+    def raw(self, standard: Network, kept: Array | slice = slice(None)) -> Network:
+        """The network for raw units. It reads only the `kept` inputs."""
+        inputs = Affine(self.inputs.scale[kept], self.inputs.shift[kept])
+        return between(_inverse(inputs), standard, _copy(self.scores))
+
+
+def _copy(affine: Affine) -> Affine:
+    return Affine(affine.scale.astype(np.float32), affine.shift.astype(np.float32))
+
+
+def _inverse(affine: Affine) -> Affine:
+    return _copy(Affine(1 / affine.scale, -affine.shift / affine.scale))

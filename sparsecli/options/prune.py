@@ -1,0 +1,106 @@
+"""Options of `sparsecli prune`."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from sparsecli.options.base import flag
+from sparsecli.options.table import TableOptions
+
+MAX_LAYERS, MAX_WIDTH = 32, 65_536
+
+PriorName = Literal["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp"]
+
+
+class PruneOptions(TableOptions):
+    """Remove from a neural network what the data does not need, and export the rest as ONNX.
+
+    The network is read from --network, or else trained here. Without --keep, it shrinks as far as it stays
+    within one point of its accuracy.
+    """
+
+    command = "prune"
+    input_name = "DATA"
+    input_help = "HDF5 or .npz with x and y, and perhaps x_test and y_test; or a table, with --target."
+    exports = (".onnx",)
+    default_exports = (".onnx",)
+    examples = (
+        "sparsecli prune data.npz --hidden 300,100 --keep 0.1",
+        "sparsecli prune data.npz --network model.onnx -o small.onnx",
+        "sparsecli prune customers.csv --target churned --plot nodes.png",
+    )
+
+    network: Path | None = flag(None, "The trained network to prune, as an ONNX file.")
+    hidden: str | None = flag(
+        None,
+        "Train a network with hidden layers of these widths. Without it or --network: 300,100.",
+        metavar="WIDTHS",
+    )
+    prior: PriorName = flag(
+        "normal-jeffreys",
+        "normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe remove nodes; "
+        "ibp removes links.",
+        metavar="NAME",
+    )
+    keep: float | None = flag(
+        None,
+        "The share of the dense network's parameters to keep. Without it: the data decides.",
+        metavar="FRACTION",
+        gt=0,
+        le=1,
+    )
+    budget: Literal["parameters", "multiply-adds"] = flag(
+        "parameters", "What pruning saves, and what --keep is a share of."
+    )
+    epochs: int | None = flag(
+        None,
+        "Passes over the data in dense training, and again in pruning. Without it: more for less data.",
+        ge=1,
+        le=100_000,
+    )
+    adversarial: float | None = flag(
+        None,
+        "Train and score against PGD attacks that move each input by up to EPS, in the data's units.",
+        metavar="EPS",
+        gt=0,
+    )
+
+    target: str | None = flag(
+        None, "The column or dataset to predict. Without it: the dataset y.", metavar="NAME", panel="Data"
+    )
+    task: Literal["classify", "regress"] | None = flag(
+        None, "Without it: told from the targets and the network.", panel="Data"
+    )
+    dataset: str | None = flag(
+        None, "The dataset that holds the inputs, if not x.", metavar="NAME", panel="Data"
+    )
+
+    @field_validator("hidden", mode="before")
+    @classmethod
+    def _widths(cls, hidden: Any) -> str:
+        parts = hidden if isinstance(hidden, list | tuple) else str(hidden).split(",")
+        words = [str(part).strip() for part in parts]
+        if not words or not all(word.isdecimal() and 1 <= int(word) <= MAX_WIDTH for word in words):
+            raise ValueError(f"must be widths from 1 to {MAX_WIDTH:,}, such as 300,100, not {hidden!r:.60}.")
+        if len(words) > MAX_LAYERS:
+            raise ValueError(f"may name at most {MAX_LAYERS} layers.")
+        return ",".join(str(int(word)) for word in words)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.network is not None and self.hidden is not None:
+            raise ValueError("network and hidden both give the network; give only one of them.")
+        if self.prior == "ibp" and self.budget != "parameters":
+            raise ValueError("the prior ibp removes links, and its budget is always parameters.")
+        if self.prior == "ibp" and any(width % 2 for width in self.widths):
+            raise ValueError("the prior ibp pairs the units, so every hidden width must be even.")
+        return self
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The hidden layers of a network that is trained here."""
+        return tuple(map(int, (self.hidden or "300,100").split(",")))
+
+    def memory_per_worker(self, input_bytes: int) -> int:
+        return 500_000_000 + 25 * input_bytes

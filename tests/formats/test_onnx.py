@@ -1,0 +1,191 @@
+"""Reading and writing ONNX, with onnxruntime as the judge."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from skl2onnx import to_onnx
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from sparsecli.core.errors import InputError
+from sparsecli.formats.onnx_file import load_model, weight_files
+from sparsecli.formats.onnx_interface import Interface
+from sparsecli.formats.onnx_read import read_network
+from sparsecli.formats.onnx_write import write_network, write_pruned
+from sparsecli.network.graph import perceptron
+from sparsecli.network.nodes import Nodes
+
+EXPORTS = Path(__file__).parent / "onnx_exports"
+RANDOM = np.random.default_rng(0)
+
+
+def run(content, rows):
+    session = onnxruntime.InferenceSession(content)
+    return session.run(None, {session.get_inputs()[0].name: rows})[-1]
+
+
+def model_of(nodes, shape, *, opset=19, **constants):
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["n", *shape])],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(np.asarray(value, np.float32), name) for name, value in constants.items()],
+    )
+    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+
+def check_round_trip(model, rows, expected):
+    """Our forward pass and our file both give what the original does."""
+    imported = read_network(model, "model", rows.shape[1:])
+    own = imported.network.predict(imported.interface.arranged(rows.astype(np.float32))).T
+    content = write_network(imported.network, imported.interface)
+    onnx.checker.check_model(content, full_check=True)
+    np.testing.assert_allclose(own, expected.reshape(len(rows), -1)[:, -own.shape[1] :], atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(run(content, rows), expected, atol=1e-4, rtol=1e-4)
+    return imported
+
+
+@pytest.mark.parametrize("exporter", ["script", "dynamo"])
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("perceptron", (3, 4)), ("lenet", (1, 10, 10)), ("residual", (2, 8, 8)), ("signal", (12, 2))],
+)
+def test_pytorch_exports_are_read_and_written_with_a_free_batch(name, shape, exporter):
+    model = load_model(EXPORTS / f"{name}-{exporter}.onnx")
+    rows = RANDOM.normal(size=(6, *shape)).astype(np.float32)
+    expected = np.concatenate([run(model.SerializeToString(), pair) for pair in np.split(rows, 3)])
+    interface = check_round_trip(model, rows, expected).interface
+    assert (interface.input_name, interface.output_name) == ("pixels", "scores")
+
+
+@pytest.mark.parametrize(
+    ("scaler", "labels", "dtype"),
+    [(StandardScaler, ["no", "yes"], np.float32), (MinMaxScaler, [3, 5, 9], np.float64)],
+)
+def test_a_scikit_learn_classifier_loses_its_tail_and_keeps_its_classes(scaler, labels, dtype):
+    rows = RANDOM.normal(50, 9, size=(30, 4)).astype(dtype)
+    with warnings.catch_warnings(action="ignore"):
+        pipeline = make_pipeline(scaler(), MLPClassifier((5,), max_iter=3)).fit(rows, np.resize(labels, 30))
+    imported = check_round_trip(to_onnx(pipeline, rows[:1]), rows, pipeline.predict_proba(rows))
+    assert imported.interface.classes == tuple(map(str, labels))
+    assert imported.interface.output_name == "output_probability"
+    assert "ArgMax, ZipMap" in imported.notes[-1]
+    assert not imported.regressor
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_scikit_learn_regressor_gives_one_row_for_each_row(outputs):
+    rows = RANDOM.normal(size=(30, 4)).astype(np.float32)
+    with warnings.catch_warnings(action="ignore"):
+        fitted = MLPRegressor(hidden_layer_sizes=(5,), activation="tanh", max_iter=3).fit(
+            rows, rows[:, :outputs]
+        )
+    assert check_round_trip(to_onnx(fitted, rows[:1]), rows, fitted.predict(rows).reshape(30, -1)).regressor
+
+
+@pytest.mark.parametrize(
+    ("kind", "attributes"),
+    [
+        ("MaxPool", {"kernel_shape": [3, 2], "strides": [2, 3], "ceil_mode": 1}),
+        ("MaxPool", {"kernel_shape": [2, 2], "dilations": [2, 1], "pads": [1, 0, 0, 1]}),
+        ("AveragePool", {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]}),
+        ("AveragePool", {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "count_include_pad": 1}),
+        ("AveragePool", {"kernel_shape": [2, 2], "strides": [2, 2], "ceil_mode": 1, "count_include_pad": 1}),
+        ("AveragePool", {"kernel_shape": [2, 2], "auto_pad": "SAME_LOWER"}),
+        ("GlobalMaxPool", {}),
+        ("Selu", {}),
+        ("Softplus", {}),
+        ("HardSigmoid", {"alpha": 0.3}),
+        ("Gelu", {"approximate": "tanh"}),
+        ("PRelu", {}),
+    ],
+)
+def test_operators_agree_with_onnxruntime(kind, attributes):
+    nodes = [
+        helper.make_node("Conv", ["x", "kernel"], ["a"], group=2, strides=[1, 2], auto_pad="SAME_UPPER"),
+        helper.make_node(kind, ["a", "slope"][: 1 + (kind == "PRelu")], ["b"], **attributes),
+        helper.make_node("Tanh", ["b"], ["c"]),
+        helper.make_node("GlobalAveragePool", ["c"], ["y"]),
+    ]
+    constants = {"kernel": RANDOM.normal(size=(6, 2, 2, 3)) / 4, "slope": RANDOM.random((6, 1, 1))}
+    model = model_of(nodes, (4, 7, 10), opset=20, **constants)
+    rows = RANDOM.normal(size=(3, 4, 7, 10)).astype(np.float32)
+    check_round_trip(model, rows, run(model.SerializeToString(), rows))
+
+
+@pytest.mark.parametrize(("kept", "selects"), [([3, 17], True), (list(range(1, 40)), False)])
+def test_dropped_inputs_are_skipped_or_get_zeros_and_the_file_can_be_read_again(kept, selects):
+    nodes = Nodes(perceptron((40, 30, 2), RANDOM))
+    nodes.select({0: np.array(kept)})
+    content = write_pruned(nodes.network, Interface((40,), (2,)), nodes.kept[0], 40)
+    model, rows = onnx.load_model_from_string(content), RANDOM.normal(size=(5, 40)).astype(np.float32)
+    assert model.graph.initializer[0].dims == [len(kept) if selects else 40, 30]
+    check_round_trip(model, rows, nodes.network.predict(rows[:, kept]).T)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        (helper.make_node("LayerNormalization", ["a", "w"], ["y"]), "LayerNormalization"),
+        (helper.make_node("Relu", ["a"], ["y"], domain="com.example"), "Relu"),
+        (helper.make_node("Concat", ["a", "a"], ["y"], axis=1), "Concat 'y' joins branches"),
+        (helper.make_node("Softmax", ["a"], ["y"], axis=0), "Softmax"),
+        (helper.make_node("Flatten", ["a"], ["y"], axis=0), "mixes the rows"),
+        (helper.make_node("Relu", ["nowhere"], ["y"]), "not a valid ONNX network"),
+    ],
+)
+def test_other_operators_are_refused_by_name(node, message):
+    model = model_of([helper.make_node("MatMul", ["x", "w"], ["a"]), node], (3,), w=np.eye(3))
+    with pytest.raises(InputError, match=message):
+        read_network(model, "model", (3,))
+
+
+def test_data_of_another_shape_is_refused_even_with_as_many_values():
+    model = load_model(EXPORTS / "residual-script.onnx")
+    with pytest.raises(InputError, match="takes rows of 2 × 8 × 8, but the data's are 8 × 8 × 2"):
+        read_network(model, "model", (8, 8, 2))
+    assert read_network(model, "model", (128,)).interface.input_shape == (2, 8, 8)
+
+
+@pytest.mark.parametrize("location", ["w.bin", "../w.bin", "absolute", "link.bin"])
+def test_weights_are_read_from_the_models_own_folder_only(tmp_path, location):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for place in folder, tmp_path:
+        (place / "w.bin").write_bytes(np.eye(3, dtype=np.float32).tobytes())
+    (folder / "link.bin").symlink_to(tmp_path / "w.bin")
+    model = model_of([helper.make_node("MatMul", ["x", "w"], ["y"])], (3,), w=np.zeros((3, 3)))
+    weight = model.graph.initializer[0]
+    weight.ClearField("raw_data")
+    weight.data_location = TensorProto.EXTERNAL
+    weight.external_data.add(key="location", value=location.replace("absolute", str(tmp_path / "w.bin")))
+    (path := folder / "model.onnx").write_bytes(model.SerializeToString())
+    if location == "w.bin":
+        assert weight_files(path) == ("w.bin",)
+        assert (read_network(load_model(path), "model", (3,)).network.layers[0].weight == np.eye(3)).all()
+    else:
+        assert weight_files(path) == ()
+        with pytest.raises(InputError, match="outside its own folder"):
+            load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"PK\x03\x04 a torch checkpoint", "torch.onnx.export"),
+        ((EXPORTS / "lenet-script.onnx").read_bytes()[:900], "truncated"),
+    ],
+    ids=["empty", "checkpoint", "truncated"],
+)
+def test_other_files_are_named_for_what_they_are(tmp_path, content, message):
+    (tmp_path / "model.onnx").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "model.onnx")
