@@ -9,7 +9,7 @@ from sparsecli.core.progress import Progress, no_progress
 from sparsecli.tensor.cells import Array, Cells
 from sparsecli.tensor.refinement import Refined, TrialMap, refine
 from sparsecli.tensor.residuals import look_like_noise
-from sparsecli.tensor.search import GROWTH, Fit, fit
+from sparsecli.tensor.search import Fit, fit
 from sparsecli.tensor.settings import Settings
 from sparsecli.tensor.transforms import transformed, untransformed
 from sparsecli.tensor.validation import Trial, like_the_gaps, run_trial
@@ -21,6 +21,8 @@ LEAST_CELLS_TO_COMPARE = 50
 LEAST_DENSITY = 0.01
 # Residuals under this share of the data's size are rounding, whatever they look like.
 EXACT = 1e-4
+# Averaging tames the noise of weak components, so those fits start from this multiple of the learned rank.
+AVERAGED_RANK = 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,27 +58,24 @@ def complete(
         if fills_gaps and settings.model != "picture" and np.nanmin(cells.values, initial=0) >= 0:
             gain = _gain_of_square_root(cells, settings, seed, map_trials)
         transform = "sqrt" if gain is not None and gain > CLEAR_GAIN else "none"
-    cells = transformed(cells, transform)
-    fitted = fit(cells, settings, seed, progress)
+    fitted = fit(transformed(cells, transform), settings, seed, progress)
     mean, variance = fitted.model.predict(index)
     variance = variance + 1 / fitted.model.noise.precision
 
-    refined = None
     if fills_gaps and refinement != "never":
-        tensor = cells.dense() / fitted.scale
-        exact = np.sqrt(np.nanmean((tensor - mean) ** 2)) < EXACT
-        if refinement == "always" or not (exact or look_like_noise(tensor - mean)):
-            # Averaging tames the noise of weak components, so these fits can afford more of them.
+        residual = transformed(cells, transform).dense() / fitted.scale - mean
+        exact = np.sqrt(np.nanmean(residual**2)) < EXACT
+        if refinement == "always" or not (exact or look_like_noise(residual)):
             ranks = fitted.start
             if settings.model == "cp" and not settings.rank:
-                ranks = settings.limited((math.ceil(GROWTH * max(*fitted.model.ranks, 8)),), cells.shape)
-            refined = refine(tensor, settings.in_units_of(fitted.scale), ranks, seed, map_trials)
-            mean, variance = refined.mean, refined.variance
-    if transform == "none":  # Squaring the scale could overflow.
-        mean, std = fitted.scale * mean, fitted.scale * np.sqrt(variance)
-    else:
-        mean, std = untransformed(fitted.scale * mean, fitted.scale**2 * variance, transform)
-    return Completion(mean, std, fitted, transform, gain, refined)
+                highest = math.ceil(AVERAGED_RANK * max(*fitted.model.ranks, 8))
+                ranks = settings.limited((highest,), cells.shape)
+            # Where roots were no clear gain, they still fill the small values better.
+            scales = ("none", "sqrt") if gain is not None and transform == "none" else (transform,)
+            refined = refine(cells, scales, settings, ranks, seed, map_trials)
+            return Completion(refined.mean, refined.std, fitted, transform, gain, refined)
+    mean, std = untransformed(mean, variance, fitted.scale, transform)
+    return Completion(mean, std, fitted, transform, gain, None)
 
 
 def _gain_of_square_root(cells: Cells, settings: Settings, seed: int, map_trials: TrialMap) -> float | None:

@@ -14,6 +14,7 @@ from sparsecli.tensor.gaussians import Rows, pack, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
 from sparsecli.tensor.noise import Noise
 from sparsecli.tensor.nonnegative import solve_nonnegative
+from sparsecli.tensor.spectral_start import steered
 from sparsecli.tensor.statistics import Statistics
 
 # A component is gone when its means explain less than this, in noise variances over all observed cells.
@@ -24,6 +25,8 @@ CONGRUENT = 0.3
 SWEEPS_WITHOUT_SHRINKING = 10
 # Up to this noise precision, single precision resolves the residual. It halves the time.
 SINGLE_PRECISION_UP_TO = 500
+# With a smaller share of the cells observed, the start is steered. Above, a random one keeps more.
+STEERED_BELOW = 0.01
 
 
 class CP:
@@ -48,9 +51,10 @@ class CP:
         self._precision = np.full(ranks, ranks[0] ** (1 / len(cells.shape)))
         deviation = (self._parts * self._precision[0]) ** -0.5
         draws = [random.normal(0, deviation, (length, ranks[0] * self._parts)) for length in cells.shape]
-        self.rows = [
-            Rows.exact(np.abs(draw) if nonnegative else draw.view(cells.values.dtype)) for draw in draws
-        ]
+        draws = [np.abs(draw) if nonnegative else draw.view(cells.values.dtype) for draw in draws]
+        if not nonnegative and cells.count < STEERED_BELOW * cells.size:
+            draws = [steered(cells, mode, draw) for mode, draw in enumerate(draws)]
+        self.rows = list(map(Rows.exact, draws))
 
     @property
     def ranks(self) -> tuple[int, ...]:

@@ -3,14 +3,17 @@
 The fits first leave some cells out. The errors there teach the correction, and set the width of `std`.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array
+from sparsecli.tensor.cells import Array, Cells
 from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
+from sparsecli.tensor.search import normalised
 from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.transforms import transformed, untransformed
 from sparsecli.tensor.validation import Estimate, Trial, like_the_gaps, run_trial
 
 TrialMap = Callable[[Callable[[Trial], list[Estimate]], Iterable[Trial]], Iterator[list[Estimate]]]
@@ -25,20 +28,39 @@ _NORMAL_95 = 1.96
 
 @dataclass(frozen=True, eq=False)
 class Refined:
-    """The mean and variance of a new observation in every cell."""
+    """The mean and standard deviation of a new observation in every cell, in the data's units."""
 
     mean: Array
-    variance: Array
+    std: Array
     fits: int
-    widening: float
-    """The factor by which the hidden cells changed the standard deviation."""
 
 
 def refine(
-    tensor: Array, settings: Settings, ranks: tuple[int, ...], seed: int, map_trials: TrialMap
+    cells: Cells,
+    transforms: tuple[str, ...],
+    settings: Settings,
+    ranks: tuple[int, ...],
+    seed: int,
+    map_trials: TrialMap,
 ) -> Refined:
-    """Fit real data, with NaN in its gaps, several times from these starting ranks."""
-    fits = 1 if settings.model == "picture" else FITS
+    """Fit real data several times under each transform, and weigh the transforms by their precision."""
+    fits = 1 if settings.model == "picture" else math.ceil(FITS / len(transforms))
+    fills = []
+    for transform in transforms:
+        unit, scale = normalised(transformed(cells, transform))
+        moments = _averaged(unit.dense(), settings.in_units_of(scale), ranks, fits, seed, map_trials)
+        fills.append(untransformed(*moments, scale, transform))
+    means, stds = map(np.array, zip(*fills, strict=True))
+    least = stds.min(axis=0)
+    weights = np.divide(least, stds, out=np.ones_like(stds), where=stds > 0) ** 2
+    # The fills share their data and so their errors: averaging them narrows nothing.
+    std = least / np.sqrt(weights.mean(axis=0))
+    return Refined(np.average(means, axis=0, weights=weights), std, fits * len(transforms))
+
+
+def _averaged(
+    tensor: Array, settings: Settings, ranks: tuple[int, ...], fits: int, seed: int, map_trials: TrialMap
+) -> tuple[Array, Array]:
     hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
     trials = (Trial(tensor, hidden, settings, ranks, (seed, n), then_with_all=True) for n in range(fits))
     without = whole = Estimate(np.zeros(()), np.zeros(()), 0.0)
@@ -58,7 +80,7 @@ def refine(
     correction = sum(
         weight * part for weight, part in zip(weights, neighbourhood_means(residual), strict=True)
     )
-    return Refined(whole.mean + correction, widening**2 * _variance(whole, residual), fits, widening)
+    return whole.mean + correction, widening**2 * _variance(whole, residual)
 
 
 def _variance(estimate: Estimate, residual: Array) -> Array:

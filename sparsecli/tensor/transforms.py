@@ -15,9 +15,11 @@ def transformed(cells: Cells, transform: str) -> Cells:
     return cells.with_values({"sqrt": np.sqrt, "log": np.log1p}[transform](cells.values))
 
 
-def untransformed(mean: Array, variance: Array, transform: str) -> tuple[Array, Array]:
-    """The median and the standard deviation in the data's units, from the moments on a transformed scale."""
-    mean = np.maximum(mean, 0)
+def untransformed(mean: Array, variance: Array, scale: float, transform: str) -> tuple[Array, Array]:
+    """The median and standard deviation in the data's units, from moments of transformed data / `scale`."""
+    if transform == "none":  # Squaring the scale could overflow.
+        return scale * mean, scale * np.sqrt(variance)
+    mean, variance = np.maximum(scale * mean, 0), scale**2 * variance
     if transform == "sqrt":
         return mean**2, np.sqrt(4 * mean**2 * variance + 2 * variance**2)
     variance = np.minimum(variance, _WIDEST_LOG_VARIANCE)

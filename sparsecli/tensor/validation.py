@@ -10,10 +10,8 @@ from sparsecli.tensor.settings import Settings
 
 # More hidden cells judge better, and leave a fit that is less like the one on all of them.
 LEAST_HIDDEN, MOST_HIDDEN, ENOUGH_CELLS = 0.05, 0.1, 1000
-# Fits that are averaged begin without this share of the cells, each its own, so that they differ more.
-LEFT_OUT_AT_FIRST = 0.15
 # These fits stop early: averaging several gains more than finishing one.
-FIRST_SWEEPS, FURTHER_SWEEPS = 30, 8
+FIRST_SWEEPS, FURTHER_SWEEPS = 38, 8
 
 
 def like_the_gaps(missing: Array, random: np.random.Generator) -> Array:
@@ -61,16 +59,17 @@ class Trial:
 def run_trial(trial: Trial) -> list[Estimate]:
     """The estimate without the hidden cells and, if asked for, after going on with them."""
     random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor)
-    varied = trial.then_with_all and trial.settings.model != "picture"
-    first = np.where(random.random(seen.shape) < LEFT_OUT_AT_FIRST, np.nan, seen) if varied else seen
-    cells, scale = normalised(Cells.of(first))
+    cells, scale = normalised(Cells.of(seen))
     search = Search(cells, trial.settings, trial.ranks, random, scale)
     search.settle(FIRST_SWEEPS)
 
-    def estimate(tensor: Array) -> Estimate:
-        search.model.observe(data := Cells.of(tensor / scale))
-        search.settle(FURTHER_SWEEPS)
+    def estimate(data: Cells) -> Estimate:
         mean, variance = search.model.completed_by(data).predict()
         return Estimate(scale * mean, scale**2 * variance, scale**2 / search.model.noise.precision)
 
-    return [estimate(seen), estimate(trial.tensor)] if trial.then_with_all else [estimate(seen)]
+    estimates = [estimate(cells)]
+    if trial.then_with_all:
+        search.model.observe(whole := Cells.of(trial.tensor / scale))
+        search.settle(FURTHER_SWEEPS)
+        estimates.append(estimate(whole))
+    return estimates

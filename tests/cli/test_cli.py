@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -47,7 +48,7 @@ def test_a_bad_file_gets_exit_code_2_and_its_name(cli, sample_data, command, fau
     content = {
         "empty": b"",
         "truncated": table[: table.index(b",tea")] if command == "forecast" else scan[:3000],
-        "wrong kind": scan if command == "forecast" else table,
+        "wrong kind": gzip.compress(table, mtime=0)[4:],
     }
     if fault in content:
         Path("bad.input").write_bytes(content[fault])

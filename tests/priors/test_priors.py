@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import integrate, optimize, stats
+from scipy.special import kv
 
 from sparsecli import priors
 
@@ -87,4 +88,14 @@ def test_a_table_stays_within_half_a_percent():
     prior, squared_norms = priors.Horseshoe(0.3), np.geomspace(1e-4, 1e7, 300)
     np.testing.assert_allclose(
         priors.Tabulated(prior).precision(squared_norms), prior.precision(squared_norms), rtol=5e-3
+    )
+
+
+@pytest.mark.parametrize("size", [30, 39, 41, 90])
+def test_the_hyperbolic_prior_of_a_large_group_agrees_with_scipy(size):
+    squared_norm = np.array([5.0, 50.0, 500.0])
+    order, radius = -0.5 - size / 2, np.sqrt(1 + squared_norm)
+    expected = kv(order - 1, radius) / kv(order, radius) / radius
+    np.testing.assert_allclose(
+        priors.GeneralisedHyperbolic().precision(squared_norm, size), expected, rtol=1e-6
     )

@@ -1,0 +1,204 @@
+"""Benchmarks of `sparsecli complete`: python benchmarks/complete.py [SECTION ...]."""
+
+import itertools
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import tensorly
+from measure import SPARSECLI, data_folder, measure, print_table, run_sections
+from scipy.optimize import linear_sum_assignment
+from skimage import data, restoration, transform
+from tensorly.decomposition import parafac
+from threadpoolctl import threadpool_limits
+
+import sparsecli
+
+SIDE, SEEDS = 30, 10
+SWEPT_RANKS = (3, 6, 9, 12, 18, 24, 30)
+
+
+def damaged(signal, decibels, missing, random):
+    """The signal with noise, and which of its cells are hidden."""
+    noisy = signal + random.normal(0, signal.std() * 10 ** (-decibels / 20), signal.shape)
+    return noisy, random.random(signal.shape) < missing
+
+
+def rebuilt(result):
+    return tensorly.cp_to_tensor((result["weights"], [result[f"factors/{n}"] for n in range(3)]))
+
+
+def swept_parafac(noisy, hidden, random):
+    """TensorLy at the rank that does best on a tenth of the observed cells, fitted again to all of them."""
+
+    def fit(rank, seen):
+        mask = None if seen.all() else seen
+        return tensorly.cp_to_tensor(parafac(noisy * seen, rank, mask=mask, init="random", random_state=0))
+
+    check = ~hidden & (random.random(hidden.shape) < 0.1)
+    best = min(SWEPT_RANKS, key=lambda rank: np.sum((fit(rank, ~hidden & ~check) - noisy)[check] ** 2))
+    return fit(best, ~hidden)
+
+
+def rank_grid(_: Path) -> None:
+    rows, totals = [], np.zeros(7)
+    for rank, decibels, missing in itertools.product((6, 12, 24), (10, 0), (0, 0.5, 0.8)):
+        sums = np.zeros(7)
+        for seed in range(SEEDS):
+            random = np.random.default_rng([rank, decibels, round(100 * missing), seed])
+            signal = tensorly.cp_to_tensor((None, list(random.standard_normal((3, SIDE, rank)))))
+            noisy, hidden = damaged(signal, decibels, missing, random)
+            start = time.process_time()
+            result = sparsecli.complete(np.where(hidden, np.nan, noisy))
+            middle = time.process_time()
+            peer = swept_parafac(noisy, hidden, random)
+            seconds = middle - start, time.process_time() - middle
+            inside = np.abs(result["completed"] - noisy) <= 1.96 * result["std"]
+            errors = (
+                np.linalg.norm(fit - signal) / np.linalg.norm(signal) for fit in (rebuilt(result), peer)
+            )
+            sums += (result["rank"] == rank, inside[hidden].sum(), hidden.sum(), *errors, *seconds)
+        rows.append([rank, decibels, f"{missing:.0%}", *grid_figures(sums, SEEDS)])
+        totals += sums
+    rows.append(["all", "", "", *grid_figures(totals, SEEDS * len(rows))])
+    headings = ["Rank", "dB", "missing", "exact", "95% cover", "error", "TensorLy's", "CPU s", "TensorLy's"]
+    print_table("The rank grid", headings, rows)
+
+
+def grid_figures(sums, fits):
+    exact, inside, hidden, *means = sums
+    coverage = f"{inside / hidden:.1%}" if hidden else ""
+    return [f"{exact:.0f} of {fits}", coverage, *(f"{total / fits:.3f}" for total in means)]
+
+
+def other_models(_: Path) -> None:
+    def tucker(random):
+        factors = [random.standard_normal((SIDE, rank)) for rank in (4, 5, 6)]
+        return tensorly.tucker_to_tensor((random.standard_normal((4, 5, 6)), factors))
+
+    def train(random):
+        bonds = itertools.pairwise((1, 4, 6, 1))
+        return tensorly.tt_to_tensor([random.standard_normal((left, SIDE, right)) for left, right in bonds])
+
+    rows = []
+    models = (("tucker", tucker, [4, 5, 6]), ("tt", train, [4, 6]))
+    for (model, draw, ranks), (decibels, missing) in itertools.product(models, ((10, 0.5), (0, 0.8))):
+        exact, start = 0, time.process_time()
+        for seed in range(SEEDS):
+            random = np.random.default_rng(seed)
+            noisy, hidden = damaged(draw(random), decibels, missing, random)
+            exact += sparsecli.complete(noisy, mask=~hidden, model=model)["rank"].tolist() == ranks
+        seconds = (time.process_time() - start) / SEEDS
+        rows.append([f"{model} {ranks}", decibels, f"{missing:.0%}", f"{exact} of {SEEDS}", f"{seconds:.1f}"])
+    print_table("Tucker and tensor train", ["Model", "dB", "missing", "exact", "CPU s"], rows)
+
+
+def public(name, dataset="tensor"):
+    with h5py.File(data_folder() / "tensor" / f"{name}.h5") as file:
+        return file[dataset][()]
+
+
+def traffic(_: Path) -> None:
+    def row(name, whole_days):
+        truth = public(name)
+        draws = np.random.RandomState(1000).rand(*truth.shape[:2], 1 if whole_days else truth.shape[2])
+        hidden = np.broadcast_to(np.round(draws + 0.1) == 0, truth.shape)
+        start = time.process_time()
+        result = sparsecli.complete(truth, mask=~hidden)
+        scored = hidden & ~np.isnan(truth)
+        errors = np.abs(result["completed"] - truth)[scored]
+        return [
+            name,
+            "whole days" if whole_days else "cells",
+            f"{np.mean(errors / truth[scored]):.4f} / {np.sqrt(np.mean(errors**2)):.2f}",
+            f"{np.mean(errors <= 1.96 * result['std'][scored]):.1%}",
+            f"{result['rank']}, {result['transform']}",
+            f"{time.process_time() - start:.0f}",
+        ]
+
+    cases = itertools.product(("hangzhou_metro", "birmingham_parking"), (False, True))
+    headings = ["Data", "hidden", "MAPE / RMSE", "95% cover", "rank, transform", "CPU s"]
+    print_table("Traffic, 40% hidden", headings, itertools.starmap(row, cases))
+
+
+def amino(_: Path) -> None:
+    tensor, concentrations = public("amino"), public("amino", "concentrations")
+    seen, rows = np.random.default_rng(0).random(tensor.shape) >= 0.7, []
+    for rank in (3, None):
+        result = sparsecli.complete(tensor, mask=seen, rank=rank)
+        correlations = np.abs(np.corrcoef(concentrations.T, result["factors/0"][:, :3].T)[:3, 3:])
+        matched = correlations[linear_sum_assignment(-correlations)]
+        shares = ", ".join(f"{share:.1%}" for share in result["shares/0"][:5])
+        rows.append([rank or "learned", result["rank"], shares, f"{matched.min():.4f}"])
+    print_table("Amino acids, 70% hidden", ["--rank", "rank", "largest shares", "least correlation"], rows)
+
+
+def enron(_: Path) -> None:
+    counts, start = public("enron"), time.process_time()
+    first, *others = (
+        sparsecli.complete(counts, nonnegative=True, transform="log", seed=seed)["factors/0"]
+        for seed in range(5)
+    )
+    recurring = np.sum(np.min([(first.T @ other).max(axis=1) for other in others], axis=0) > 0.9)
+    row = [first.shape[1], recurring, f"{(time.process_time() - start) / 5:.0f}"]
+    print_table("Enron", ["Components", "whose senders recur in five seeds", "CPU s a fit"], [row])
+
+
+def picture(_: Path) -> None:
+    truth = transform.resize(data.astronaut(), (256, 256), anti_aliasing=True)
+
+    def psnr(fill):
+        return f"{-10 * np.log10(np.mean((np.clip(fill, 0, 1) - truth) ** 2)):.2f}"
+
+    def folded(array):
+        """Rows and columns interleaved bit by bit, in eight modes of four and one of colours."""
+        return (
+            array.reshape(*[2] * 16, 3)
+            .transpose(*np.arange(16).reshape(2, 8).T.ravel(), 16)
+            .reshape(*[4] * 8, 3)
+        )
+
+    rows = []
+    for name, channels in (("single values", 3), ("whole pixels", 1)):
+        seen = np.broadcast_to(np.random.default_rng(0).random((256, 256, channels)) >= 0.8, truth.shape)
+        start = time.process_time()
+        default = sparsecli.complete(truth, mask=seen)["completed"]
+        seconds = f"{time.process_time() - start:.0f}"
+        plain = sparsecli.complete(truth, mask=seen, refine="never")["completed"]
+        many_modes = np.empty(truth.size)
+        many_modes[folded(np.arange(truth.size))] = sparsecli.complete(
+            folded(truth), mask=folded(seen), model="tt", max_rank=16, refine="never", transform="none"
+        )["completed"]
+        biharmonic = [restoration.inpaint_biharmonic(truth[..., c], ~seen[..., c]) for c in range(3)]
+        peer = tensorly.cp_to_tensor(parafac(truth * seen, 20, mask=seen, init="random", random_state=0))
+        fills = (plain, many_modes.reshape(truth.shape), np.dstack(biharmonic), np.where(seen, truth, peer))
+        rows.append([name, psnr(default), seconds, *map(psnr, fills)])
+    headings = ["Missing", "default", "CPU s", "--refine never", "folded", "biharmonic", "TensorLy, rank 20"]
+    print_table("astronaut, 80% missing: PSNR", headings, rows)
+
+
+def large(folder: Path) -> None:
+    shape, rank, rows = (2000, 2000, 500), 10, []
+    for count in (1_000_000, 10_000_000):
+        random = np.random.default_rng(0)
+        factors = [random.standard_normal((length, rank)) for length in shape]
+        index = np.unravel_index(random.choice(np.prod(shape), count + 10_000, replace=False), shape)
+        signal = sum(
+            np.prod([f[i, r] for f, i in zip(factors, index, strict=True)], axis=0) for r in range(rank)
+        )
+        cells = np.column_stack([*(i + 1 for i in index), signal + random.standard_normal(len(signal))])
+        for name, part in (("seen.tns", cells[:count]), ("wanted.tns", cells[count:])):
+            np.savetxt(folder / name, part, "%d %d %d %.5f")
+        command = ("complete", "seen.tns", "--predict", "wanted.tns", "-o", "large.h5", "--quiet")
+        cost = measure(*SPARSECLI, *command, cwd=folder)
+        result = sparsecli.load(folder / "large.h5")
+        error = np.sqrt(np.mean((result["predicted/completed"] - cells[count:, 3]) ** 2))
+        figures = f"{error:.3f}", f"{cost.cpu_seconds:.0f}", f"{cost.peak_bytes / 1e9:.2f}"
+        rows.append([f"{count:,}", result["rank"], *figures])
+    print_table("2000×2000×500, rank 10", ["Cells", "rank", "RMSE over the noise", "CPU s", "GB"], rows)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        run_sections(rank_grid, other_models, traffic, amino, enron, picture, large)

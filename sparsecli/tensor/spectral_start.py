@@ -1,0 +1,30 @@
+"""A start for CP where so few cells are observed that random factors would never find the signal."""
+
+import numpy as np
+from scipy import sparse
+
+from sparsecli.tensor.cells import Array, Cells, distinct_columns
+
+# Steps of subspace iteration. Few of them leave part of the random start, which keeps components apart.
+STEPS = 20
+
+
+def steered(cells: Cells, mode: int, draw: Array) -> Array:
+    """Random columns, turned towards the leading eigenvectors of the unfolding's Gram matrix.
+
+    Its diagonal is left out: each cell meets itself there, which would drown the rare pairs in one fibre.
+    """
+    _, fibre = distinct_columns(np.delete(cells.index, mode, axis=0))
+    shared = np.bincount(fibre)[fibre] > 1
+    if not shared.any() or len(draw) <= draw.shape[1]:
+        return draw
+    fibre = np.unique(fibre[shared], return_inverse=True)[1]
+    # Roots of the sizes keep a few large cells from owning the eigenvectors.
+    values = np.sign(cells.values[shared]) * np.sqrt(np.abs(cells.values[shared]))
+    unfolding = sparse.csr_array((values, (cells.index[mode, shared], fibre)), (len(draw), fibre.max() + 1))
+    diagonal = (abs(unfolding) ** 2).sum(axis=1)[:, None]
+    basis = draw
+    for _ in range(STEPS):
+        basis = np.linalg.qr(unfolding @ (unfolding.T.conj() @ basis) - diagonal * basis).Q
+    start = basis @ (basis.T.conj() @ draw)
+    return np.asarray(start * np.linalg.norm(draw) / np.linalg.norm(start))
