@@ -25,13 +25,14 @@ from sparsecli.jobs.prune.setting import prepare
 from sparsecli.network.learner import Learner
 from sparsecli.network.losses import Classification, one_hot
 from sparsecli.network.nodes import count_size
+from sparsecli.network.pruning import taught_by
 from sparsecli.network.training import Course, Rows, train
 from sparsecli.options.prune import PruneOptions
 
 FOLDER = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 SEEDS = range(int(os.environ.get("SEEDS", "3")))
 OTHER_PRIORS = ("student-t", "laplace", "generalised-hyperbolic", "horseshoe")
-LINK_EPOCHS, LENET_EPOCHS, ADVERSARIAL_EPOCHS = 10, 10, 5
+LINK_EPOCHS, LENET_EPOCHS, ADVERSARIAL_EPOCHS = 8, 7, 4
 
 
 @functools.cache
@@ -189,7 +190,8 @@ def magnitude(folder):
     def one(seed, keep):
         setting, plan, dense = restored_dense(seed)
         peer = MagnitudeLearner(dense.network)
-        train(peer, setting.course, 1, plan.epochs, keep * count_size(dense.network)[0])
+        lessons = taught_by(dense.network, setting.course)
+        train(peer, lessons, 1, plan.epochs, keep * count_size(dense.network)[0])
         return accuracy(exported(setting, peer.nodes))
 
     rows = ([f"{keep:.0%}", spread([one(seed, keep) for seed in SEEDS])] for keep in (0.04,))
@@ -201,12 +203,18 @@ def priors(folder):
 
 
 def links(folder):
+    flags = {"prior": "ibp", "epochs": LINK_EPOCHS}
+
     def rows():
-        flags = {"prior": "ibp", "epochs": LINK_EPOCHS}
         yield row("dense, with winners", runs_of(keep=0.1, **flags), "dense_")
         yield from (row(f"`--keep {keep}`", runs_of(keep=keep, **flags)) for keep in (0.1, 0.25))
 
     table("Indian buffet process (links)", rows())
+    costs = [
+        pruned(seed, keep=0.1, **flags).seconds / dense_stage(seed, True, None, LINK_EPOCHS, None).seconds
+        for seed in SEEDS
+    ]
+    print(f"\nCPU time of pruning to 10%, over that of dense training: {spread(costs)}")
 
 
 def convolutions(folder):
@@ -228,23 +236,22 @@ def convolutions(folder):
 def adversarial(folder):
     def rows():
         for units, prior in ("ReLU", "normal-jeffreys"), ("winners", "ibp"):
-            runs = runs_of(prior=prior, keep=0.25, adversarial=8 / 255, epochs=ADVERSARIAL_EPOCHS)
+            metrics = pruned(
+                0, prior=prior, keep=0.25, adversarial=8 / 255, epochs=ADVERSARIAL_EPOCHS
+            ).metrics
             kinds = {"dense_": "dense", "": "pruned", "stochastic_": "pruned, drawn at random"}
             for prefix, kind in kinds.items():
-                if (keys := [prefix + "accuracy", prefix + "adversarial_accuracy"])[0] in runs[0].metrics:
-                    yield (
-                        f"{units}, {kind}",
-                        *(spread([100 * run.metrics[key] for run in runs]) for key in keys),
-                    )
+                if (keys := [prefix + "accuracy", prefix + "adversarial_accuracy"])[0] in metrics:
+                    yield f"{units}, {kind}", *(f"{100 * metrics[key]:.2f}" for key in keys)
 
     print_table("Attacks of 8/255 (adversarial)", ["Network", "Natural, %", "PGD-20, %"], rows())
 
 
 def search(folder):
-    runs = runs_of()
+    runs = [pruned(0)]
     table("Without --keep (search)", [row("dense", runs, "dense_"), row("pruned", runs)])
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(nodes, speed, magnitude, priors, links, convolutions, adversarial, search)
+        run_sections(nodes, speed, magnitude, links, convolutions, adversarial, search, priors)

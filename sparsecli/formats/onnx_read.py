@@ -11,6 +11,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from sparsecli.core.errors import InputError, listing
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.onnx_file import BYTES_PER_WEIGHT
 from sparsecli.formats.onnx_interface import Interface
 from sparsecli.formats.onnx_operators import OPERATORS
 from sparsecli.formats.onnx_tensors import Builder, Tensor, UnsupportedError
@@ -22,7 +24,7 @@ from sparsecli.network.graph import Network
 CONSTANT_OPERATORS = frozenset(
     {"Add", "Cast", "CastLike", "Concat", "Constant", "Div", "Flatten", "Gather", "Identity", "Mul", "Neg"}
     | {"Reciprocal", "ReduceProd", "Reshape", "Shape", "Slice", "Sqrt", "Squeeze", "Sub", "Transpose"}
-    | {"Expand", "Unsqueeze"}
+    | {"Expand", "ScatterElements", "Unsqueeze"}
 )
 # Stands for a free batch size in shape arithmetic. It is a prime that no layer's width is likely to be.
 ANY_BATCH = 1_000_003
@@ -117,6 +119,8 @@ def _run(node: onnx.NodeProto, sources: list[Any], builder: Builder) -> Any:
         return numpy_helper.to_array(attributes["value"])
     if node.op_type == "Expand":  # As a view, because the batch that stands for any size is large.
         return np.broadcast_to(sources[0], np.broadcast_shapes(sources[0].shape, tuple(sources[1])))
+    values = sum(np.size(source) for source in sources)
+    require_memory(BYTES_PER_WEIGHT * values, f"A constant of {values:,} values in the network")
     from onnx.reference import ReferenceEvaluator
 
     feeds = dict(zip(node.input, sources, strict=True))

@@ -23,6 +23,8 @@ OPSET = 14
 DILATED_AVERAGE_OPSET = 19
 # Taking one input costs about as much as this many multiply-adds.
 TAKE_COST = 60
+# A layer is stored as its links and their places if at most this share is left, and this many are gone.
+LISTED_SHARE, LISTED_ZEROS = 0.4, 256
 
 
 def write_pruned(network: Network, interface: Interface, kept: Array, channels: int) -> bytes:
@@ -110,9 +112,9 @@ class _Graph:
         match operation:
             case Layer(weight, bias, None):
                 flat = self.node("Flatten", x) if len(shape) > 1 else x
-                return self.node("Gemm", flat, weight.reshape(len(weight), -1).T, bias)
+                return self.node("Gemm", flat, self._weights(weight.reshape(len(weight), -1).T, 0), bias)
             case Layer(weight, bias, Window() as window):
-                return self.node("Conv", x, weight, bias, **_attributes(window))
+                return self.node("Conv", x, self._weights(weight, 1), bias, **_attributes(window))
             case Depthwise(kernels, window):
                 return self.node("Conv", x, kernels[:, None], group=len(kernels), **_attributes(window))
             case Affine(scale, shift):
@@ -142,6 +144,18 @@ class _Graph:
             case Winner():
                 return self._winner(x, shape)
         raise TypeError(f"{operation} has no ONNX form")
+
+    def _weights(self, weight: Array, input_axis: int) -> Array | str:
+        """Runtimes spread the links out once, as they load. Few of them read ONNX's own sparse tensors."""
+        places = np.flatnonzero(weight)
+        # The zeros of dropped inputs do not count, so that a network pruned by nodes has plain matrices.
+        by_input = np.moveaxis(weight, input_axis, 0).reshape(weight.shape[input_axis], -1)
+        entries = by_input[by_input.any(axis=1)].size
+        if len(places) > min(LISTED_SHARE * entries, entries - LISTED_ZEROS):
+            return weight
+        zeros = self.node("Expand", 0.0, np.array([weight.size], np.int64))
+        spread = self.node("ScatterElements", zeros, places.astype(np.int32), weight.ravel()[places])
+        return self.node("Reshape", spread, np.array(weight.shape, np.int64))
 
     def _gelu(self, x: str, *, by_tanh: bool) -> str:
         if by_tanh:

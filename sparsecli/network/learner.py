@@ -1,6 +1,8 @@
 """A network with what it needs to learn. This one learns point weights; the posteriors build on it."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +14,11 @@ from sparsecli.network.losses import Likelihood
 from sparsecli.network.nodes import Nodes, Selection
 
 # Adam's step for an untrained network. Larger steps learn sooner and kill more units.
-FRESH_RATE = 2e-3
+FRESH_RATE = 1.4e-3
 # Adam's step for a trained layer, as a share of its RMS weight, so that a layer's units do not matter.
-RELATIVE_RATE = 0.03
+RELATIVE_RATE = 0.018
 # The share by which point weights decay in a step at full pace.
-WEIGHT_DECAY = 6e-4
+WEIGHT_DECAY = 4e-4
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,20 @@ class Learner:
             self.weights.append(Parameter(layer.weight, rate))
             self.biases.append(Parameter(layer.bias, rate))
         self.parameters = {"weight": self.weights, "bias": self.biases}
+
+    def aim(self, size: float) -> None:
+        """Hear of the size at which the coming stage ends. Point weights learn alike at any size."""
+
+    @contextlib.contextmanager
+    def restrained(self, boldness: float) -> Iterator[None]:
+        """For a while, all that moves the means learns at this share of its rate. Variances are free."""
+        groups = (group for name, group in self.parameters.items() if name != "log_spread")
+        rates = {parameter: parameter.rate for group in groups for parameter in group}
+        for parameter, rate in rates.items():
+            parameter.rate = boldness * rate
+        yield
+        for parameter, rate in rates.items():
+            parameter.rate = rate
 
     def use_means(self) -> None:
         """Make the network the deterministic one."""

@@ -15,10 +15,10 @@ from sparsecli.network.link_posterior import LinkPosterior
 from sparsecli.network.losses import Regression
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.scale_posterior import ScalePosterior
-from sparsecli.network.training import SAMPLE_ROWS, Course, Rows, batch_rows, train
+from sparsecli.network.training import CLEARLY_BETTER, SAMPLE_ROWS, Course, Rows, batch_rows, train, validate
 
 # The share of the pruned network's targets that is the dense network's answer rather than the label.
-DISTILLATION = 0.5
+DISTILLATION = 0.75
 # What a search may lose: one point of accuracy, or 0.01 of R².
 TOLERANCE = 0.01
 # A search ends after this many halvings in a row have lost more.
@@ -27,6 +27,11 @@ PATIENCE = 2
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
 # A regression's noise variance is at least this share of the targets'. Less would switch the prior off.
 LEAST_NOISE = 1e-3
+# A network that came trained may know more than this many rows can teach, and would forget it. So each stage
+# is tried at these shares of the learning rate. At zero, only the hand-over of removed nodes changes a mean.
+FEW_ROWS, BOLDNESS = 20_000, (1.0, 0.1, 0.0)
+# Stages are numbered below this, and their further tries in multiples of it.
+MOST_STAGES = 100
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Plan:
     """Zero for a network that is already trained."""
     epochs: int
     """Those of pruning, or of each step of a search."""
+
+    def tries(self, rows: int) -> tuple[float, ...]:
+        """The shares of the learning rate at which each stage of pruning is tried."""
+        return BOLDNESS if not self.dense_epochs and rows < FEW_ROWS else BOLDNESS[:1]
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,7 @@ def prune(network: Network, course: Course, plan: Plan) -> Pruned:
     full = count_size(dense.network)[plan.multiply_adds]
     curves[-1][:, 3] = full
 
-    lessons, rows = _taught_by(dense.network, course), len(course.training)
+    lessons, rows = taught_by(dense.network, course), len(course.training)
     student: Learner = (
         LinkPosterior(dense.network, rows)
         if plan.prior == "ibp"
@@ -85,13 +94,15 @@ def prune(network: Network, course: Course, plan: Plan) -> Pruned:
     if plan.keep is None:
         student = _search(student, dense, course, lessons, plan, curves)
     else:
-        curves.append(train(student, lessons, 1, plan.epochs, plan.keep * full))
+        student, curve = _shrunk(student, lessons, plan, 1, plan.keep * full)
+        curves.append(curve)
     student.use_means()
     variances = drop_unread(student.nodes, student.variances())
     return Pruned(dense.network, student.nodes, variances, np.concatenate(curves))
 
 
-def _taught_by(teacher: Network, course: Course) -> Course:
+def taught_by(teacher: Network, course: Course) -> Course:
+    """The course with the teacher's answers mixed into its training targets."""
     training, validation, likelihood = course.training, course.validation, course.likelihood
     answers = likelihood.expected(teacher.predict(training.inputs))
     if isinstance(likelihood, Regression):
@@ -101,15 +112,28 @@ def _taught_by(teacher: Network, course: Course) -> Course:
     return dataclasses.replace(course, training=Rows(training.inputs, targets), likelihood=likelihood)
 
 
+def _shrunk(student: Learner, lessons: Course, plan: Plan, stage: int, size: float) -> tuple[Learner, Array]:
+    """A copy of the student after a stage, and its curve. A timid try must be clearly better to be taken."""
+    tried = []
+    for number, boldness in enumerate(plan.tries(len(lessons.training))):
+        learner = copy.deepcopy(student)
+        with learner.restrained(boldness):
+            curve = train(learner, lessons, stage + number * MOST_STAGES, plan.epochs, size)
+        tried.append((validate(learner, lessons)[1] * (1 if number else CLEARLY_BETTER), learner, curve))
+    return min(tried, key=lambda one: one[0])[1:]
+
+
 def _search(
     student: Learner, dense: Learner, course: Course, lessons: Course, plan: Plan, curves: list[Array]
 ) -> Learner:
-    """Halve the network again and again, and give the smallest one that stays within the tolerance."""
+    """Halve the network again and again. From the smallest within the tolerance, try half a step more."""
     smallest, bar = smallest_size(dense.network, plan), _Marks.of(dense, course, course.validation)
-    best, since_best, stage = None, list[Array](), 0
+    whole = best = student
+    since_best, stage = list[Array](), 0
     while len(since_best) < PATIENCE and student.size() > smallest:
         stage += 1
-        since_best.append(train(student, lessons, stage, plan.epochs, max(student.size() / 2, smallest)))
+        student, curve = _shrunk(student, lessons, plan, stage, max(student.size() / 2, smallest))
+        since_best.append(curve)
         marks = _Marks.of(student, course, course.validation)
         if stage == 1 and not plan.dense_epochs and not marks.reach(bar):
             # A network that came trained may know the validation rows by heart. If the student does as well
@@ -119,16 +143,13 @@ def _search(
                 bar = marks
         if marks.reach(bar):
             curves += since_best
-            best, since_best = copy.deepcopy(student), []
-    if best is None:
-        return dense
+            best, since_best = student, []
     if best.size() > smallest:
-        student = copy.deepcopy(best)
-        curve = train(student, lessons, stage + 1, plan.epochs, max(best.size() / 2**0.5, smallest))
+        student, curve = _shrunk(best, lessons, plan, stage + 1, max(best.size() / 2**0.5, smallest))
         if _Marks.of(student, course, course.validation).reach(bar):
             curves.append(curve)
             return student
-    return best
+    return dense if best is whole else best
 
 
 @dataclass(frozen=True)

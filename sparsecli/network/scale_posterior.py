@@ -13,11 +13,12 @@ from sparsecli.network.learner import Learner, Sample, fan_out, per_input
 from sparsecli.network.node_priors import node_prior
 from sparsecli.network.removal import remove_nodes
 
-# The weight of the KL term. The plain bound, at 1, underfits; much less overfits.
-KL_WEIGHT = 0.15
+# The weight of the KL term if all nodes stay, and its limit. It grows with the cube root of the compression:
+# a tight budget needs a prior that sorts the nodes sooner, and under a loose one that prior would underfit.
+KL_WEIGHT, MOST_KL_WEIGHT = 0.075, 0.3
 # The first σ, as a share of the layer's RMS weight, and Adam's step for log σ.
 FIRST_SPREAD = 0.1
-SPREAD_RATE = 0.01
+SPREAD_RATE = 0.03
 # Steps between updates of q(γ). It changes slowly, and some priors need a quadrature.
 PRECISION_STEPS = 32
 
@@ -28,6 +29,7 @@ class ScalePosterior(Learner):
     def __init__(self, network: Network, prior: str, rows: int, *, multiply_adds: bool = False) -> None:
         super().__init__(network, trained=True)
         self.prior, self.kl_weight, self.multiply_adds = prior, KL_WEIGHT / rows, multiply_adds
+        self._rows, self._full_size = rows, self.size()
         self.log_spreads = self.parameters["log_spread"] = [
             Parameter(np.full_like(weight.value, np.log(FIRST_SPREAD * unit)), SPREAD_RATE)
             for weight, unit in zip(self.weights, self.units, strict=True)
@@ -35,6 +37,9 @@ class ScalePosterior(Learner):
         self._deviations: list[Array] = []
         self._spreads: list[Array] = []
         self._precisions: list[Array] = []
+
+    def aim(self, size: float) -> None:
+        self.kl_weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MOST_KL_WEIGHT) / self._rows
 
     def use_draw(self, noise: Noise) -> None:
         # One draw serves the whole batch, so a noisy step needs no more matrix products than a plain one.

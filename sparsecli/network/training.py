@@ -15,8 +15,11 @@ from sparsecli.network.losses import Likelihood
 
 # Shares of a stage's steps: the pace rises over the first and falls to zero over the second.
 WARM_UP, COOL_DOWN = 0.02, 0.5
+# A stage of fewer steps takes longer ones, by the root of the ratio and up to this factor. Long steps get
+# further in a short stage, and leave more noise in a long one.
+UNHURRIED_STEPS, MOST_HASTE = 10_000, 3.0
 # The share of a stage over which the network shrinks, and the number of cuts that it takes.
-SHRINKING, CUTS = 0.5, 24
+SHRINKING, CUTS = 0.7, 24
 # Rows from which a cut is judged.
 SAMPLE_ROWS = 4096
 # An earlier epoch replaces the last only if its validation error is below this share of the last one's.
@@ -68,6 +71,8 @@ def batch_rows(rows: int) -> int:
 def train(learner: Learner, course: Course, stage: int, epochs: int, size: float | None = None) -> Array:
     """Train, while shrinking to `size`. Gives [epoch, (training loss, validation merit and error, size)]."""
     first_size, curve, best = learner.size(), np.empty((0, 4)), dict[str, Array]()
+    if size is not None:
+        learner.aim(size)
     if course.checkpoints is not None and (saved := course.checkpoints.load(f"stage{stage}")):
         learner.restore(saved)
         curve = saved["curve"]
@@ -115,6 +120,7 @@ def _epoch(
         noise.random.permutation(len(data)), math.ceil(len(data) / batch_rows(len(data)))
     )
     steps = epochs * len(batches)
+    haste = min(max(UNHURRIED_STEPS / steps, 1.0) ** 0.5, MOST_HASTE)
     for step, batch in enumerate(batches, epoch * len(batches) + 1):
         cuts, earlier_cuts = (min(int(at / steps / SHRINKING * CUTS), CUTS) for at in (step, step - 1))
         if size is not None and cuts > earlier_cuts:
@@ -133,7 +139,7 @@ def _epoch(
         trace = network.forward(inputs, None if size is None else noise)
         loss, gradient = course.likelihood.loss(trace.scores, targets)
         _check_finite(loss, epoch)
-        pace = min(step / (WARM_UP * steps), 1.0, (steps + 1 - step) / (COOL_DOWN * steps))
+        pace = haste * min(step / (WARM_UP * steps), 1.0, (steps + 1 - step) / (COOL_DOWN * steps))
         learner.learn(network.backward(trace, gradient), step, pace)
         total += loss
     return total / len(batches)

@@ -18,8 +18,10 @@ from sparsecli.formats.onnx_file import load_model, weight_files
 from sparsecli.formats.onnx_interface import Interface
 from sparsecli.formats.onnx_read import read_network
 from sparsecli.formats.onnx_write import write_network, write_pruned
-from sparsecli.network.graph import perceptron
+from sparsecli.network.graph import Network, perceptron, random_layer
+from sparsecli.network.layers import Flatten
 from sparsecli.network.nodes import Nodes
+from sparsecli.network.windows import Window
 
 EXPORTS = Path(__file__).parent / "onnx_exports"
 RANDOM = np.random.default_rng(0)
@@ -50,6 +52,22 @@ def check_round_trip(model, rows, expected):
     np.testing.assert_allclose(own, expected.reshape(len(rows), -1)[:, -own.shape[1] :], atol=1e-4, rtol=1e-4)
     np.testing.assert_allclose(run(content, rows), expected, atol=1e-4, rtol=1e-4)
     return imported
+
+
+@pytest.mark.parametrize(("name", "shape"), [("perceptron", (40,)), ("convolution", (8, 5, 5))])
+def test_few_links_make_a_small_file_that_can_be_read_again(name, shape):
+    network = Network(shape)
+    layer = random_layer((30, shape[0], *[5] * len(shape[1:])), RANDOM)
+    layer.window = Window.plain((5, 5)) if name == "convolution" else None
+    network.add(layer)
+    network.add(Flatten())
+    dense = write_network(network, Interface(shape, (30,)))
+    layer.weight *= RANDOM.random(layer.weight.shape) < 0.1
+    content = write_network(network, Interface(shape, (30,)))
+    assert len(content) < 0.4 * len(dense)
+    rows = RANDOM.standard_normal((7, *shape), np.float32)
+    np.testing.assert_allclose(run(content, rows), network.predict(rows).T, atol=1e-5)
+    check_round_trip(onnx.load_from_string(content), rows, network.predict(rows).T)
 
 
 @pytest.mark.parametrize("exporter", ["script", "dynamo"])

@@ -54,7 +54,8 @@ def metrics_of(finished):
     "prior", ["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp"]
 )
 def test_each_prior_meets_the_budget_and_the_file_scores_what_the_report_says(cli, data, prior):
-    metrics = metrics_of(cli("prune", "data.npz", *QUICK, "--keep", 0.3, "--prior", prior, "--json"))
+    flags = ("--hidden", "24,12", "--epochs", 60 if prior == "ibp" else 25, "--keep", 0.3, "--prior", prior)
+    metrics = metrics_of(cli("prune", "data.npz", *flags, "--json"))
     accuracy = np.mean(run("data.prune.onnx", data[0]).argmax(axis=1) == data[1])
     assert accuracy == pytest.approx(metrics["accuracy"], abs=0.003)
     assert accuracy > 0.8
@@ -150,7 +151,10 @@ def test_a_pytorch_network_without_labels_shrinks_and_keeps_its_ends(cli, name, 
     np.testing.assert_allclose(scores, own.reshape(scores.shape), atol=1e-4)
     dense = np.concatenate([run(network, pair) for pair in np.split(rows, 60)])
     assert scores.shape == dense.shape
-    assert np.abs(scores - dense).mean() < 0.06
+    # A classifier's logits are free up to a constant in each row.
+    differences = scores - dense
+    differences -= differences.mean(axis=-1, keepdims=True) * (metrics["task"] == "classify")
+    assert np.abs(differences).mean() < 0.06
 
 
 def test_a_scikit_learn_classifier_keeps_its_probabilities_and_its_classes(cli):

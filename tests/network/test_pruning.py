@@ -143,6 +143,17 @@ def test_a_run_that_is_stopped_again_and_again_ends_with_the_same_bits(prior, ke
         assert (ours.weight == theirs.weight).all()
 
 
+def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random):
+    network = perceptron((40, 30, 4), random)
+    network.layers[1].weight[:, :15] *= 8
+    network.layers[1].weight[:, 15:] *= 0.01
+    x = random.standard_normal((2200, 40), np.float32)
+    y = one_hot(network.predict(x).argmax(axis=0), 4)
+    course = Course(Rows(x[:150], y[:, :150]), Rows(x[150:200], y[:, 150:200]), Classification())
+    nodes = prune(network, course, Plan("normal-jeffreys", 0.6, False, 0, 30)).nodes
+    assert Classification().merits(nodes.network.predict(nodes.inputs(x[200:])), y[:, 200:]).mean() > 0.95
+
+
 def test_a_loss_that_is_not_finite_ends_training(random):
     network = perceptron((6, 5, 2), random)
     for layer in network.layers:

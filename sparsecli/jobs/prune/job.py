@@ -66,7 +66,8 @@ def prune_examples(
         )
     setting = prepare(examples, imported, options)
     plan = make_plan(setting, options)
-    done, expected = 0, plan.dense_epochs + plan.epochs * (1 if plan.keep else USUAL_SEARCH_STEPS)
+    stages = len(plan.tries(len(setting.course.training))) * (1 if plan.keep else USUAL_SEARCH_STEPS)
+    done, expected = 0, plan.dense_epochs + stages * plan.epochs
 
     def after_epoch(epochs: int) -> None:
         nonlocal done

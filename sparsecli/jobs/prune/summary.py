@@ -41,8 +41,9 @@ def summarise(
 ) -> Report:
     """`dense_bytes` is the size of the network's own file, if it came from one."""
     dense, labelled, course = Nodes(pruned.dense), examples.y is not None, setting.course
-    before = _measure(setting, dense, labelled) | {"file_bytes": dense_bytes or len(exported(setting, dense))}
-    after = _measure(setting, pruned.nodes, labelled) | {"file_bytes": file_bytes}
+    before = _measure(setting, dense, labelled, draws_winners=False)
+    after = _measure(setting, pruned.nodes, labelled, draws_winners=bool(pruned.nodes.network.winners))
+    before["file_bytes"], after["file_bytes"] = dense_bytes or len(exported(setting, dense)), file_bytes
     columns = [column for column in _COLUMNS if column[0] in after]
     preview = [["", *(heading for _, heading, _ in columns)]]
     for name, values in ("dense", before), ("pruned", after):
@@ -85,11 +86,11 @@ def summarise(
     return Report(read, assumed, learned, warnings, preview, metrics)
 
 
-def _measure(setting: Setting, nodes: Nodes, labelled: bool) -> dict[str, float]:
+def _measure(setting: Setting, nodes: Nodes, labelled: bool, *, draws_winners: bool) -> dict[str, float]:
     network, course, test = nodes.network, setting.course, setting.test
     inputs, noise = nodes.inputs(test.inputs), Noise(course.seed)
     found: dict[str, float] = dict(zip(("parameters", "multiply_adds"), count_size(network), strict=True))
-    for stochastic in (False, True) if network.winners else (False,):
+    for stochastic in (False, True) if draws_winners else (False,):
         prefix = "stochastic_" * stochastic
         for winner in network.winners:
             winner.relaxed, winner.kl_weight = False, 0.0
@@ -138,7 +139,7 @@ def _warnings(
             f"the dense network does no better than a constant guess. {remedy}{'.' * bool(plan.dense_epochs)}"
         )
     if not plan.keep and share >= 1:
-        warnings.append("even half the network lost too much, so nothing was removed. --keep sets a size.")
+        warnings.append("every cut lost more than a point, so nothing was removed. --keep sets a size.")
     elif not plan.keep and (lost := before[merit] - after[merit]) > TOLERANCE:
         warnings.append(
             f"on the {len(setting.test):,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
