@@ -109,6 +109,15 @@ def test_without_a_budget_a_table_keeps_its_accuracy_and_sheds_its_idle_columns(
     assert np.mean(result["class"][run("pumps.prune.onnx", rows).argmax(axis=1)] == table["state"]) > 0.9
 
 
+def test_a_table_with_a_blank_id_and_a_second_spelling(cli, sample_data):
+    table = pd.read_csv(sample_data / "pumps.csv", nrows=60)
+    table.loc[0, ["id", "state"]] = np.nan, "SOUND"
+    table.to_csv("pumps.csv", index=False)
+    finished = cli("prune", "pumps.csv", "--target", "state", "--hidden", 4, "--epochs", 1, "--keep", 0.9)
+    assert "'SOUND' and 'sound' in 'state' count as different" in finished.err
+    assert "id" not in sparsecli.load("pumps.prune.h5")["feature"]
+
+
 def test_regression_predicts_in_the_targets_units_and_leaves_out_rows_with_blanks(cli):
     x = np.random.default_rng(0).normal(size=(800, 4))
     table = pd.DataFrame(x, columns=list("abcd")).assign(price=5e4 + 1e3 * (np.abs(x[:, 0]) + x[:, 1]))

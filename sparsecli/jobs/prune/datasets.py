@@ -36,7 +36,7 @@ def datasets(setting: Setting, plan: Plan, pruned: Pruned, file: bytes, features
         squares = np.square(nodes.network.layers[index].weight) + pruned.variances[index]
         found |= {
             f"{group}/weight": (_as_in_file(mean), axes),
-            f"{group}/weight_variance": (np.square(_as_in_file(spread)), axes),
+            f"{group}/weight_variance": (np.square(_as_in_file(spread), dtype=float), axes),
             f"{group}/bias": (mean.bias, ("output",)),
             f"{group}/output": (nodes.kept[target], ("output",)),
             f"{group}/scale": (_scales(squares), ("node",)),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ def read_examples(path: Path, options: PruneOptions) -> Examples:
         )
     target = None if options.target is None else table.column(options.target, "--target")
     inputs: list[tuple[str, Array]] = []
-    notes, left_out, blank = [], [], {}
+    notes, warnings, left_out, blank = [], [], [], {}
     for column in table.columns:
         if column is target:
             continue
@@ -37,6 +38,7 @@ def read_examples(path: Path, options: PruneOptions) -> Examples:
             continue
         if encoded[0][0] != column.name:
             notes.append(f"'{column.name}' is one input of 0 or 1 for each of {listing(_categories(column))}")
+            warnings += _twins(column)
         inputs += encoded
         blank[column.name] = np.isnan(encoded[0][1])
     if not inputs:
@@ -47,8 +49,9 @@ def read_examples(path: Path, options: PruneOptions) -> Examples:
     y = None
     if target is not None:
         y = table.numbers(target) if target.kind == "number" else np.array(target.cells)
+        warnings += _twins(target) if target.kind == "text" else []
         blank[target.name] = np.array([cell in MISSING for cell in target.cells])
-    incomplete, warnings = np.any(list(blank.values()), axis=0), []
+    incomplete = np.any(list(blank.values()), axis=0)
     if incomplete.any():
         columns = listing(repr(name) for name, rows in blank.items() if rows.any())
         problem = f"{counted(int(incomplete.sum()), 'row')} with a blank in {columns}"
@@ -70,13 +73,24 @@ def _encode(table: Table, column: Column) -> list[tuple[str, Array]]:
         categories and {one.lower() for one in categories} <= {"yes", "no", "true", "false"}
     ):
         values = table.numbers(column)
-        counts_rows = len(np.unique(values)) == len(values) and bool((values % 1 == 0).all())
+        given = values[~np.isnan(values)]
+        counts_rows = len(np.unique(given)) == len(given) and bool((given % 1 == 0).all())
         is_counter = counts_rows and (not column.named or _COUNTER_NAME.fullmatch(column.name))
         return [] if is_counter else [(column.name, values)]
     if len(categories) > min(MOST_CATEGORIES, len(column.cells) // 2):
         return []
     cells = np.array(column.cells)
     return [(f"{column.name}={category}", (cells == category).astype(float)) for category in categories]
+
+
+def _twins(column: Column) -> list[str]:
+    """A warning if two categories look like spellings of one."""
+    seen: dict[str, str] = {}
+    for category in _categories(column):
+        plain = unicodedata.normalize("NFKC", category).casefold().rstrip(".")
+        if (first := seen.setdefault(plain, category)) != category:
+            return [f"'{first}' and '{category}' in '{column.name}' count as different. Are they the same?"]
+    return []
 
 
 def _categories(column: Column) -> list[str]:
