@@ -36,6 +36,7 @@ class Learner:
     def __init__(self, network: Network, *, trained: bool) -> None:
         self.network = network.copy()
         self.nodes = Nodes(self.network)
+        self.boldness = 1.0
         self.units = [root_mean_square(layer.weight) for layer in network.layers]
         self.weights, self.biases = [], []
         for layer, unit in zip(network.layers, self.units, strict=True):
@@ -54,7 +55,9 @@ class Learner:
         rates = {parameter: parameter.rate for group in groups for parameter in group}
         for parameter, rate in rates.items():
             parameter.rate = boldness * rate
+        self.boldness = boldness
         yield
+        self.boldness = 1.0
         for parameter, rate in rates.items():
             parameter.rate = rate
 

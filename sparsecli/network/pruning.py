@@ -29,7 +29,7 @@ FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
 LEAST_NOISE = 1e-3
 # A network that came trained may know more than this many rows can teach, and would forget it. So each stage
 # is tried at these shares of the learning rate. At zero, only the hand-over of removed nodes changes a mean.
-FEW_ROWS, BOLDNESS = 20_000, (1.0, 0.1, 0.0)
+FEW_ROWS, BOLDNESS = 20_000, (1.0, 0.2, 0.0)
 # Stages are numbered below this, and their further tries in multiples of it.
 MOST_STAGES = 100
 
@@ -48,7 +48,10 @@ class Plan:
 
     def tries(self, rows: int) -> tuple[float, ...]:
         """The shares of the learning rate at which each stage of pruning is tried."""
-        return BOLDNESS if not self.dense_epochs and rows < FEW_ROWS else BOLDNESS[:1]
+        if rows < FEW_ROWS:
+            return BOLDNESS[:1] if self.dense_epochs else BOLDNESS
+        # A search's stages are too short to win back what bold steps undo of a well trained network.
+        return BOLDNESS[:1] if self.keep else BOLDNESS[:2]
 
 
 @dataclass(frozen=True)
@@ -113,13 +116,14 @@ def taught_by(teacher: Network, course: Course) -> Course:
 
 
 def _shrunk(student: Learner, lessons: Course, plan: Plan, stage: int, size: float) -> tuple[Learner, Array]:
-    """A copy of the student after a stage, and its curve. A timid try must be clearly better to be taken."""
-    tried = []
+    """A copy of the student after a stage, and its curve. The validation rows choose among the tries."""
+    # A network that came trained may know those rows by heart, which flatters a timid try.
+    tried, head_start = [], 1.0 if plan.dense_epochs else CLEARLY_BETTER
     for number, boldness in enumerate(plan.tries(len(lessons.training))):
         learner = copy.deepcopy(student)
         with learner.restrained(boldness):
             curve = train(learner, lessons, stage + number * MOST_STAGES, plan.epochs, size)
-        tried.append((validate(learner, lessons)[1] * (1 if number else CLEARLY_BETTER), learner, curve))
+        tried.append((validate(learner, lessons)[1] * (1 if number else head_start), learner, curve))
     return min(tried, key=lambda one: one[0])[1:]
 
 

@@ -39,7 +39,9 @@ class ScalePosterior(Learner):
         self._precisions: list[Array] = []
 
     def aim(self, size: float) -> None:
-        self.kl_weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MOST_KL_WEIGHT) / self._rows
+        weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MOST_KL_WEIGHT)
+        # A restrained stage weakens the prior too. Frozen means leave only the variances, which need it all.
+        self.kl_weight = weight * (self.boldness or 1.0) / self._rows
 
     def use_draw(self, noise: Noise) -> None:
         # One draw serves the whole batch, so a noisy step needs no more matrix products than a plain one.
