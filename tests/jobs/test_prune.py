@@ -122,7 +122,9 @@ def test_regression_predicts_in_the_targets_units_and_leaves_out_rows_with_blank
     x = np.random.default_rng(0).normal(size=(800, 4))
     table = pd.DataFrame(x, columns=list("abcd")).assign(price=5e4 + 1e3 * (np.abs(x[:, 0]) + x[:, 1]))
     table.mask(table == x[7, 2]).to_csv("homes.csv")
-    finished = cli("prune", "homes.csv", "--target", "price", *QUICK, "--keep", 0.3)
+    finished = cli(
+        "prune", "homes.csv", "--target", "price", "--hidden", "24,12", "--epochs", 25, "--keep", 0.3
+    )
     assert "regression, as the targets have fractions" in finished.err
     assert "1 row with a blank in 'c'" in finished.err
     error = np.sqrt(np.mean((run("homes.prune.onnx", x)[:, 0] - table["price"]) ** 2))
