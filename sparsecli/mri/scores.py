@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.similarity import psnr, ssim
 from sparsecli.linear.operators import Array
 
 SMOOTHING_PIXELS = 1.5
 FOREGROUND_SHARE = 0.15
-# SSIM's window and its two stabilising constants, as scikit-image sets them.
-SSIM_WINDOW, SSIM_CONSTANTS = 7, (0.01, 0.03)
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,7 @@ def score(image: Array, reference: Array) -> Score:
         np.linalg.norm(ndimage.gaussian_laplace(values, SMOOTHING_PIXELS)[inside])
         for values in (error, reference)
     )
-    # Below the resolution of float32 an error means nothing, and zero would make the score infinite.
-    error_size = max(float(np.sqrt(np.mean(error[inside] ** 2))), float(np.finfo(np.float32).eps))
-    return Score(psnr=float(-20 * np.log10(error_size)), hfen=float(lost / detail))
+    return Score(psnr=psnr(float(np.mean(error[inside] ** 2))), hfen=float(lost / detail))
 
 
 @dataclass(frozen=True)
@@ -65,29 +62,11 @@ def central_square(image: Array) -> Array:
 
 def agreement(image: Array, reference: Array, peak: float) -> Agreement:
     """Compare the images' central squares."""
-    from scipy import ndimage
-
     ours, theirs = (central_square(values).astype(np.float64) / peak for values in (image, reference))
-
-    def local_mean(values: Array) -> Array:
-        margin = SSIM_WINDOW // 2
-        means: Array = ndimage.uniform_filter(values, SSIM_WINDOW)[margin:-margin, margin:-margin]
-        return means
-
-    first, second = local_mean(ours), local_mean(theirs)
-    product, squares = first * second, first**2 + second**2
-    unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
-    covariance = unbiased * (local_mean(ours * theirs) - product)
-    variances = unbiased * (local_mean(ours**2 + theirs**2) - squares)
-    dark, flat = np.square(SSIM_CONSTANTS)
-    similarity = (2 * product + dark) * (2 * covariance + flat) / ((squares + dark) * (variances + flat))
-    return Agreement(
-        float(np.mean((ours - theirs) ** 2)), float(np.mean(theirs**2)), float(similarity.mean())
-    )
+    return Agreement(float(np.mean((ours - theirs) ** 2)), float(np.mean(theirs**2)), ssim(ours, theirs))
 
 
 def volume_scores(slices: Sequence[Agreement]) -> dict[str, float]:
     """NMSE, PSNR and SSIM of a volume, background included."""
-    error, energy, ssim = np.mean([(part.squared_error, part.energy, part.ssim) for part in slices], axis=0)
-    error = max(error, float(np.finfo(np.float32).eps) ** 2)
-    return {"nmse": float(error / energy), "psnr": float(-10 * np.log10(error)), "ssim": float(ssim)}
+    error, energy, similarity = np.mean([(s.squared_error, s.energy, s.ssim) for s in slices], axis=0)
+    return {"nmse": float(error / energy), "psnr": psnr(error), "ssim": float(similarity)}

@@ -1,0 +1,42 @@
+"""Preconditioned conjugate gradients, on arrays of any shape and in their own precision."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+
+LinearMap = Callable[[Array], Array]
+
+
+def conjugate_gradients(
+    matrix: LinearMap,
+    target: Array,
+    *,
+    steps: int,
+    start: Array | None = None,
+    precondition: LinearMap = np.copy,
+    tolerance: float = 1e-6,
+) -> Array:
+    """Solve matrix(u) = target, until the preconditioned residual is `tolerance` times the first one."""
+    solution = np.zeros_like(target) if start is None else start.copy()
+    residual = target.copy() if start is None else target - matrix(start)
+    direction = precondition(residual)
+    size = first = _inner(residual, direction)
+    for _ in range(steps):
+        if size <= tolerance**2 * first:
+            break
+        image = matrix(direction)
+        if (curvature := _inner(direction, image)) <= 0:
+            break
+        solution += size / curvature * direction
+        residual -= size / curvature * image
+        scaled = precondition(residual)
+        previous, size = size, _inner(residual, scaled)
+        direction *= size / previous
+        direction += scaled
+    return solution
+
+
+def _inner(first: Array, second: Array) -> float:
+    return float(np.vdot(first, second).real)
