@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from sparsecli.api.load import load
     from sparsecli.api.prune import prune
     from sparsecli.api.reconstruct import reconstruct
+    from sparsecli.api.restore import restore
     from sparsecli.api.run import run
 
-__all__ = ["complete", "forecast", "load", "prune", "reconstruct", "run"]
+__all__ = ["complete", "forecast", "load", "prune", "reconstruct", "restore", "run"]
 
 
 def __getattr__(name: str) -> Any:

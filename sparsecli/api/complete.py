@@ -1,13 +1,12 @@
 """`sparsecli.complete`."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
-from sparsecli.batch.piece_map import PieceMap
-from sparsecli.core.progress import no_progress
+from sparsecli.api.calls import solved, with_nan
 from sparsecli.core.result import Result
 from sparsecli.formats.tensors import array_tensor
 from sparsecli.jobs.complete.job import complete_tensor
@@ -55,12 +54,5 @@ def complete(
             "workers": workers,
         }
     )
-    values = (
-        np.ma.filled(tensor * 1.0, np.nan) if isinstance(tensor, np.ma.MaskedArray) else np.asarray(tensor)
-    )
-    measured = None if mask is None else np.asarray(mask)
-    with threadpool_limits(1), PieceMap(options.workers or 1) as piece_map:
-        datasets, report = complete_tensor(
-            array_tensor(values, "The tensor"), measured, None, options, piece_map, no_progress
-        )
-    return Result.of(options.command, datasets, report, {"options": options.settings(), "seed": seed})
+    cells, measured = array_tensor(with_nan(tensor), "The tensor"), None if mask is None else np.asarray(mask)
+    return solved(options, functools.partial(complete_tensor, cells, measured, None, options))

@@ -106,10 +106,14 @@ class _Planner:
 
     def _task(self, job: Job, source: Path, options: SolverOptions) -> Task:
         targets = tuple(task_targets(job, source, options))
-        files = {
-            key: job.setting(key).path(fill(str(path), source, options, job.setting(key)))
-            for key, path in options.data_files().items()
-        }
+        files: dict[str, Path | tuple[Path, ...]] = {}
+        for key, value in options.file_options().items():
+            setting = job.setting(key)
+            if isinstance(value, Path):
+                files[key] = setting.path(fill(str(value), source, options, setting))
+            else:
+                patterns = [fill(str(path), source, options, setting) for path in value]
+                files[key] = tuple(self._sources(dataclasses.replace(setting, value=patterns)))
         options = options.model_copy(update=files) if files else options
         if source == STANDARD_STREAM and self._standard_input:
             return Task(self._standard_input, options, targets, piped=True)
@@ -118,7 +122,7 @@ class _Planner:
     def _register_reads(self, job: Job, task: Task) -> Task:
         after = set()
         for key, path in task.reads.items():
-            setting = job.inputs if key == "input" and job.inputs else job.setting(key)
+            setting = job.inputs if key == "input" and job.inputs else job.setting(key.split()[0])
             if (resolved := self._resolved(path)) in self._writers:
                 after.add(self._writers[resolved])
             elif not path.is_file():

@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 UNIT_MARGIN = 0.5
 
 
+def pixel_type_of(pixels: NDArray[Any]) -> str:
+    """The type in which an exported picture keeps these values."""
+    return pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
+
+
 def black_and_white(pixels: NDArray[Any], pixel_type: str) -> tuple[float, float]:
     """The values that a screen shows as black and as white."""
     if pixel_type in ("uint8", "uint16"):

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sparsecli.core.errors import InputError, SparsecliError
-from sparsecli.core.result import Report, Result
+from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.core.version import FORMAT_VERSION
 from sparsecli.formats.hdf5 import BARE_AXIS, is_bare_axis, list_datasets, open_hdf5, read_dataset
 
@@ -40,6 +40,11 @@ class ResultWriter:
         """Write a whole dataset. One that is named as its only axis labels that axis."""
         self._datasets[name] = self._file.create_dataset(name, data=_storable(values))
         self._axes[name] = axes
+
+    def put_all(self, datasets: Datasets) -> None:
+        """Write several whole datasets."""
+        for name, (values, axes) in datasets.items():
+            self.put(name, values, axes)
 
     def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
         """Extend a dataset along its first axis. Blocks of `bytes` keep the first block's width."""

@@ -30,8 +30,8 @@ class OptionError(InputError):
 class SolverOptions(BaseModel):
     """Base of each command's model. The model's docstring is the command's help.
 
-    A field of type `tuple[X, ...]` is a flag that repeats. A field that holds a `Path`, other than
-    `output` and `plot`, names a file that the job reads: it is hashed and never overwritten.
+    A field of type `tuple[X, ...]` is a flag that repeats. A `Path` names a file that the job reads: it is
+    hashed and never overwritten. In a flag that repeats it may be a glob.
     """
 
     model_config = ConfigDict(
@@ -87,13 +87,29 @@ class SolverOptions(BaseModel):
                 problem = f"{error['msg'].replace('Input should', 'must')}, not {error['input']!r:.60}."
             raise OptionError(key, problem) from None
 
+    def file_options(self) -> dict[str, Path | tuple[Path, ...]]:
+        """The options that name files for the job to read beside its input."""
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if isinstance(value[0] if isinstance(value, tuple) and value else value, Path)
+        }
+
     def data_files(self) -> dict[str, Path]:
-        """The files that the job reads beside its input, by option."""
-        return {key: value for key, value in vars(self).items() if isinstance(value, Path)}
+        """Those files, by option. The files of a repeated option are numbered, as in 'frame 1'."""
+        files: dict[str, Path] = {}
+        for key, value in self.file_options().items():
+            files |= (
+                {key: value} if isinstance(value, Path) else {f"{key} {n}": p for n, p in enumerate(value, 1)}
+            )
+        return files
 
     def settings(self) -> dict[str, Any]:
         """Every option that can change the numbers, as JSON values."""
-        absolute = {key: str(path.resolve()) for key, path in self.data_files().items()}
+        absolute = {
+            key: str(value.resolve()) if isinstance(value, Path) else [str(path.resolve()) for path in value]
+            for key, value in self.file_options().items()
+        }
         return self.model_dump(mode="json", exclude=set(DELIVERY_KEYS)) | absolute
 
     def memory_per_worker(self, input_bytes: int) -> int:

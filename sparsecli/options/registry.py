@@ -5,10 +5,12 @@ from sparsecli.options.complete import CompleteOptions
 from sparsecli.options.forecast import ForecastOptions
 from sparsecli.options.prune import PruneOptions
 from sparsecli.options.reconstruct import ReconstructOptions
+from sparsecli.options.restore import RestoreOptions
 
 _MODELS: list[type[SolverOptions]] = [
     ForecastOptions,
     ReconstructOptions,
+    RestoreOptions,
     CompleteOptions,
     PruneOptions,
 ]

@@ -44,7 +44,7 @@ def draw(result: Result) -> Figure:
 def _draw_picture(figure: SubFigure, result: Result) -> None:
     given, completed, spread = figure.subplots(1, 3)
     pixels, pixel_type = result["completed"][()], str(result.metrics["pixel_type"])
-    show_picture(given, pixels, pixel_type, "Observed", measured=result["observed"][()])
+    show_picture(given, np.where(result["observed"][()], pixels, np.nan), pixel_type, "Observed", like=pixels)
     show_picture(completed, pixels, pixel_type, "Completed")
     show_spread(spread, result["std"][()], "Standard deviation")
 

@@ -13,13 +13,13 @@ TOP_PERCENTILE = 99.5
 
 
 def show_picture(
-    panel: Axes, pixels: NDArray[Any], pixel_type: str, title: str, *, measured: NDArray[Any] | None = None
+    panel: Axes, pixels: NDArray[Any], pixel_type: str, title: str, *, like: NDArray[Any] | None = None
 ) -> None:
-    """Three channels are colours, and any other number is averaged. What is not `measured` is black."""
-    black, white = black_and_white(pixels, pixel_type)
-    levels = np.atleast_3d(
-        np.clip((pixels - black) / (white - black), 0, 1) * (1 if measured is None else measured)
-    )
+    """Three channels are colours, and any other number is averaged. NaN is black. `like` lends its range."""
+    ranged = pixels if like is None else like
+    # A 16-bit camera seldom fills its range, and would look black.
+    black, white = black_and_white(ranged, "uint8" if pixel_type == "uint8" else "float32")
+    levels = np.atleast_3d(np.clip((pixels - black) / (white - black), 0, 1))
     shown = np.nan_to_num(levels if levels.shape[2] == 3 else levels.mean(axis=2))
     panel.imshow(shown, cmap="gray", vmin=0, vmax=1)
     panel.set_title(title)

@@ -3,12 +3,14 @@
 from sparsecli.priors.base import Prior, ProximalPrior
 from sparsecli.priors.horseshoe import Horseshoe
 from sparsecli.priors.hyperbolic import GeneralisedHyperbolic
+from sparsecli.priors.named import PRIORS
 from sparsecli.priors.power import ExponentialPower, Gaussian, Laplace
 from sparsecli.priors.spike_slab import SpikeAndSlab
 from sparsecli.priors.student import NormalJeffreys, StudentT
 from sparsecli.priors.tabulated import Tabulated
 
 __all__ = [
+    "PRIORS",
     "ExponentialPower",
     "Gaussian",
     "GeneralisedHyperbolic",

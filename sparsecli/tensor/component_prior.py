@@ -6,16 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sparsecli.priors import GeneralisedHyperbolic, Horseshoe, Laplace, NormalJeffreys, Prior, StudentT
+from sparsecli.priors import PRIORS
 from sparsecli.tensor.cells import Array
-
-PRIORS: dict[str, Prior] = {
-    "normal-jeffreys": NormalJeffreys(),
-    "student-t": StudentT(),
-    "laplace": Laplace(),
-    "generalised-hyperbolic": GeneralisedHyperbolic(),
-    "horseshoe": Horseshoe(),
-}
 
 
 @dataclass(frozen=True)

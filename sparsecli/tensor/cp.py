@@ -22,7 +22,7 @@ NEGLIGIBLE = 1e-3
 # Two components whose cosines multiply to more than this may be one that was split.
 CONGRUENT = 0.3
 # The variances keep their start this long. Sooner, the strong components would crowd out the weak.
-SWEEPS_WITHOUT_SHRINKING = 10
+SWEEPS_WITHOUT_SHRINKING = 15
 # Up to this noise precision, single precision resolves the residual. It halves the time.
 SINGLE_PRECISION_UP_TO = 500
 # With a smaller share of the cells observed, the start is steered. Above, a random one keeps more.

@@ -13,7 +13,7 @@ from sparsecli.tensor.noise import Noise
 from sparsecli.tensor.settings import Settings
 
 # Sweeps of CP in which the noise is held low, so that every component can find a direction.
-WARM_UP = 20
+WARM_UP = 36
 # The ELBO has settled when a sweep gains less than this for each observed cell.
 TOLERANCE, PICTURE_TOLERANCE = 5e-5, 6e-3
 MOST_SWEEPS = 400

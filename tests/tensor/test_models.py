@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorly
 
+from sparsecli.priors import PRIORS
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.component_prior import PRIORS
 from sparsecli.tensor.contraction import DenseContraction, SparseContraction, at_cells, everywhere
 from sparsecli.tensor.search import Search, fit, normalised
 from sparsecli.tensor.settings import Settings

@@ -1,6 +1,6 @@
 """From a tensor to the datasets and the summary of its completion."""
 
-import functools
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.formats.masks import read_mask
 from sparsecli.formats.tensors import TensorFile
+from sparsecli.imaging.restoration import restore
 from sparsecli.jobs.complete.datasets import Listed, datasets_of
 from sparsecli.jobs.complete.observed import LEAST_CELLS, observe
 from sparsecli.jobs.complete.plan import choose_settings, is_dense
@@ -17,12 +18,14 @@ from sparsecli.jobs.complete.reading import read_tensor, read_wanted_cells
 from sparsecli.jobs.complete.summary import summarise
 from sparsecli.jobs.context import JobContext, OrderedMap
 from sparsecli.options.complete import CompleteOptions
-from sparsecli.tensor.cells import Array
-from sparsecli.tensor.completion import complete
+from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.completion import Completion, complete
 from sparsecli.tensor.holdout import score
 
 # More hidden cells than this would tell nothing new.
 MOST_HELD_OUT = 2_000_000
+# A train sees a picture's rows and columns, and patches its edges and texture. They get this share.
+PATCH_SHARE, MOST_PATCH_CHANNELS = 0.85, 4
 
 
 def run(source: Path, options: CompleteOptions, context: JobContext) -> Report:
@@ -31,8 +34,7 @@ def run(source: Path, options: CompleteOptions, context: JobContext) -> Report:
     mask = None if options.mask is None else read_mask(options.mask)
     wanted = None if options.predict is None else read_wanted_cells(options.predict, tensor, options)
     datasets, report = complete_tensor(tensor, mask, wanted, options, context.map, context.progress)
-    for name, (values, axes) in datasets.items():
-        context.writer.put(name, values, axes)
+    context.writer.put_all(datasets)
     return report
 
 
@@ -49,15 +51,21 @@ def complete_tensor(
     cells, dense = observed.cells, is_dense(tensor)
     settings = choose_settings(tensor, cells, options)
     plain = options.wants_plain_factors
-    solve = functools.partial(
-        complete,
-        settings=settings,
-        transform="none" if plain and options.transform == "auto" else options.transform,
-        refinement="never" if plain and options.refine == "auto" else options.refine,
-        seed=options.seed,
-        map_trials=map_pieces,
-        progress=progress,
-    )
+
+    def solve(known: Cells, index: Array | None) -> Completion:
+        completion = complete(
+            known,
+            settings,
+            index=index,
+            transform="none" if plain and options.transform == "auto" else options.transform,
+            refinement="never" if plain and options.refine == "auto" else options.refine,
+            seed=options.seed,
+            map_trials=map_pieces,
+            progress=progress,
+        )
+        if settings.model == "picture" and completion.refined and sum(known.shape[2:]) <= MOST_PATCH_CHANNELS:
+            return _with_patches(completion, known.dense(), options.seed, map_pieces)
+        return completion
 
     scores = None
     if options.holdout is not None:
@@ -84,3 +92,11 @@ def complete_tensor(
         datasets_of(tensor, cells.dense() if dense else None, completion, factors, listed, settings.model),
         summarise(tensor, observed, options, settings, completion, factors, scores, listed),
     )
+
+
+def _with_patches(completion: Completion, picture: Array, seed: int, map_pieces: OrderedMap) -> Completion:
+    """Blend the train's fill with that of `restore`."""
+    planes = np.moveaxis(np.atleast_3d(picture), 2, 0)
+    patched = restore(planes[None], noise=0.0, seed=seed, map_scenes=map_pieces).image
+    change = np.moveaxis(patched, 0, 2).reshape(picture.shape) - completion.mean
+    return dataclasses.replace(completion, mean=completion.mean + PATCH_SHARE * change)

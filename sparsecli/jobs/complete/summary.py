@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparsecli.core.errors import counted, listing
+from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.tensors import Mode, TensorFile
 from sparsecli.jobs.complete.datasets import Listed
@@ -58,9 +59,7 @@ def summarise(
         "rank_limited": fit.crowded,
         "refined": completion.refined is not None,
         "value_name": tensor.value_name,
-        "pixel_type": tensor.values.dtype.name
-        if tensor.values.dtype.name in ("uint8", "uint16")
-        else "float32",
+        "pixel_type": pixel_type_of(tensor.values),
     }
     learned = _learned(settings, completion, factors, noise)
     if scores:

@@ -1,0 +1,142 @@
+"""Benchmarks of `sparsecli restore`: python benchmarks/restore.py [SECTION ...]."""
+
+import itertools
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from measure import SPARSECLI, measure, print_table, run_sections
+from scipy import ndimage
+from skimage import color, data, img_as_float, restoration, transform
+from threadpoolctl import threadpool_limits
+
+import sparsecli
+
+# The constants were chosen on the first four.
+PICTURES, UNSEEN = ("camera", "astronaut", "coffee", "brick"), ("chelsea", "coins", "rocket", "moon")
+BLUR = np.eye(9) / 9
+
+
+def grey(name, side=256):
+    picture = img_as_float(getattr(data, name)())
+    picture = color.rgb2gray(picture) if picture.ndim == 3 else picture
+    top, left = (np.array(picture.shape) - side) // 2
+    return picture[top : top + side, left : left + side]
+
+
+def noisy(picture, level):
+    return picture + np.random.default_rng(0).normal(0, level, picture.shape)
+
+
+def psnr(picture, truth):
+    return -10 * np.log10(np.mean((np.clip(picture, 0, 1) - truth) ** 2))
+
+
+def denoising(truth):
+    given = noisy(truth, 0.1)
+    peers = (restoration.denoise_tv_chambolle(given, weight=weight) for weight in np.geomspace(0.04, 0.3, 9))
+    return given, {}, peers
+
+
+def nonlocal_means(truth):
+    settings = itertools.product((5, 7), (0.04, 0.05, 0.06, 0.08))
+    return (restoration.denoise_nl_means(noisy(truth, 0.1), side, h=h, sigma=0.1) for side, h in settings)
+
+
+def deblurring(truth):
+    given = noisy(ndimage.convolve(truth, BLUR), 0.01)
+    padded, balances = np.pad(given, 32, "edge"), np.geomspace(1e-3, 1, 13)
+    return given, {"blur": BLUR}, (restoration.wiener(padded, BLUR, b)[32:-32, 32:-32] for b in balances)
+
+
+def inpainting(truth):
+    gaps = np.random.default_rng(0).random(truth.shape) < 0.8
+    return np.where(gaps, np.nan, truth), {}, [restoration.inpaint_biharmonic(truth * ~gaps, gaps)]
+
+
+def enlarging(truth):
+    shifts = np.vstack([[0, 0], np.random.default_rng(0).uniform(-2, 2, (7, 2))])
+    shifted = np.array([ndimage.shift(truth, shift, order=5, mode="reflect") for shift in shifts])
+    first, *others = noisy(transform.downscale_local_mean(shifted, (1, 2, 2)), 0.01)
+    return first, {"upscale": 2, "frame": others}, [transform.rescale(first, 2, order=3, mode="symmetric")]
+
+
+def tasks(_: Path) -> None:
+    def row(task, names):
+        scores, coverages = [], []
+        for truth in map(grey, names):
+            given, flags, peers = task(truth)
+            start = time.process_time()
+            result = sparsecli.restore(given, uncertainty=True, **flags)
+            seconds = time.process_time() - start
+            scores.append([max(psnr(peer, truth) for peer in peers), psnr(result["image"], truth), seconds])
+            inside = np.abs(result["image"] - truth) <= 1.645 * result["std"]
+            coverages.append(f"{100 * inside[np.isnan(given) if task is inpainting else ...].mean():.0f}")
+        peer, ours, seconds = np.mean(scores, axis=0)
+        figures = f"{peer:.2f}", f"{ours:.2f}", f"{ours - peer:+.2f}", ", ".join(coverages), f"{seconds:.1f}"
+        return [task.__name__, *figures]
+
+    headings = ["Task", "peer", "sparsecli", "gain", "90% cover, each picture", "CPU s"]
+    for names in PICTURES, UNSEEN:
+        rows = (row(task, names) for task in (denoising, deblurring, inpainting, enlarging))
+        print_table(", ".join(names), headings, rows)
+
+
+def priors(_: Path) -> None:
+    def mean_psnr(task, prior):
+        cases = [(truth, *task(truth)) for truth in map(grey, PICTURES)]
+        scores = [
+            psnr(sparsecli.restore(given, prior=prior, **flags)["image"], t) for t, given, flags, _ in cases
+        ]
+        return f"{np.mean(scores):.2f}"
+
+    all_tasks = (denoising, deblurring, inpainting, enlarging)
+    rows = [[prior, *(mean_psnr(task, prior) for task in all_tasks)] for prior in ("dictionary", "student-t")]
+    best = [max(psnr(peer, truth) for peer in nonlocal_means(truth)) for truth in map(grey, PICTURES)]
+    rows.append(["non-local means, tuned", f"{np.mean(best):.2f}", "", "", ""])
+    print_table("Other priors", ["Prior", *(task.__name__ for task in all_tasks)], rows)
+
+
+def blind(_: Path) -> None:
+    def at_best_shift(picture, truth):
+        shifts = itertools.product(range(-4, 5), repeat=2)
+        return f"{max(psnr(np.roll(picture, s, (0, 1))[4:-4, 4:-4], truth[4:-4, 4:-4]) for s in shifts):.2f}"
+
+    def row(name):
+        truth = grey(name)
+        given = deblurring(truth)[0]
+        found = sparsecli.restore(given, blur="blind")["image"]
+        known = sparsecli.restore(given, blur=BLUR)["image"]
+        sharp = sparsecli.restore(noisy(truth, 0.01), blur="blind", prior="student-t").metrics["sharp"]
+        return [
+            name,
+            *(at_best_shift(picture, truth) for picture in (given, found, known)),
+            "yes" if sharp else "no",
+        ]
+
+    headings = ["Picture", "blurred", "blind", "known blur", "the sharp picture is only denoised"]
+    print_table("Blind deblurring", headings, map(row, PICTURES + UNSEEN))
+
+
+def large(folder: Path) -> None:
+    peer = (
+        "import numpy as n, skimage.restoration as r; n.save('peer', r.denoise_nl_means(n.load('noisy.npy')))"
+    )
+    mosaic = np.block(
+        [[grey("camera", 512), grey("astronaut", 512)], [grey("brick", 512), grey("moon", 512)]]
+    )
+    rows = []
+    for truth in mosaic[:632, :632], np.tile(mosaic, (2, 2))[:2000, :2000]:
+        np.save(folder / "noisy", noisy(truth, 0.1).astype("f"))
+        ours = measure(*SPARSECLI, "restore", "noisy.npy", "-o", "ours.npy", "-q", "--workers", 1, cwd=folder)
+        theirs = measure(sys.executable, "-c", peer, cwd=folder)
+        scores = [f"{psnr(np.load(folder / name), truth):.2f}" for name in ("ours.npy", "peer.npy")]
+        costs = f"{ours.cpu_seconds:.1f}", f"{theirs.cpu_seconds:.1f}", f"{ours.peak_bytes / 1e9:.2f}"
+        rows.append([f"{truth.size / 1e6:.1f}", *costs, *scores])
+    print_table("Large pictures", ["Megapixels", "CPU s", "non-local means'", "GB", "PSNR", "theirs"], rows)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        run_sections(tasks, priors, blind, large)

@@ -1,0 +1,63 @@
+"""`sparsecli.restore`."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsecli.api.calls import solved, with_nan
+from sparsecli.core.errors import InputError
+from sparsecli.core.result import Result
+from sparsecli.formats.pictures import Picture
+from sparsecli.jobs.restore.inputs import Inputs, Named
+from sparsecli.jobs.restore.job import restore_picture
+from sparsecli.options.restore import RestoreOptions
+
+
+def restore(
+    image: ArrayLike,
+    *,
+    blur: ArrayLike | str | None = None,
+    blur_size: int = 15,
+    mask: ArrayLike | None = None,
+    upscale: int = 1,
+    frame: Sequence[ArrayLike] = (),
+    prior: str = "mixture",
+    noise: float | None = None,
+    uncertainty: bool = False,
+    reference: ArrayLike | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> Result:
+    """Restore an array [row, column] or [row, column, channel], as `sparsecli restore` does.
+
+    The keywords are the command's flags, with arrays in place of files: `blur` is a small array or "blind",
+    `mask` is true where measured, and `frame` lists further frames. The result holds the datasets of a
+    result file, such as `result["image"]`. Raises `ValueError` for wrong input.
+    """
+    if isinstance(blur, str) and blur != "blind":
+        raise InputError(f"blur: must be an array or 'blind', not '{blur}'.")
+    options = RestoreOptions.from_values(
+        {
+            "blur": blur if isinstance(blur, str) else None,
+            "blur_size": blur_size,
+            "upscale": upscale,
+            "prior": prior,
+            "noise": noise,
+            "uncertainty": uncertainty,
+            "seed": seed,
+            "workers": workers,
+        }
+    )
+    inputs = Inputs(
+        [_named("The image", image), *(_named(f"Frame {n}", other) for n, other in enumerate(frame, 1))],
+        None if mask is None else np.asarray(mask),
+        None if blur is None or isinstance(blur, str) else _named("The blur", blur),
+        None if reference is None else _named("The reference", reference),
+    )
+    return solved(options, functools.partial(restore_picture, inputs, options))
+
+
+def _named(name: str, values: ArrayLike) -> Named:
+    return Named(name, Picture(with_nan(values), "array"))

@@ -1,0 +1,116 @@
+"""The blur of a picture, by maximising a variational bound on the evidence, from coarse to fine.
+
+Each pixel's two gradients share a normal-Jeffreys prior. Their posterior variance enters the fit of the blur,
+without which the best answer would always be no blur at all.
+"""
+
+import math
+
+import numpy as np
+from scipy import fft, ndimage
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from sparsecli.imaging.blur_evidence import Evidence
+from sparsecli.imaging.camera import Camera, Optics
+from sparsecli.linear.conjugate_gradients import conjugate_gradients
+from sparsecli.linear.operators import Array
+
+# The blur is taken to be the same everywhere, so the most detailed window of this side serves.
+WINDOW = 320
+# A level first settles the gradients, and then takes turns between them and the blur.
+SETTLING_UPDATES, ROUNDS, UPDATES, STEPS = 8, 8, 2, 5
+# Each level starts from this precision. Started from the blurred gradients, it would stay near no blur.
+FIRST_PRECISION = 1e4
+# The gradients' noise over the picture's. It also takes up the texture that a sparse prior cannot.
+NOISE_MARGIN, LEAST_GRADIENT_NOISE = 2.0, 0.015
+# Below this noise the evidence would heed every ripple of the picture's own spectrum.
+LEAST_NOISE = 0.008
+# Taps under these shares of the largest are noise: after a level, and at the end.
+FAINT, FAINT_AT_LAST = 0.1, 0.03
+# The prior on the taps tightens in steps, as a tight one would freeze the first guess.
+SPARSITIES = (0.003, 0.007)
+# A picture is sharp if one tap takes more than a share SHARP, under a prior this tight for each frequency
+# that stands out from the noise.
+SHARP_SPARSITY, SHARP = 0.045, 0.6
+
+
+def find_blur(plane: Array, noise: float, size: int) -> Array | None:
+    """The blur, at most `size` pixels across, of a grey picture of unit contrast. None if it is sharp."""
+    plane, blur = _most_detailed(plane), np.pad([[1.0]], 1)
+    if not np.ptp(plane):
+        return None
+    variance = max(NOISE_MARGIN * noise, LEAST_GRADIENT_NOISE) ** 2
+    scales = 2 ** (np.arange(-math.ceil(2 * math.log2(size / 3) - 0.5), 1) / 2)
+    for level, scale in enumerate(scales):
+        blur = _resized(blur, max(math.ceil(size * scale) | 1, 3), math.sqrt(2) if level else 1)
+        smooth = ndimage.gaussian_filter(plane, 0.5 * math.sqrt(scale**-2 - 1))
+        small = ndimage.zoom(smooth, scale, order=1, mode="reflect", grid_mode=True)
+        gradients = np.array([np.diff(small, axis=0)[:, 1:], np.diff(small, axis=1)[1:]], np.float32)
+        blur = _tidied(_fitted(gradients, blur, variance), FAINT)
+    evidence = Evidence(plane, noise, len(blur), LEAST_NOISE)
+    for sparsity in SPARSITIES:
+        blur = _tidied(evidence.best_near(blur, sparsity).blur, FAINT_AT_LAST)
+    tight = SHARP_SPARSITY * evidence.above_noise
+    rivals = [evidence.best_near(start, tight) for start in (blur, np.pad([[1.0]], len(blur) // 2))]
+    return None if min(rivals, key=lambda rival: rival.cost).blur.max() > SHARP else blur
+
+
+def _fitted(gradients: Array, blur: Array, noise_variance: float) -> Array:
+    measured = np.ones((1, *gradients.shape), bool)
+    (data,) = Camera(measured, Optics(blur)).pad_frames(gradients[None])
+    mean, precision = data, np.full_like(data[0], FIRST_PRECISION)
+    for updates in (SETTLING_UPDATES, *[UPDATES] * (ROUNDS - 1)):
+        camera = Camera(measured, Optics(blur))
+        target, energy = camera.adjoint(data[None]), float(np.sum(blur**2))
+        for _ in range(updates):
+            mean = _solve(camera, noise_variance * precision, energy, target, mean)
+            variance = noise_variance / (energy + noise_variance * precision)
+            precision = 1 / (np.mean(mean**2, axis=0) + variance)
+        blur = _best_blur(data, camera.measured[0] * mean, 2 * float(camera.crop(variance[None]).sum()), blur)
+    return blur
+
+
+def _solve(camera: Camera, ridge: Array, energy: float, target: Array, start: Array) -> Array:
+    return conjugate_gradients(
+        lambda values: camera.normal(values) + ridge * values,
+        target,
+        start=start,
+        steps=STEPS,
+        precondition=(1 / (energy + ridge)).__mul__,
+    )
+
+
+def _best_blur(blurred: Array, sharp: Array, total_variance: float, before: Array) -> Array:
+    """Minimise E‖blurred − blur∗sharp‖² over blurs without a negative tap."""
+    spectrum, shape = fft.rfft2(sharp), sharp.shape[1:]
+    auto, cross = (
+        fft.irfft2((part * spectrum.conj()).sum(axis=0), shape).astype(float)
+        for part in (spectrum, fft.rfft2(blurred))
+    )
+    row, column = np.indices(before.shape).reshape(2, -1) - len(before) // 2
+    gram = auto[row[:, None] - row, column[:, None] - column] + total_variance * np.eye(before.size)
+    root = np.linalg.cholesky(gram)
+    taps = nnls(root.T, solve_triangular(root, cross[row, column], lower=True), maxiter=30 * before.size)[0]
+    return np.asarray(taps.reshape(before.shape) / taps.sum()) if taps.any() else before
+
+
+def _tidied(blur: Array, faint: float) -> Array:
+    """Without its faint taps, and with its centre of mass in the middle."""
+    blur = blur * (blur >= faint * blur.max())
+    blur = ndimage.shift(blur, np.round(len(blur) // 2 - np.array(ndimage.center_of_mass(blur))), order=0)
+    return np.asarray(blur / blur.sum())
+
+
+def _resized(blur: Array, side: int, stretch: float) -> Array:
+    places = (np.indices((side, side)) - side // 2) / stretch + len(blur) // 2
+    resized = ndimage.map_coordinates(blur, places, order=1, mode="grid-constant")
+    return np.asarray(resized / resized.sum())
+
+
+def _most_detailed(plane: Array) -> Array:
+    starts = [range(0, max(length - WINDOW, 0) + 1, WINDOW // 2) for length in plane.shape]
+    windows = (plane[top : top + WINDOW, left : left + WINDOW] for top in starts[0] for left in starts[1])
+    return max(
+        windows, key=lambda part: min(np.var(part[4:] - part[:-4]), np.var(part[:, 4:] - part[:, :-4]))
+    )

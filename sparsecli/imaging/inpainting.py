@@ -1,0 +1,58 @@
+"""Inpainting with the patch mixture: each patch's gaps get their mean given its measured pixels."""
+
+import numpy as np
+
+from sparsecli.imaging.mixture import clusters, members_of
+from sparsecli.imaging.patches import Grid
+from sparsecli.linear.operators import Array
+
+# Every round groups the patches anew. The last ones are averaged, as their errors differ.
+ROUNDS, AVERAGED_ROUNDS, STRIDE = 12, 6, 3
+# A group learns from filled patches, which are too smooth. It takes this share of all patches' covariance.
+POOLING = 0.1
+# A patch's variance that is left to white noise, and that of its mean.
+WHITE, LEAST_WHITE, OFFSET = 0.01, 1e-5, 1e-3
+# Patches are grouped after division by this power of their variance plus FLAT. At 0.5 only shape would count.
+SHAPE_ONLY, FLAT = 0.3, 1e-4
+_BLOCK = 512
+
+
+def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.random.Generator) -> Array:
+    """Fill the NaN of a picture, from the guess `start`."""
+    measured = ~np.isnan(picture)
+    fill, fills = np.where(measured, picture, start), []
+    for turn in range(ROUNDS):
+        grid = Grid(picture.shape, side, STRIDE, turn)
+        patches, means = grid.patches(fill)
+        seen, energies = grid.windows(measured), np.mean(patches**2, axis=1, keepdims=True)
+        overall = patches.T @ patches / (energies.sum() or 1)
+        offsets = OFFSET * np.kron(np.eye(len(picture)), np.ones((side**2, side**2)))
+        weights = np.empty(len(patches), np.float32)
+        for _, members in members_of(clusters(patches / (energies + FLAT) ** SHAPE_ONLY, random)):
+            variance = float(energies[members].mean())
+            covariance = patches[members].T @ patches[members] / len(members)
+            covariance = covariance + POOLING * variance * overall + offsets
+            white = LEAST_WHITE + WHITE * variance + noise**2
+            weights[members] = (variance + FLAT) ** -0.5
+            gappy = members[~seen[members].all(axis=1)]
+            for block in np.split(gappy, range(_BLOCK, len(gappy), _BLOCK)):
+                patches[block] = _conditional_means(patches[block], seen[block], covariance, white)
+        fill = np.where(measured, picture, grid.average(patches, weights) + grid.average(means, weights))
+        fills.append(fill)
+    return np.asarray(np.mean(fills[-AVERAGED_ROUNDS:], axis=0))
+
+
+def _conditional_means(patches: Array, seen: Array, covariance: Array, white: float) -> Array:
+    """Each patch's measured values come first, so that the systems are as small as the fullest patch."""
+    order = np.argsort(~seen, axis=1, kind="stable")[:, : seen.sum(axis=1).max(initial=0)]
+    used = np.take_along_axis(seen, order, axis=1)
+    # Unused places point to further rows and columns, which are those of the identity.
+    size = len(covariance)
+    extended = np.eye(size + order.shape[1])
+    extended[:size, :size] = covariance + white * np.eye(size)
+    places = np.where(used, order, size + np.arange(order.shape[1]))
+    systems = extended.take(places[:, :, None] * len(extended) + places[:, None])
+    values = np.take_along_axis(patches, order, axis=1) * used
+    weights = np.zeros(patches.shape)
+    np.put_along_axis(weights, order, np.linalg.solve(systems, values[..., None])[..., 0], axis=1)
+    return np.asarray(weights @ covariance)

@@ -1,0 +1,36 @@
+"""The level of white noise in a picture, from the directions in which its flatter patches do not vary."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sparsecli.linear.operators import Array
+
+SIDE = 7
+MOST_PATCHES, LEAST_PATCHES = 60_000, 300
+# Each round keeps the patches whose variance is under this many times the noise's.
+FLAT, ROUNDS = 3.0, 3
+# The share of a patch that may lie at the ends of the range.
+CLIPPED = 0.3
+
+
+def noise_level(plane: Array) -> float:
+    """The standard deviation, from patches without a NaN. It is 0 where there are too few of them."""
+    if min(plane.shape) < SIDE:
+        return 0.0
+    windows = sliding_window_view(plane, (SIDE, SIDE))
+    step = int(np.ceil(np.sqrt(windows[..., 0, 0].size / MOST_PATCHES)))
+    patches = windows[::step, ::step].reshape(-1, SIDE**2).astype(float)
+    # Clipped highlights and blank margins have lost their noise, and show it by repeating one value.
+    clipped = (patches == np.nanmax(plane)) | (patches == np.nanmin(plane))
+    views = patches.reshape(-1, SIDE, SIDE)
+    blank = ((np.ptp(views, axis=1) == 0) | (np.ptp(views, axis=2) == 0)).any(axis=1)
+    spreads, usable, variance = patches.var(axis=1), (clipped.mean(axis=1) < CLIPPED) & ~blank, np.inf
+    for _ in range(ROUNDS + 1):
+        flat = patches[usable & (spreads < FLAT * variance)]
+        if len(flat) < (LEAST_PATCHES if np.isfinite(variance) else 2 * SIDE**2):
+            break
+        eigenvalues = np.linalg.eigvalsh(np.cov(flat.T))
+        while eigenvalues.mean() > np.median(eigenvalues) and len(eigenvalues) > 2:
+            eigenvalues = eigenvalues[:-1]
+        variance = max(eigenvalues.mean(), 0)
+    return float(np.sqrt(variance)) if np.isfinite(variance) else 0.0

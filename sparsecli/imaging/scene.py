@@ -1,0 +1,142 @@
+"""The restoration of one picture of moderate size and unit contrast."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sparsecli.imaging.camera import Camera, Optics
+from sparsecli.imaging.dictionary import Dictionary
+from sparsecli.imaging.frame_prior import FramePrior
+from sparsecli.imaging.inpainting import inpaint
+from sparsecli.imaging.mixture import Mixture
+from sparsecli.imaging.patch_prior import PatchPrior, denoised
+from sparsecli.imaging.patches import Grid
+from sparsecli.linear.conjugate_gradients import conjugate_gradients
+from sparsecli.linear.operators import Array
+
+LEARNED: dict[str, Callable[[np.random.Generator], PatchPrior]] = {
+    "mixture": Mixture,
+    "dictionary": Dictionary,
+}
+# Patch sides for grey and for colour. Larger ones see fainter structure, and smaller ones finer detail.
+SIDE = {False: 8, True: 6}
+DENOISING_SIDES = {False: (7, 11), True: (5, 8)}
+# The frame prior needs some noise to be solved in a few steps.
+LEAST_NOISE, INPAINTING_NOISE = 0.002, 0.01
+# The levels at which the patch prior denoises fall from the first to the last. These are for noise of 0.01.
+FIRST_LEVEL, LAST_LEVEL, ROUNDS = 0.07, 0.013, 12
+FIRST_INPAINTING_LEVEL, LAST_INPAINTING_LEVEL, INPAINTING_ROUNDS = 0.08, 0.02, 12
+# How hard the denoised picture pulls, against the data. More is smoother.
+PULL = 0.5
+DATA_STEPS = 10
+# The last rounds lay their patches on different grids, so their errors partly cancel.
+AVERAGED_ROUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`frames` [frame, channel, row, column] have NaN where unmeasured, and `start` is a smooth guess."""
+
+    frames: Array
+    start: Array
+    optics: Optics
+    noise: float
+    prior: str
+    uncertainty: bool
+    is_part: bool
+    """Whether it is one tile of many, for which speed counts more."""
+    seed: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The posterior's mean and, on request, its variance."""
+
+    mean: Array
+    variance: Array | None
+    atoms: Array | None = None
+
+
+def restore_scene(problem: Problem) -> Scene:
+    """Solve y = Xu + noise under the problem's prior."""
+    random, measured = np.random.default_rng(problem.seed), ~np.isnan(problem.frames)
+    if not measured.any(axis=(0, 2, 3)).all():
+        return Scene(problem.start, np.full_like(problem.start, 1 / 12) if problem.uncertainty else None)
+    if problem.prior in LEARNED and measured.all() and not problem.optics.mixes_pixels:
+        return _denoise(problem, random)
+
+    camera = Camera(measured, problem.optics)
+    back_projection = camera.adjoint(camera.pad_frames(problem.frames))
+    noise = max(problem.noise, LEAST_NOISE if problem.optics.mixes_pixels else INPAINTING_NOISE)
+    frame_prior = FramePrior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
+    scene, atoms = camera.pad_scene(problem.start), None
+    if problem.optics.mixes_pixels or problem.prior not in LEARNED:
+        scene = frame_prior.estimate(camera, back_projection, scene, noise)
+    if problem.prior == "mixture" and not problem.optics.mixes_pixels:
+        filled = inpaint(problem.frames[0], problem.start, problem.noise, SIDE[len(scene) > 1], random)
+        if problem.noise:
+            filled = _denoise(replace(problem, frames=filled[None], uncertainty=False), random).mean
+        scene = camera.pad_scene(filled)
+    elif problem.prior in LEARNED:
+        prior = LEARNED[problem.prior](random)
+        scene = _alternate(prior, camera, back_projection, scene, problem.noise)
+        atoms = _atoms(prior, scene)
+    if not problem.uncertainty:
+        return Scene(camera.crop(scene), None, atoms)
+    variance = frame_prior.posterior(camera, scene, noise).variance(noise, random)
+    return Scene(camera.crop(scene), camera.crop(variance), atoms)
+
+
+def _denoise(problem: Problem, random: np.random.Generator) -> Scene:
+    picture, noise = problem.frames[0], problem.noise
+    if not noise:
+        return Scene(picture, np.zeros_like(picture) if problem.uncertainty else None)
+    colour, thorough = len(picture) > 1, problem.prior == "mixture" and not problem.is_part
+    means, variances = [], []
+    for side in DENOISING_SIDES[colour] if thorough else (SIDE[colour],):
+        grid, prior = Grid(picture.shape, side, 1 + problem.is_part), LEARNED[problem.prior](random)
+        prior.learn(picture, grid, noise=noise, level=noise)
+        mean, variance = denoised(prior, picture, grid, noise, variances=problem.uncertainty)
+        means.append(mean)
+        variances += [] if variance is None else [variance]
+    return Scene(
+        np.mean(means, axis=0), np.mean(variances, axis=0) if variances else None, _atoms(prior, picture)
+    )
+
+
+def _alternate(
+    prior: PatchPrior, camera: Camera, back_projection: Array, scene: Array, noise: float
+) -> Array:
+    """Half-quadratic splitting: denoise at a falling level, then return to the data."""
+    if camera.optics.mixes_pixels:
+        noise = max(noise, LEAST_NOISE)
+        relative = noise / 0.01 / len(camera.measured) ** 0.5
+        levels = np.geomspace(FIRST_LEVEL * relative**0.5, LAST_LEVEL * relative**0.75, ROUNDS)
+    else:
+        last = max(LAST_INPAINTING_LEVEL, noise)
+        levels = np.geomspace(FIRST_INPAINTING_LEVEL + noise, last, INPAINTING_ROUNDS)
+    scenes = []
+    for turn, level in enumerate(levels.tolist()):
+        grid = Grid(scene.shape, SIDE[len(scene) > 1], stride=2, turn=turn)
+        prior.learn(scene, grid, noise=0, level=level)
+        smooth, _ = denoised(prior, scene, grid, level)
+        scene = _toward_data(camera, back_projection, smooth, PULL * (noise / level) ** 2)
+        scenes.append(scene)
+    return np.asarray(np.mean(scenes[-AVERAGED_ROUNDS:], axis=0))
+
+
+def _toward_data(camera: Camera, back_projection: Array, smooth: Array, pull: float) -> Array:
+    """Minimise ‖y − Xu‖² + pull·‖u − smooth‖²."""
+    return conjugate_gradients(
+        lambda scene: camera.normal(scene) + pull * scene,
+        back_projection + pull * smooth,
+        start=smooth,
+        steps=DATA_STEPS,
+        tolerance=0.01,
+    )
+
+
+def _atoms(prior: PatchPrior, picture: Array) -> Array | None:
+    side = SIDE[len(picture) > 1]
+    return prior.atoms.reshape(-1, len(picture), side, side) if isinstance(prior, Dictionary) else None

@@ -1,0 +1,71 @@
+"""A picture before and after, with whatever else the restoration learned."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sparsecli.core.result import Result
+from sparsecli.plots.pictures import TOP_PERCENTILE, show_picture, show_spread
+
+# A larger picture is shown by its middle, as shrinking it would hide the noise and the detail.
+LARGEST_SIDE = 800
+
+
+def draw(result: Result) -> Figure:
+    """Up to three panels in a row."""
+    height, width = result["image"].shape[:2]
+    factor, pixel_type = height // len(result["input"]), str(result.metrics["pixel_type"])
+    spans = [
+        (max(n - LARGEST_SIDE, 0) // (2 * factor), (n + LARGEST_SIDE) // (2 * factor))
+        for n in (height, width)
+    ]
+    window = tuple(slice(factor * start, factor * stop) for start, stop in spans)
+    given, image = result["input"][tuple(slice(*span) for span in spans)], result["image"][window]
+
+    def title(text: str, metric: str) -> str:
+        middle = " (the middle)" if max(height, width) > LARGEST_SIDE else ""
+        return text + middle + (f", {result.metrics[metric]:.2f} dB" if metric in result.metrics else "")
+
+    panels: list[Callable[[Axes], None]] = [
+        lambda panel: show_picture(panel, given, pixel_type, title("Input", "input_psnr"), like=image),
+        lambda panel: show_picture(panel, image, pixel_type, title("Restored", "psnr")),
+    ]
+    top = 2 * float(np.percentile(result["std"][window], TOP_PERCENTILE)) if "std" in result else None
+    if "std" in result:
+        panels.append(lambda panel: show_spread(panel, result["std"][window], "Standard deviation", top=top))
+    if "reference" in result:
+        panels.append(
+            lambda panel: show_spread(panel, np.abs(image - result["reference"][window]), "Error", top=top)
+        )
+    if "blur" in result:
+        panels.append(lambda panel: _draw_blur(panel, result))
+    if "atoms" in result:
+        panels.append(lambda panel: _draw_atoms(panel, result))
+    rows = math.ceil(len(panels) / 3)
+    columns = math.ceil(len(panels) / rows)
+    aspect = float(np.clip(image.shape[0] / image.shape[1], 0.4, 1.6))
+    figure = Figure(figsize=(4.6 * columns, (4.3 * aspect + 0.4) * rows))
+    for number, draw_panel in enumerate(panels, 1):
+        draw_panel(figure.add_subplot(rows, columns, number))
+    return figure
+
+
+def _draw_blur(panel: Axes, result: Result) -> None:
+    sharp, blur = result.metrics.get("sharp"), result["blur"][()]
+    panel.imshow(np.pad(blur, 7 if sharp else 1), cmap="gray", interpolation="nearest")
+    panel.set_title("Blur, as given" if sharp is None else "No blur found" if sharp else "Blur found")
+    panel.set_axis_off()
+
+
+def _draw_atoms(panel: Axes, result: Result) -> None:
+    atoms = result["atoms"][()]
+    levels = 0.5 + atoms / (2 * np.abs(atoms).max(axis=(1, 2, 3), keepdims=True) + 1e-12)
+    across = math.isqrt(len(atoms))
+    framed = np.pad(levels[: across**2], [(0, 0), (1, 0), (1, 0), (0, 0)], constant_values=1)
+    sheet = framed.reshape(across, across, *framed.shape[1:]).swapaxes(1, 2)
+    show_picture(
+        panel, sheet.reshape(across * framed.shape[1], -1, atoms.shape[3]), "float32", "Learned atoms"
+    )

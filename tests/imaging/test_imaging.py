@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from scipy import ndimage, optimize
+from skimage import data, transform
+from sklearn.linear_model import orthogonal_mp
+
+from sparsecli.imaging.blind import find_blur
+from sparsecli.imaging.blur_evidence import Evidence
+from sparsecli.imaging.camera import Camera, Optics
+from sparsecli.imaging.dictionary import pursue
+from sparsecli.imaging.frame_prior import FRAME, FramePrior
+from sparsecli.imaging.inpainting import _conditional_means
+from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.patches import Grid
+from sparsecli.imaging.registration import align
+from sparsecli.imaging.tiles import tiles
+
+CAMERAMAN = data.camera()[60:252, 160:352] / 255
+HOOK = np.array([[1, 1, 1, 0], [0, 0, 1, 0], [0, 0, 1, 2]]) / 7
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    "optics",
+    [Optics(), Optics(HOOK), Optics(factor=3), Optics(HOOK, 2, np.array([[0, 0], [0.3, -0.4]]))],
+    ids=["plain", "blur", "upscale", "frames"],
+)
+def test_the_camera_has_its_adjoint(optics, random):
+    camera = Camera(random.random((len(optics.shifts), 2, 17, 21)) < 0.7, optics)
+    scene, frames = random.normal(size=(2, *camera.shape)), random.normal(size=camera.measured.shape)
+    assert np.vdot(camera.forward(scene), frames) == pytest.approx(np.vdot(scene, camera.adjoint(frames)))
+
+
+def test_the_camera_convolves_shifts_and_bins_as_scipy_does(random):
+    camera = Camera(np.ones((2, 1, 16, 18), bool), Optics(HOOK, 2, np.array([[0, 0], [0.5, -1]])))
+    scene = random.normal(size=(1, *camera.shape))
+    blurred = ndimage.convolve(scene[0], HOOK, mode="wrap")
+    expected = [
+        transform.downscale_local_mean(np.roll(blurred, shift, (0, 1)), 2) for shift in ((0, 0), (-1, 2))
+    ]
+    np.testing.assert_allclose(
+        camera.forward(scene), camera.measured * np.array(expected)[:, None], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(("side", "stride", "turn"), [(8, 1, 0), (7, 2, 3), (6, 3, 5), (8, 3, 8), (5, 2, 1)])
+def test_patches_add_up_to_their_picture(side, stride, turn, random):
+    picture = random.normal(size=(3, 20, 27))
+    grid = Grid(picture.shape, side, stride, turn)
+    patches, means = grid.patches(picture)
+    weights = random.random(len(patches)) + 0.1
+    np.testing.assert_allclose(grid.average(patches, weights) + grid.average(means, weights), picture)
+
+
+def test_the_weights_of_the_tiles_add_up_to_one():
+    total, parts = np.zeros((460, 622)), tiles((230, 311), side=70, margin=9)
+    for tile in parts:
+        total[tile.window(2)] += tile.weights(2)
+    assert len(parts) == 12
+    np.testing.assert_allclose(total, 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.02, 0.1])
+def test_the_noise_level_survives_a_blank_margin_and_gaps(level, random):
+    noisy = CAMERAMAN + random.normal(0, level, CAMERAMAN.shape)
+    noisy[random.random(noisy.shape) < 0.002] = np.nan
+    assert noise_level(np.pad(noisy, 80, constant_values=0.5)) == pytest.approx(level, rel=0.1)
+
+
+def test_shifts_are_found_to_a_fiftieth_of_a_pixel(random):
+    first, other = (
+        transform.downscale_local_mean(ndimage.shift(CAMERAMAN, shift, order=5, mode="reflect"), 2)
+        + random.normal(0, 0.01, (96, 96))
+        for shift in ((0, 0), (-14.6, 4.9))
+    )
+    alignment = align(first, other, noise=0.01)
+    np.testing.assert_allclose(alignment.shift, [7.3, -2.45], atol=0.02)
+    assert alignment.matches
+    assert not align(first, first.T, noise=0.01).matches
+
+
+def test_matching_pursuit_agrees_with_scikit_learn(random):
+    atoms = random.normal(size=(80, 36)).astype("f")
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    patches = random.normal(size=(5, 36)).astype("f")
+    code = pursue(patches, atoms, level=0.5)
+    for patch, count, residual in zip(patches, code.counts, code.residual, strict=True):
+        coefficients = orthogonal_mp(atoms.T, patch, n_nonzero_coefs=count)
+        np.testing.assert_allclose(residual, patch - coefficients @ atoms, atol=1e-4)
+
+
+def test_patches_are_conditioned_as_gaussians_are(random):
+    covariance, patches = np.cov(random.normal(size=(9, 30))), random.normal(size=(4, 9))
+    seen = random.random((4, 9)) < [[0], [0.3], [0.6], [1]]
+    for patch, known, mean in zip(
+        patches, seen, _conditional_means(patches, seen, covariance, 0.1), strict=True
+    ):
+        system = covariance[known][:, known] + 0.1 * np.eye(known.sum())
+        np.testing.assert_allclose(
+            mean, covariance[:, known] @ np.linalg.solve(system, patch[known]), atol=1e-10
+        )
+
+
+def test_sampled_variances_agree_with_the_dense_posterior(random):
+    camera = Camera(random.random((1, 1, 16, 16)) < 0.7, Optics())
+    posterior = FramePrior("laplace").posterior(camera, CAMERAMAN[None, 40:72, 40:72].astype("f"), 0.05)
+    units = np.eye(32**2, dtype="f").reshape(-1, 1, *camera.shape)
+    matrix = [camera.normal(unit) + FRAME.adjoint(posterior.weights * FRAME.forward(unit)) for unit in units]
+    exact = 0.05**2 * np.linalg.inv(np.reshape(matrix, (32**2, -1))).diagonal()
+    assert posterior.variance(0.05, random).mean() == pytest.approx(exact.mean(), rel=0.15)
+
+
+def test_the_slope_of_the_evidence_agrees_with_finite_differences(random):
+    evidence, values = Evidence(CAMERAMAN[:40, :50], 0.01, side=3), 0.1 * random.random(9 + 38)
+    numeric = optimize.approx_fprime(values, lambda at: evidence._cost(at, 0.01)[0], 1e-7)
+    np.testing.assert_allclose(evidence._cost(values, 0.01)[1], numeric, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("level", [0.001, 0.01])
+def test_a_lopsided_blur_is_found_and_a_sharp_picture_has_none(level, random):
+    blur = np.zeros((5, 5))
+    blur[0], blur[:, 4] = 1 / 9, 1 / 9
+    noise = random.normal(0, level, CAMERAMAN.shape)
+    found = find_blur(ndimage.convolve(CAMERAMAN, blur) + noise, level, size=9)
+    assert ndimage.correlate(found, blur).max() > 0.9 * np.linalg.norm(found) * np.linalg.norm(blur)
+    assert find_blur(CAMERAMAN + noise, level, size=9) is None
