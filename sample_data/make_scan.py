@@ -1,4 +1,4 @@
-"""Write the sample scan: an undersampled multi-coil acquisition of a head-like phantom, and its reference.
+"""Write the sample scans of head-like phantoms: an undersampled one with its reference, and two full ones.
 
 Run `python sample_data/make_scan.py`. The same seed gives the same files.
 """
@@ -90,6 +90,9 @@ def main() -> None:
         file["mask"] = mask
     with h5py.File(folder / "phantom_reference.h5", "w") as file:
         file["reconstruction_rss"] = root_sum_of_squares(kspace)
+    for seed, name in enumerate(("full_train.h5", "full_test.h5"), 1):
+        with h5py.File(folder / name, "w") as file:
+            file["kspace"] = full_scan((112, 144), coils=4, seed=seed)[None]
 
 
 if __name__ == "__main__":

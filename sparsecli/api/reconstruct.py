@@ -14,8 +14,8 @@ from sparsecli.formats.array_views import with_pairs_joined
 from sparsecli.formats.kspace import array_scan
 from sparsecli.formats.scan_parts import Named
 from sparsecli.formats.trajectory import trajectory_scan
-from sparsecli.jobs.mri_inputs import Inputs
-from sparsecli.jobs.reconstruct import reconstruct_scan
+from sparsecli.jobs.reconstruct.job import reconstruct_scan
+from sparsecli.jobs.scans.inputs import Inputs
 from sparsecli.options.reconstruct import ReconstructOptions
 
 
@@ -34,6 +34,7 @@ def reconstruct(
     matrix: int | None = None,
     maps: ArrayLike | None = None,
     save_maps: bool = False,
+    uncertainty: bool = False,
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
@@ -54,6 +55,7 @@ def reconstruct(
             "axes": axes,
             "matrix": matrix,
             "save_maps": save_maps,
+            "uncertainty": uncertainty,
             "seed": seed,
             "workers": workers,
         }

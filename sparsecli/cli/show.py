@@ -78,7 +78,7 @@ def _is_result(path: Path) -> bool:
 
 def _show_scan(path: Path, dataset: str | None, axes: str | None, as_json: bool) -> None:
     from sparsecli.cli import messages
-    from sparsecli.jobs.mri_survey import survey
+    from sparsecli.jobs.scans.survey import survey
     from sparsecli.options.reconstruct import ReconstructOptions
 
     options = ReconstructOptions.from_values({"dataset": dataset, "axes": axes})

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+# A norm is approached from below. The margin keeps the estimate above it.
+_POWER_ITERATIONS, _NORM_MARGIN = 20, 1.05
+
 
 class Operator(Protocol):
     """A map K with Re⟨Ku, v⟩ = Re⟨u, Kᴴv⟩. Both methods return a new array and leave their argument alone."""
@@ -33,3 +36,25 @@ class OnParts:
         image = np.empty(parts.shape[1:], np.result_type(parts, np.complex64))
         image.real, image.imag = parts
         return image
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """gain·K."""
+
+    operator: Operator
+    gain: float
+
+    def forward(self, values: Array) -> Array:
+        return self.gain * self.operator.forward(values)
+
+    def adjoint(self, values: Array) -> Array:
+        return self.gain * self.operator.adjoint(values)
+
+
+def operator_norm(operator: Operator, like: Array) -> float:
+    """A little more than ‖K‖ on arrays like this one, by power iteration from a fixed start."""
+    vector = np.random.default_rng(0).standard_normal(like.shape).astype(like.dtype)
+    for _ in range(_POWER_ITERATIONS):
+        vector = operator.adjoint(operator.forward(vector / (np.linalg.norm(vector) or 1)))
+    return _NORM_MARGIN * float(np.linalg.norm(vector)) ** 0.5 or 1.0

@@ -6,9 +6,10 @@ import numpy as np
 
 from sparsecli import priors
 from sparsecli.linear.frames import Frame, UndecimatedHaar
-from sparsecli.linear.operators import OnParts
+from sparsecli.linear.operators import Array, OnParts
 from sparsecli.linear.penalties import Penalty, ProximalShrinkage, Shrinkage
 from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
+from sparsecli.linear.shifts import neighbourhood_sum
 
 # One level is faster and a little worse; a third gains nothing.
 HAAR_LEVELS = 2
@@ -72,3 +73,14 @@ def image_penalty(
         elif not group.is_coarse:
             shrinkages.append(ProximalShrinkage(group.bands, PROXIMAL[prior], weight=weight, unit=unit))
     return Penalty(OnParts(frame), shrinkages)
+
+
+def coefficient_weights(frame: Frame, bands: Array, noise: float) -> Array:
+    """The default prior's quadratic bound at `bands` [band, part, ...], with each coefficient on its own."""
+    energy, prior = neighbourhood_sum(np.square(bands)) / (9 * noise**2), REWEIGHTED["student-t"]()
+    energy += PART_POOLING * (energy.mean(axis=1, keepdims=True) - energy)
+    gain, weights = WEIGHT / prior.precision(np.array([1 + VARIANCE_FLOOR])).item(), np.empty_like(bands)
+    for group in frame.groups:
+        precision = prior.precision(energy[group.bands] * LEVEL_DECAY**group.level + VARIANCE_FLOOR)
+        weights[group.bands] = gain * (COARSE_WEIGHT if group.is_coarse else 1) * precision
+    return weights

@@ -1,5 +1,6 @@
 """From the grid on which a slice is solved to the images that a header asks for, and finding its centre."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,15 @@ class Layout:
                 kspace *= self.acquired
             images = to_image(resized_kspace(kspace, padded))
         return images if self.shape is None else resized_image(images, self.shape)
+
+    def of_variance(self, variance: Array) -> Array:
+        """Lay out the variance [readout, phase] of images. Padding spreads it over more pixels."""
+        for axis, (old, new) in enumerate(_sides(variance, self.padded or variance.shape)):
+            if new != old:
+                position = (np.arange(new) - new // 2) * old / new + old // 2
+                interpolate = functools.partial(np.interp, position, np.arange(old), period=old)
+                variance = np.apply_along_axis(interpolate, axis, variance) * min(1, old / new)
+        return variance if self.shape is None else resized_image(variance, self.shape)
 
     def plain_image(self, kspace: Array) -> Array:
         """The root sum of squares of k-space [coil, readout, phase] as it stands."""

@@ -29,6 +29,12 @@ def measured_samples(filled: Array, declared: Array | None) -> Array:
     return expected if filled.sum() >= (1 - CHANCE_ZEROS) * expected.sum() else filled
 
 
+def has_lines(mask: Array) -> bool:
+    """Whether every measured row has the same samples."""
+    filled_rows = mask[mask.any(axis=1)]
+    return bool((filled_rows == filled_rows[0]).all())
+
+
 def is_unbroken(mask: Array) -> bool:
     """Whether the measured samples fill a rectangle: a full scan, perhaps padded or with partial Fourier."""
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
@@ -70,16 +76,48 @@ def region_shape(region: Region) -> tuple[int, int]:
 
 
 def thinned_lines(count: int, acceleration: float) -> Array:
-    """A mask [phase] that keeps 1/acceleration of the lines.
-
-    Beyond a full centre they lie at equal quantiles of the density 1/(1 + DENSITY_DECAY·|k|/count).
-    """
+    """A mask [phase] that keeps 1/acceleration of the lines."""
     kept = max(1, round(count / acceleration))
-    centre = min(kept, max(MIN_CENTRE_LINES, min(round(CENTRE_SHARE * count), kept // 2)))
+    return quantile_lines(np.ones(count, bool), centre_lines(count, kept, CENTRE_SHARE), kept)
+
+
+def centre_lines(count: int, kept: int, share: float) -> Array:
+    """The mask of the full centre, which is this share of all lines unless few are kept."""
+    width = min(kept, max(MIN_CENTRE_LINES, min(round(share * count), kept // 2)))
     frequency = np.arange(count) - count // 2
-    mask: Array = (frequency >= -(centre // 2)) & (frequency < centre - centre // 2)
-    outer, wanted = np.flatnonzero(~mask), kept - centre
-    density = 1 / (1 + DENSITY_DECAY * np.abs(frequency[outer]) / count)
+    return np.asarray((frequency >= -(width // 2)) & (frequency < width - width // 2))
+
+
+def equispaced_lines(allowed: Array, centre: Array, kept: int) -> Array:
+    """The centre, and other allowed lines as evenly as they can be, to make `kept` in all."""
+    mask, outer = centre.copy(), np.flatnonzero(allowed & ~centre)
+    mask[outer[evenly_spaced(len(outer), kept - int(centre.sum()))]] = True
+    return mask
+
+
+def random_lines(allowed: Array, centre: Array, kept: int, random: np.random.Generator) -> Array:
+    """The same, with the others drawn from `line_density`."""
+    mask, outer = centre.copy(), np.flatnonzero(allowed & ~centre)
+    density = line_density(len(mask))[outer]
+    mask[random.choice(outer, kept - int(centre.sum()), replace=False, p=density / density.sum())] = True
+    return mask
+
+
+def line_density(count: int) -> Array:
+    """1/(1 + DENSITY_DECAY·|k|/count)."""
+    return np.asarray(1 / (1 + DENSITY_DECAY * np.abs(np.arange(count) - count // 2) / count))
+
+
+def evenly_spaced(length: int, count: int) -> Array:
+    """The middles of `count` equal stretches of a range, or all of a shorter range."""
+    count = min(count, length)
+    return np.asarray((2 * np.arange(count) + 1) * length // (2 * count or 1))
+
+
+def quantile_lines(allowed: Array, centre: Array, kept: int) -> Array:
+    """The centre, and other allowed lines at equal quantiles of `line_density`."""
+    mask, outer, wanted = centre.copy(), np.flatnonzero(allowed & ~centre), kept - int(centre.sum())
+    density = line_density(len(mask))[outer]
     # No line can be taken twice: those that would be are certain, and the rest share what is left.
     while wanted and (certain := density * wanted >= density.sum()).any():
         mask[outer[certain]] = True

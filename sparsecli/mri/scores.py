@@ -10,6 +10,7 @@ from sparsecli.linear.operators import Array
 
 SMOOTHING_PIXELS = 1.5
 FOREGROUND_SHARE = 0.15
+NORMAL_90 = 1.6448536
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def score(image: Array, reference: Array) -> Score:
     return Score(psnr=psnr(float(np.mean(error[inside] ** 2))), hfen=float(lost / detail))
 
 
+def coverage(image: Array, std: Array, reference: Array) -> float:
+    """The share of the foreground in which the 90% interval holds the reference."""
+    return float(np.mean((np.abs(image - reference) <= NORMAL_90 * std)[foreground(reference)]))
+
+
 @dataclass(frozen=True)
 class Agreement:
     """One slice's part in a volume's scores: means over the slice, relative to the volume's peak."""
@@ -69,4 +75,8 @@ def agreement(image: Array, reference: Array, peak: float) -> Agreement:
 def volume_scores(slices: Sequence[Agreement]) -> dict[str, float]:
     """NMSE, PSNR and SSIM of a volume, background included."""
     error, energy, similarity = np.mean([(s.squared_error, s.energy, s.ssim) for s in slices], axis=0)
-    return {"nmse": float(error / energy), "psnr": psnr(error), "ssim": float(similarity)}
+    return {
+        "fastmri_nmse": float(error / energy),
+        "fastmri_psnr": psnr(error),
+        "fastmri_ssim": float(similarity),
+    }

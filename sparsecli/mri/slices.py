@@ -14,6 +14,7 @@ from sparsecli.mri.coils import orthonormalise, unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares, to_image
 from sparsecli.mri.layout import Layout
 from sparsecli.mri.solver import Settings, solve
+from sparsecli.mri.uncertainty import noise_spread, spread
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class SliceImage:
     virtual_coils: int = 0
     map_sets: int = 0
     calibration_lines: int = 0
+    std: Array | None = None
+    """The magnitude's standard deviation, on request."""
+    held_out: float = 0.0
+    """The share of the samples that `std` was calibrated on."""
 
 
 def reconstruct_slice(
@@ -60,7 +65,8 @@ def reconstruct_slice(
     layout = layout or Layout()
     zero_filled = layout.plain_image(kspace)
     if not kspace.any():
-        return empty_slice(zero_filled, kspace.shape if keep_maps else None)
+        empty = empty_slice(zero_filled, kspace.shape if keep_maps else None)
+        return dataclasses.replace(empty, std=zero_filled if settings.uncertainty else None)
     maps = usable_maps(maps)
 
     # The solver wants measured lines as rows: they are then contiguous, and the FFTs across them faster.
@@ -75,11 +81,20 @@ def reconstruct_slice(
         coil_images, solution = to_image(calibration.kspace), None
     else:
         coil_images, solution = solve(calibration, settings, threads=threads, progress=progress)
+    doubt = None
+    if settings.uncertainty and solution is None:
+        doubt = noise_spread(calibration)
+    elif settings.uncertainty and solution is not None:
+        doubt = spread(calibration, settings, solution, coil_images, threads=threads)
     if turned:
         coil_images = coil_images.swapaxes(-2, -1)
         calibration = dataclasses.replace(calibration, maps=calibration.maps.swapaxes(-2, -1))
     missing = (1 if layout.acquired is None else layout.acquired.mean()) - mask.mean()
-    return finish(calibration, coil_images, solution, zero_filled, missing, layout, keep_maps=keep_maps)
+    result = finish(calibration, coil_images, solution, zero_filled, missing, layout, keep_maps=keep_maps)
+    if doubt is None:
+        return result
+    std = calibration.scale * np.sqrt(layout.of_variance(turn(doubt.variance)))
+    return dataclasses.replace(result, std=std.astype(np.float32), held_out=doubt.held_out)
 
 
 def empty_slice(zeros: Array, maps_shape: tuple[int, ...] | None) -> SliceImage:

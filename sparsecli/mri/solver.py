@@ -16,6 +16,7 @@ from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import smooth_phase
 from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by
 from sparsecli.mri.image_prior import choose_frame, image_penalty
+from sparsecli.mri.sampling import has_lines
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
 MODEL_ERROR = 0.007
@@ -42,24 +43,20 @@ class Settings:
     weight_scale: float = 1.0
     iterations: int | None = None
     """Run exactly this many, in place of the stopping rule."""
+    uncertainty: bool = False
+    seed: int = 0
 
 
 def solve(
     calibration: Calibration, settings: Settings, *, threads: int = 1, progress: Progress = no_progress
 ) -> tuple[Array, Solution]:
     """The coil images [virtual coil, row, column] with the measured samples put back, and ADMM's record."""
-    mask, maps = calibration.mask, calibration.maps
-    frame = choose_frame(settings.wavelet)
-    frame_spectrum = frame.spectrum(mask.shape)
-    is_diagonal = bool((maps == 1).all())
-    # A phase between the frame and the FFT keeps the step exact only if BᵀB = I.
-    is_real = calibration.has_centre and not (is_diagonal and np.ndim(frame_spectrum))
-    if is_real:
-        maps = maps * smooth_phase(calibration.kspace, maps, calibration.region)
+    mask, frame = calibration.mask, choose_frame(settings.wavelet)
+    maps, is_real = solving_maps(calibration, settings)
     fourier = SampledFourier(mask)
     data = fourier.samples(calibration.kspace)
     start = Sense(fourier, maps).adjoint(data)
-    noise = float(np.hypot(calibration.noise, MODEL_ERROR))
+    noise = misfit_level(calibration)
 
     terms: list[Term] = [
         image_penalty(
@@ -72,11 +69,11 @@ def solve(
         )
     ]
     step: LeastSquaresStep
-    if is_diagonal:
+    if (calibration.maps == 1).all():
         step = ExactStep(
             PhasedFourier(maps[0]),
             data_spectrum=fft.ifftshift(mask).astype(np.float32),
-            frame_spectrum=frame_spectrum,
+            frame_spectrum=frame.spectrum(mask.shape),
             back_projection=start,
             start=start,
         )
@@ -92,6 +89,20 @@ def solve(
         image[...] = seen_by(coil_maps, solution.estimate)
         image += fourier.adjoint(samples - fourier.forward(image))
     return images, solution
+
+
+def solving_maps(calibration: Calibration, settings: Settings) -> tuple[Array, bool]:
+    """The maps that the solver's images go with, and whether they have absorbed the images' smooth phase."""
+    maps, frame_spectrum = calibration.maps, choose_frame(settings.wavelet).spectrum(calibration.mask.shape)
+    # A phase between the frame and the FFT keeps one coil's step exact only if BᵀB = I.
+    if not calibration.has_centre or (np.ndim(frame_spectrum) and (maps == 1).all()):
+        return maps, False
+    return maps * smooth_phase(calibration.kspace, maps, calibration.region), True
+
+
+def misfit_level(calibration: Calibration) -> float:
+    """The standard deviation of a sample about the model: its noise, and the error of the maps."""
+    return float(np.hypot(calibration.noise, MODEL_ERROR))
 
 
 def coil_blocks(coils: int) -> list[slice]:
@@ -126,6 +137,4 @@ def schedule(penalty: float, noise: float, settings: Settings) -> Schedule:
 
 
 def _penalty(mask: Array, noise: float) -> float:
-    filled_rows = mask[mask.any(axis=1)]
-    has_lines = bool((filled_rows == filled_rows[0]).all())
-    return min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
+    return min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines(mask) else SCATTERED_PENALTY

@@ -1,9 +1,9 @@
 """Options of `sparsecli reconstruct`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, model_validator
 
 from sparsecli.core.errors import suggestion
 from sparsecli.options.base import SolverOptions, flag
@@ -22,6 +22,19 @@ PriorName = Literal[
 ]
 
 
+def _known_axes(axes: str) -> str:
+    names = [name.strip() for name in axes.split(",")]
+    for name in names:
+        if name not in AXES:
+            raise ValueError(f"'{name}' is not an axis. {suggestion(name, AXES)}")
+    if len(set(names)) < len(names) or not {"readout", "phase"} <= set(names):
+        raise ValueError("must name readout and phase, and no axis twice.")
+    return ",".join(names)
+
+
+Axes = Annotated[str, AfterValidator(_known_axes)]
+
+
 class ReconstructOptions(SolverOptions):
     """Reconstruct images from undersampled Cartesian, radial or spiral k-space.
 
@@ -35,6 +48,7 @@ class ReconstructOptions(SolverOptions):
     examples = (
         "sparsecli reconstruct scan.h5 --plot scan.png",
         "sparsecli reconstruct full.h5 --undersample 4",
+        "sparsecli reconstruct scan.h5 --uncertainty --plot scan.png",
         "sparsecli reconstruct meas.mrd -o meas.nii.gz",
         "sparsecli reconstruct scans/*.h5 -o images/",
     )
@@ -56,6 +70,9 @@ class ReconstructOptions(SolverOptions):
     )
     maps: Path | None = flag(None, "Coil maps to use in place of the scan's own.")
     save_maps: bool = flag(False, "Keep the coil maps in the result.", panel="Output")
+    uncertainty: bool = flag(
+        False, "Give each pixel a standard deviation, calibrated on held-out samples.", panel="Output"
+    )
 
     mask: Path | None = flag(None, "Use only these lines or samples: true where measured.", panel="Scan")
     undersample: float | None = flag(
@@ -70,7 +87,7 @@ class ReconstructOptions(SolverOptions):
     dataset: str | None = flag(
         None, "The dataset or variable that holds k-space.", metavar="NAME", panel="Scan"
     )
-    axes: str | None = flag(
+    axes: Axes | None = flag(
         None, "The order of its axes, such as coil,readout,phase.", metavar="NAMES", panel="Scan"
     )
     trajectory: Path | None = flag(
@@ -84,17 +101,6 @@ class ReconstructOptions(SolverOptions):
         ge=8,
         le=4096,
     )
-
-    @field_validator("axes")
-    @classmethod
-    def _known_axes(cls, axes: str) -> str:
-        names = [name.strip() for name in axes.split(",")]
-        for name in names:
-            if name not in AXES:
-                raise ValueError(f"'{name}' is not an axis. {suggestion(name, AXES)}")
-        if len(set(names)) < len(names) or not {"readout", "phase"} <= set(names):
-            raise ValueError("must name readout and phase, and no axis twice.")
-        return ",".join(names)
 
     @model_validator(mode="after")
     def _one_way_to_thin(self) -> Self:

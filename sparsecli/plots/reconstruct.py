@@ -1,4 +1,4 @@
-"""A reconstruction beside the zero-filled image and, where there is a reference, the error."""
+"""A reconstruction beside the zero-filled image and, where the result has them, its error and its std."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,6 +12,8 @@ PANEL_INCHES = 3.6
 WHITE_PERCENTILE = 99.8
 # The error's colour scale ends at this share of the images' white.
 ERROR_RANGE = 0.2
+# With a standard deviation, both scales end at this multiple of its highest values.
+STD_RANGE = 1.2
 
 
 def draw(result: Result) -> Figure:
@@ -20,7 +22,7 @@ def draw(result: Result) -> Figure:
     count = int(np.prod(series))
     rows = min(count, MAX_SLICES)
     shown = [np.unravel_index(int((row + 0.5) * count / rows), series) for row in range(rows)]
-    columns = 4 if "reference" in result else 2
+    columns = 2 + 2 * ("reference" in result) + ("std" in result)
     row_inches = PANEL_INCHES * float(np.clip(height / width, 0.5, 1.8)) + 0.3
     figure = Figure(figsize=(PANEL_INCHES * columns, row_inches * rows + 2))
     images, details = figure.subfigures(2, squeeze=False, height_ratios=[row_inches * rows, 2])[:, 0]
@@ -41,12 +43,17 @@ def _draw_slice(panels: list[Axes], result: Result, index: tuple[np.intp, ...], 
     if "psnr" in result and np.isfinite(result["psnr"][index]):
         title += f": {result['psnr'][index]:.1f} dB, HFEN {result['hfen'][index]:.3f}"
     greys = {f"Zero-filled{label}": result["zero_filled"][index], title: image}
+    spreads, top = {}, ERROR_RANGE * white
     if "reference" in result:
         greys["Reference"] = result["reference"][index]
-        error = 100 * np.abs(image - greys["Reference"]) / white
-        colours = panels[3].imshow(error, cmap="magma", vmin=0, vmax=100 * ERROR_RANGE)
-        panels[3].set_title("Error, in % of white")
-        panels[3].figure.colorbar(colours, cax=panels[3].inset_axes((1.02, 0, 0.04, 1)))
+        spreads["Error"] = np.abs(image - greys["Reference"])
+    if "std" in result:
+        spreads["Standard deviation"] = std = result["std"][index]
+        top = STD_RANGE * float(np.percentile(std, WHITE_PERCENTILE)) or top
+    for panel, (name, values) in zip(panels[len(greys) :], spreads.items(), strict=True):
+        colours = panel.imshow(100 * values / white, cmap="magma", vmin=0, vmax=100 * top / white)
+        panel.set_title(f"{name}, in % of white")
+        panel.figure.colorbar(colours, cax=panel.inset_axes((1.02, 0, 0.04, 1)))
     for panel, (name, values) in zip(panels, greys.items(), strict=False):
         panel.imshow(values / white, cmap="gray", vmin=0, vmax=1)
         panel.set_title(name)

@@ -129,8 +129,9 @@ def test_a_fastmri_training_file_is_cropped_and_scored_as_its_evaluator_does(rec
     np.testing.assert_allclose(reconstruct(scan)["reconstruction"], target, atol=1e-5)
     result = reconstruct(scan, "--undersample", 2)
     for name, value in evaluator(target, result["reconstruction"]).items():
-        assert result.metrics[name] == pytest.approx(value, rel=1e-4)
-    assert result.metrics["foreground_psnr"] > result.metrics["zero_filled_psnr"]
+        assert result.metrics[f"fastmri_{name}"] == pytest.approx(value, rel=1e-4)
+    assert result.metrics["psnr"] == pytest.approx(result["psnr"].mean())
+    assert result.metrics["psnr"] > result.metrics["zero_filled_psnr"]
 
 
 def test_a_fastmri_image_narrower_than_its_crop_is_square(reconstruct):

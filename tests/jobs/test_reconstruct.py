@@ -181,3 +181,13 @@ def test_a_declared_size_past_the_limits_is_refused_unread(cli):
     finished = cli("reconstruct", "scan.h5")
     assert finished.code == 2
     assert "GB" in finished.err
+
+
+def test_std_is_written_and_drawn_whatever_the_workers(reconstruct, tmp_path):
+    scan = write(tmp_path / "scan.h5", kspace=FULL)
+    result = reconstruct(scan, "--undersample", 2, "--uncertainty", "--plot", "std.png", "--workers", 2)
+    assert (result.axes["std"], result["std"].dtype) == (result.axes["reconstruction"], np.float32)
+    np.testing.assert_array_equal(result["std"], sparsecli.reconstruct(THINNED, uncertainty=True)["std"])
+    assert 0.8 < result.metrics["coverage_90"] < 0.98
+    with Image.open("std.png") as plot:
+        assert plot.width > 2000

@@ -7,8 +7,8 @@ import numpy as np
 from sparsecli.core.errors import counted
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.kspace import open_scan
-from sparsecli.jobs.mri_frames import frame_pieces
-from sparsecli.jobs.mri_inputs import Inputs
+from sparsecli.jobs.scans.frames import frame_pieces
+from sparsecli.jobs.scans.inputs import Inputs
 from sparsecli.mri.sampling import calibration_region, full_centre
 
 _GRID_AXES = ("readout", "phase", "partition")

@@ -6,9 +6,9 @@ import numpy as np
 
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
-from sparsecli.jobs.mri_inputs import Inputs
-from sparsecli.jobs.mri_output import Output, PieceRecord
-from sparsecli.jobs.mri_survey import assumptions, contents, sampling_line
+from sparsecli.jobs.reconstruct.output import Output, PieceRecord
+from sparsecli.jobs.scans.inputs import Inputs
+from sparsecli.jobs.scans.survey import assumptions, contents, sampling_line
 from sparsecli.mri.scores import volume_scores
 from sparsecli.options.reconstruct import ReconstructOptions
 
@@ -47,6 +47,8 @@ def summarise(inputs: Inputs, options: ReconstructOptions, output: Output) -> Re
         learned += _calibration_lines(inputs, filled)
         outcome = "converged" if metrics["converged"] else "stopped"
         learned.append(f"{outcome} after {_span(record.iterations for record in filled)} iterations")
+    if options.uncertainty:
+        learned.append(_spread_line(filled, metrics))
     learned += _score_lines(inputs, output, metrics)
     return Report(read, assumed, learned, _warnings(inputs, options, output), metrics=metrics)
 
@@ -66,14 +68,25 @@ def _score_lines(inputs: Inputs, output: Output, metrics: dict[str, Scalar]) -> 
         f"({'zero-filled' if inputs.sizing is None else 'gridded'}: "
         f"{metrics['zero_filled_psnr']:.2f} dB, {metrics['zero_filled_hfen']:.3f})"
     ]
+    if covered := [scores.coverage_90 for scores in scored if scores.coverage_90 is not None]:
+        metrics["coverage_90"] = float(np.mean(covered))
+        lines.append(f"90% intervals cover {metrics['coverage_90']:.1%} of the foreground")
     agreements = [record.agreement for record in output.records if record.agreement is not None]
     if any(part.energy for part in agreements):
-        metrics |= {"foreground_psnr": metrics["psnr"], **volume_scores(agreements)}
+        metrics |= volume_scores(agreements)
         lines.append(
-            f"as fastMRI scores it, background included: NMSE {metrics['nmse']:.4g}, "
-            f"PSNR {metrics['psnr']:.2f} dB, SSIM {metrics['ssim']:.4f}"
+            f"as fastMRI scores it, background included: NMSE {metrics['fastmri_nmse']:.4g}, "
+            f"PSNR {metrics['fastmri_psnr']:.2f} dB, SSIM {metrics['fastmri_ssim']:.4f}"
         )
     return lines
+
+
+def _spread_line(filled: list[PieceRecord], metrics: dict[str, Scalar]) -> str:
+    if metrics["iterations"] == 0:
+        return "std is the noise alone"
+    if not (held_out := max(record.held_out for record in filled)):
+        return "std is the posterior's, not calibrated"
+    return f"std is calibrated by holding out {held_out:.0%} of the samples"
 
 
 def _piece(inputs: Inputs) -> str:
@@ -113,6 +126,12 @@ def _warnings(inputs: Inputs, options: ReconstructOptions, output: Output) -> li
         remedy = "Give more --iterations" + (", or leave the flag out." if options.iterations else ".")
         warnings.append(
             f"Did not converge in {counted(len(unsettled), _piece(inputs))} ({listing(unsettled)}). {remedy}"
+        )
+    unchecked = [index for index, record in enumerate(records) if record.iterations and not record.held_out]
+    if options.uncertainty and unchecked:
+        warnings.append(
+            f"Too little lies outside the centre to calibrate std in "
+            f"{counted(len(unchecked), _piece(inputs))} ({listing(unchecked)}). It may be far too small."
         )
     if inputs.reference is not None and not any(output.scores):
         warnings.append("The reference is zero throughout, so nothing was scored.")

@@ -9,8 +9,8 @@ import numpy as np
 from sparsecli.core.errors import InputError
 from sparsecli.formats.scan import FASTMRI, Frame
 from sparsecli.formats.scan_parts import read_mask
-from sparsecli.jobs.mri_inputs import Inputs, read_finite, require_finite, single_precision
-from sparsecli.jobs.mri_pieces import Piece
+from sparsecli.jobs.scans.inputs import Inputs, read_finite, require_finite, single_precision
+from sparsecli.jobs.scans.pieces import Piece
 from sparsecli.linear.operators import Array
 from sparsecli.mri import sampling
 from sparsecli.mri.fourier import to_kspace

@@ -1,4 +1,4 @@
-"""`sparsecli reconstruct`: images stream from the file through the workers into the result."""
+"""Images stream from the file through the workers into the result."""
 
 import contextlib
 import functools
@@ -14,11 +14,11 @@ from sparsecli.formats.kspace import open_scan
 from sparsecli.formats.nifti import write_nifti
 from sparsecli.formats.scan_parts import Named, image_names
 from sparsecli.jobs.context import Exporter, JobContext, OrderedMap
-from sparsecli.jobs.mri_frames import pieces
-from sparsecli.jobs.mri_inputs import Inputs
-from sparsecli.jobs.mri_output import Output, Writer
-from sparsecli.jobs.mri_pieces import solve_piece
-from sparsecli.jobs.mri_summary import summarise
+from sparsecli.jobs.reconstruct.output import Output, Writer
+from sparsecli.jobs.reconstruct.summary import summarise
+from sparsecli.jobs.scans.frames import pieces
+from sparsecli.jobs.scans.inputs import Inputs
+from sparsecli.jobs.scans.pieces import solve_piece
 from sparsecli.mri.image_prior import choose_frame
 from sparsecli.mri.solver import Settings
 from sparsecli.options.reconstruct import ReconstructOptions
@@ -77,7 +77,19 @@ def reconstruct_scan(
     choose_frame(options.wavelet)  # A wrong name is refused before any work.
     if options.save_maps and inputs.scan.is_volume:
         raise InputError(f"{inputs.scan.name} is a 3-D scan, whose maps are not kept. Leave out --save-maps.")
-    settings = Settings(options.prior, options.wavelet, options.weight_scale, options.iterations)
+    if options.uncertainty and not inputs.scan.is_cartesian:
+        raise InputError(
+            f"{inputs.scan.name} has a trajectory, and error bars need a Cartesian scan. "
+            "Leave out --uncertainty."
+        )
+    settings = Settings(
+        options.prior,
+        options.wavelet,
+        options.weight_scale,
+        options.iterations,
+        options.uncertainty,
+        options.seed,
+    )
     solve = functools.partial(solve_piece, settings=settings, keep_maps=options.save_maps)
     if (total := len(inputs.scan) * inputs.pieces_per_frame) == 1:
         solve = functools.partial(solve, threads=threads, progress=progress)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsecli.formats.scan import MAP_AXES
-from sparsecli.jobs.mri_inputs import Inputs
-from sparsecli.jobs.mri_pieces import Answer, Scores, score_slice
+from sparsecli.jobs.scans.inputs import Inputs
+from sparsecli.jobs.scans.pieces import Answer, Scores, score_slice
 from sparsecli.linear.operators import Array
 from sparsecli.mri.espirit import MAX_SETS
 from sparsecli.mri.layout import resized_image
@@ -42,6 +42,7 @@ class PieceRecord:
     virtual_coils: int
     map_sets: int
     calibration_lines: int
+    held_out: float
     agreement: Agreement | None
 
     @classmethod
@@ -60,6 +61,7 @@ class PieceRecord:
             virtual_coils=result.virtual_coils,
             map_sets=result.map_sets,
             calibration_lines=result.calibration_lines,
+            held_out=result.held_out,
             agreement=answer.agreement,
         )
 
@@ -124,6 +126,7 @@ class Output:
             "reconstruction": result.magnitude,
             "image": result.image,
             "zero_filled": result.zero_filled,
+            "std": result.std,
         }
         axes, shape = tuple(self._series), tuple(self._series.values())
         for name, image in (images | {"reference": answer.reference}).items():
@@ -159,10 +162,11 @@ def _as_slices(planes: list[Answer]) -> Iterator[Answer]:
     """A volume's planes [phase, partition] as its slices [readout, phase], scored."""
     references = [plane.reference for plane in planes if plane.reference is not None]
     for partition in range(planes[0].result.magnitude.shape[1]):
-        magnitude, image, zero_filled = (
-            np.stack([getattr(plane.result, name)[:, partition] for plane in planes])
-            for name in ("magnitude", "image", "zero_filled")
-        )
-        result = SliceImage(magnitude, image, zero_filled)
+        images: dict[str, Any] = {
+            name: np.stack([getattr(plane.result, name)[:, partition] for plane in planes])
+            for name in ("magnitude", "image", "zero_filled", "std")
+            if getattr(planes[0].result, name) is not None
+        }
+        result = SliceImage(**images)
         reference = np.stack([plane[:, partition] for plane in references]) if references else None
         yield Answer(result, planes[0].mask, reference, score_slice(result, reference))

@@ -9,7 +9,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.operators import Array
 from sparsecli.mri.layout import Layout
-from sparsecli.mri.scores import Agreement, Score, agreement, score
+from sparsecli.mri.scores import Agreement, Score, agreement, coverage, score
 from sparsecli.mri.slices import SliceImage, reconstruct_slice
 from sparsecli.mri.solver import Settings
 
@@ -38,6 +38,12 @@ class Piece:
     ignored_samples: int = 0
     """Those that are not zero although the scan's own mask calls them unmeasured."""
 
+    def kspace(self) -> Array:
+        """A Cartesian piece's samples on their grid [coil, readout, phase]."""
+        kspace = np.zeros((len(self.samples), *self.mask.shape), self.samples.dtype)
+        kspace.reshape(len(kspace), -1)[:, np.flatnonzero(self.mask)] = self.samples
+        return kspace
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -45,6 +51,7 @@ class Scores:
 
     achieved: Score
     zero_filled: Score
+    coverage_90: float | None
 
 
 @dataclass(frozen=True)
@@ -69,11 +76,9 @@ def solve_piece(
 
         solve = functools.partial(reconstruct_shots, piece.samples, piece.trajectory, piece.mask.shape)
     else:
-        kspace = np.zeros((len(piece.samples), *piece.mask.shape), piece.samples.dtype)
-        kspace.reshape(len(kspace), -1)[:, np.flatnonzero(piece.mask)] = piece.samples
         solve = functools.partial(
             reconstruct_slice,
-            kspace,
+            piece.kspace(),
             piece.mask,
             is_complete=piece.is_complete,
             centre=piece.centre,
@@ -109,4 +114,5 @@ def score_slice(result: SliceImage, reference: Array | None) -> Scores | None:
     """None where there is nothing to score against."""
     if reference is None or not reference.any():
         return None
-    return Scores(score(result.magnitude, reference), score(result.zero_filled, reference))
+    covered = None if result.std is None else coverage(result.magnitude, result.std, reference)
+    return Scores(score(result.magnitude, reference), score(result.zero_filled, reference), covered)

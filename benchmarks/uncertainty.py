@@ -1,0 +1,92 @@
+"""Error bars and sampling design: prints the tables of docs/benchmarks-uncertainty.md.
+
+Usage: python benchmarks/uncertainty.py [SECTION ...]. Without a section it runs them all.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+from measure import data_folder, print_table, run_sections
+from reconstruct import CASES, REPEATS, load
+from scipy import ndimage, stats
+
+import sparsecli
+from sparsecli.core.result import Result
+from sparsecli.mri import sampling
+from sparsecli.mri.scores import coverage, foreground
+
+FURTHER_CASES = [f"{scan}_{mask}" for scan in ("alias8", "sag1") for mask in ("r4", "e4", "p7")] + ["phantom"]
+SMOOTHING = 5
+RANDOM_MASKS = 5
+CENTRE_LINES = 16
+
+
+def timed(solve: Callable[..., Result], *arguments: object, **keywords: object) -> tuple[Result, float]:
+    """The result, and the CPU seconds that it took."""
+    start = time.process_time()
+    return solve(*arguments, **keywords), time.process_time() - start
+
+
+def error_bars(folder: Path) -> None:
+    sparsecli.reconstruct(load("gre16_r4")[0][None], uncertainty=True)  # Imports are not part of it.
+    rows = []
+    for case in CASES + FURTHER_CASES:
+        kspace, mask, reference = load(case)
+        runs = [
+            [
+                timed(sparsecli.reconstruct, kspace[None], mask=mask, uncertainty=flag)
+                for flag in (False, True)
+            ]
+            for _ in range(REPEATS)
+        ]
+        without, seconds = np.median([[seconds for _, seconds in pair] for pair in runs], axis=0)
+        image, std = (runs[0][1][0][name][0] for name in ("reconstruction", "std"))
+        assert np.array_equal(image, runs[0][0][0]["reconstruction"][0])
+        inside = foreground(reference)
+        smoothed = (
+            ndimage.uniform_filter(values, SMOOTHING)[inside] for values in (std, abs(image - reference))
+        )
+        correlation = stats.spearmanr(*smoothed).statistic
+        covered = coverage(image, std, reference)
+        rows.append(
+            [case, f"{covered:.1%}", f"{correlation:.2f}", f"{seconds:.2f}", f"{seconds / without:.1f}"]
+        )
+    headings = ["Case", "90% intervals cover", "rank correlation", "CPU s", "times without"]
+    print_table("Error bars", headings, rows)
+
+
+def full_scan(name: str) -> np.ndarray:
+    with h5py.File(data_folder() / f"mri/{name}.h5") as file:
+        return file["kspace"][()]
+
+
+def psnr(kspace: np.ndarray, mask: np.ndarray) -> float:
+    return sparsecli.reconstruct(kspace, mask=mask, reference=kspace).metrics["psnr"]
+
+
+def design(folder: Path) -> None:
+    scans, columns = [full_scan(name) for name in ("head8", "t2brain4")], []
+    for acceleration in 4, 6:
+        result, seconds = timed(sparsecli.design, scans[0], acceleration=acceleration)
+        count, kept = len(result["mask"]), len(result["order"])
+        allowed, masks = np.ones(count, bool), {"designed": [result["mask"]]}
+        for width in CENTRE_LINES, result.metrics["centre_lines"]:
+            centre = sampling.centre_lines(count, kept, width / count)
+            masks[f"equispaced, {width} centre lines"] = [sampling.equispaced_lines(allowed, centre, kept)]
+            masks[f"variable-density random, best of five, {width}"] = [
+                sampling.random_lines(allowed, centre, kept, np.random.default_rng(seed))
+                for seed in range(RANDOM_MASKS)
+            ]
+            masks[f"equal quantiles, {width}"] = [sampling.quantile_lines(allowed, centre, kept)]
+        for kspace in scans:
+            columns.append([f"{max(psnr(kspace, mask) for mask in group):.2f}" for group in masks.values()])
+        print(f"Designing at R = {acceleration} took {seconds:.1f} CPU s, its comparison included.")
+    headings = ["Mask", "R = 4: head8", "t2brain4", "R = 6: head8", "t2brain4"]
+    print_table("PSNR of masks, designed on head8", headings, zip(masks, *columns, strict=True))
+
+
+if __name__ == "__main__":
+    run_sections(error_bars, design)

@@ -1,0 +1,47 @@
+"""`sparsecli.design`."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsecli.api.calls import solved
+from sparsecli.core.result import Result
+from sparsecli.formats.array_views import with_pairs_joined
+from sparsecli.formats.kspace import array_scan
+from sparsecli.formats.scan_parts import Named
+from sparsecli.jobs.design.job import design_lines
+from sparsecli.jobs.design.training import ScanOpener
+from sparsecli.options.design import DesignOptions
+
+
+def design(
+    kspace: ArrayLike,
+    *,
+    acceleration: float = 4.0,
+    train: Sequence[ArrayLike] = (),
+    axes: str | None = None,
+    seed: int = 0,
+    workers: int = 1,
+) -> Result:
+    """Choose lines from fully sampled k-space [slice, coil, readout, phase], as `sparsecli design` does.
+
+    The keywords are the command's flags, with arrays in place of files: `train` lists further scans. The
+    result holds the datasets of a result file, and `reconstruct` takes `result["mask"]` as its `mask`.
+    Raises `ValueError` for wrong input.
+    """
+    options = DesignOptions.from_values(
+        {"acceleration": acceleration, "axes": axes, "seed": seed, "workers": workers}
+    )
+
+    def opener(name: str, values: ArrayLike) -> ScanOpener:
+        samples = Named(with_pairs_joined(np.asarray(values)), name)
+        return lambda: contextlib.nullcontext(array_scan(samples, options.axes, "array"))
+
+    scans = [
+        opener("The k-space", kspace),
+        *(opener(f"Scan {n} of train", k) for n, k in enumerate(train, 1)),
+    ]
+    return solved(options, functools.partial(design_lines, scans, options))

@@ -1,0 +1,1 @@
+"""What `reconstruct` and `design` share: a raw scan, checked and cut into pieces for the workers."""

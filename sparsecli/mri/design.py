@@ -1,0 +1,102 @@
+"""Choosing phase-encode lines one at a time, each for the information that it adds to those before it.
+
+A line with the rows U gains log|I + UΣUᵀ|/2, and leaves the covariance Σ − ΣUᵀ(I + UΣUᵀ)⁻¹UΣ.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from sparsecli.core.progress import Progress, no_progress
+from sparsecli.linear.operators import Array
+from sparsecli.mri.calibration import calibrate
+from sparsecli.mri.fourier import to_image
+from sparsecli.mri.line_posterior import LinePosterior, LinePrior
+from sparsecli.mri.sampling import evenly_spaced
+from sparsecli.mri.scores import foreground
+from sparsecli.mri.solver import Settings, misfit_level, solving_maps
+
+# The share of all lines that are taken first, for the coil maps. More gains nothing and costs outer lines.
+CENTRE_SHARE = 0.047
+# A heavier weight on the local mean spreads the lines outwards, and one on fine detail draws them in.
+PRIOR = LinePrior(weights=(0.25, 0.25, 0.05), floor=0.25)
+# Virtual coils, and positions along the readout over all training slices. Time is linear in the second.
+MAX_COILS, COLUMNS = 6, 32
+# Each position holds a matrix of twice this side.
+MAX_LINES = 1024
+
+
+@dataclass(frozen=True)
+class Design:
+    """Centred lines, in the order of their choice."""
+
+    order: Array
+    gain: Array
+    """In bits for each position along the readout. NaN for the centre, which was not chosen."""
+
+
+class Column:
+    """The posterior at one position along the readout, with what it expects of every line."""
+
+    def __init__(self, maps: Array, precision: Array) -> None:
+        """`maps` is [coil, row], and `precision` that of a `LinePosterior`."""
+        self._maps = maps
+        self._covariance = np.linalg.inv(precision.astype(np.float64)).astype(np.float32)
+        rows = self._rows(np.arange(maps.shape[1]))
+        spread = (rows.reshape(-1, len(precision)) @ self._covariance).reshape(rows.shape)
+        self._predicted = np.eye(rows.shape[1]) + spread @ rows.swapaxes(1, 2)
+
+    def gains(self) -> Array:
+        """Each line's, in bits."""
+        return np.asarray(np.linalg.slogdet(self._predicted).logabsdet / (2 * np.log(2)))
+
+    def measure(self, line: int) -> None:
+        """Condition on a line. The values measured would move the mean alone."""
+        whitening = np.linalg.inv(np.linalg.cholesky(self._predicted[line])).astype(np.float32)
+        learned = whitening @ self._rows(np.array([line]))[0] @ self._covariance
+        self._covariance -= learned.T @ learned
+        real, imaginary = np.split(learned.T, 2)
+        seen = fft.fft(self._maps.T[..., None] * (real + 1j * imaginary)[:, None], axis=0, norm="ortho")
+        shared = fft.fftshift(np.concatenate([seen.real, seen.imag], axis=1), axes=0)
+        self._predicted -= shared @ shared.swapaxes(1, 2)
+
+    def _rows(self, lines: Array) -> Array:
+        """U [line, part of a coil's sample, unknown]."""
+        length = self._maps.shape[1]
+        waves = np.exp(-2j * np.pi * np.outer(lines - length // 2, np.arange(length)) / length) / length**0.5
+        rows = waves.astype(np.complex64)[:, None] * self._maps
+        return np.block([[rows.real, -rows.imag], [rows.imag, rows.real]])
+
+
+def training_columns(
+    kspace: Array, mask: Array, noise: Array | None, centre: Array, count: int
+) -> list[Column]:
+    """Columns across the body in a full scan [coil, readout, phase], once the lines `centre` are measured."""
+    calibration = calibrate(np.ascontiguousarray(kspace.swapaxes(1, 2)), mask.T, None, noise=noise)
+    maps = solving_maps(calibration, Settings())[0][:, 0]
+    image = (maps.conj() * to_image(calibration.kspace)).sum(axis=0)
+    crossing = np.flatnonzero(foreground(np.abs(image)).any(axis=0))
+    columns, maps = crossing[evenly_spaced(len(crossing), count)], maps[:MAX_COILS]
+    precisions = LinePosterior(maps, image, misfit_level(calibration), PRIOR).precisions(centre, columns)
+    return [Column(maps[..., at].copy(), matrix) for at, matrix in zip(columns, precisions, strict=True)]
+
+
+def choose_lines(
+    columns: Sequence[Column], allowed: Array, centre: Array, kept: int, progress: Progress = no_progress
+) -> Design:
+    """Add allowed lines to the centre until there are `kept`. The columns are left conditioned on them."""
+    middle = np.flatnonzero(centre)
+    order = list(middle[np.argsort(np.abs(middle - len(centre) // 2 + 0.25))])
+    gain, is_open = [np.nan] * len(order), allowed & ~centre
+    while len(order) < kept:
+        gains = np.mean([column.gains() for column in columns], axis=0)
+        line = int(np.argmax(np.where(is_open, gains, -np.inf)))
+        for column in columns:
+            column.measure(line)
+        is_open[line] = False
+        order.append(line)
+        gain.append(gains[line])
+        progress(len(order), kept)
+    return Design(np.array(order), np.array(gain))

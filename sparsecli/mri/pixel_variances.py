@@ -1,0 +1,90 @@
+"""Each pixel's posterior variance, under the quadratic bound that touches the prior at a reconstruction.
+
+The maps leave the image nearly real, so the variance of the real part is that of the magnitude.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from sparsecli.linear.frames import UndecimatedHaar
+from sparsecli.linear.operators import Array, OnParts
+from sparsecli.linear.posterior import Precision
+from sparsecli.linear.shifts import neighbourhood_sum
+from sparsecli.mri.fourier import SampledFourier, Sense
+from sparsecli.mri.image_prior import HAAR_LEVELS, coefficient_weights
+from sparsecli.mri.line_posterior import LinePosterior, LinePrior
+from sparsecli.mri.sampling import evenly_spaced
+
+# A reconstruction is smoother than the truth, so its bound is a weak one with a high floor.
+LINE_PRIOR = LinePrior(weights=(0.07, 0.12, 0.15), floor=1.0)
+# One column in so many is solved exactly, and the rest interpolated. Fewer cost more and rank no better.
+COLUMN_STRIDE = 5
+# Columns on which the effect of leaving lines out is averaged.
+GROWTH_COLUMNS = 8
+# The exact variances cost the cube of the number of lines. Past this, draws are cheaper.
+MAX_EXACT_LINES = 640
+# The map is smoothed, which makes up for few draws. Each costs about two thirds of a reconstruction.
+DRAWS, DRAW_STEPS, DRAW_TOLERANCE = 3, 150, 1e-2
+
+
+class PixelVariances(Protocol):
+    """Variances under unit noise, for a mask [row, column]."""
+
+    @property
+    def variance(self) -> Array:
+        """[row, column]."""
+
+    def growth(self, kept: Array, inside: Array) -> float:
+        """By how much their mean over `inside` grows if only the samples in `kept` are used."""
+
+
+class ExactVariances:
+    """For a mask of lines. It takes the first set of maps alone, and each line to be whole."""
+
+    def __init__(self, mask: Array, maps: Array, images: Array, noise: float) -> None:
+        self._posterior = LinePosterior(maps[:, 0], images[0], noise, LINE_PRIOR)
+        everywhere = np.arange(mask.shape[1])
+        self._columns = everywhere[COLUMN_STRIDE // 2 :: COLUMN_STRIDE]
+        self._solved = self._posterior.variances(np.asarray(mask.any(axis=1)), self._columns)
+        self.variance = np.array([np.interp(everywhere, self._columns, row) for row in self._solved])
+
+    def growth(self, kept: Array, inside: Array) -> float:
+        inside = inside[:, self._columns]
+        inside = inside if inside.any() else ~inside
+        crossing = np.flatnonzero(inside.any(axis=0))
+        chosen = crossing[evenly_spaced(len(crossing), GROWTH_COLUMNS)]
+        grown = self._posterior.variances(np.asarray(kept.any(axis=1)), self._columns[chosen])
+        return float((grown - self._solved[:, chosen])[inside[:, chosen]].mean())
+
+
+class DrawnVariances:
+    """For any mask, from draws of the posterior on the Haar frame."""
+
+    def __init__(self, mask: Array, maps: Array, images: Array, noise: float, *, seed: int) -> None:
+        self._maps, self._images, self._random = maps, images, np.random.default_rng(seed)
+        frame = UndecimatedHaar(HAAR_LEVELS)
+        self._transform = OnParts(frame)
+        self._weights = coefficient_weights(frame, self._transform.forward(images), noise)
+        self.variance = neighbourhood_sum(self._mean_square(mask, DRAWS)) / 9
+
+    def growth(self, kept: Array, inside: Array) -> float:
+        return float((self._mean_square(kept, 1) - self.variance)[inside].mean())
+
+    def _mean_square(self, mask: Array, count: int) -> Array:
+        sense = Sense(SampledFourier(mask), self._maps)
+        # The diagonal of the precision, roughly: a band of level l holds 4^−(l + 1) of a pixel's energy.
+        shares = np.append(np.repeat(0.25 ** np.arange(1, HAAR_LEVELS + 1), 3), 0.25**HAAR_LEVELS)
+        inverse = (1 / (mask.mean() + np.tensordot(shares, self._weights, 1))).astype(np.float32)
+
+        def precondition(images: Array) -> Array:
+            return np.asarray(inverse[0] * images.real + 1j * (inverse[1] * images.imag))
+
+        precision = Precision(
+            sense, sense.forward(self._images), self._transform, self._weights, precondition
+        )
+        draws = precision.draws(self._random, steps=DRAW_STEPS, tolerance=DRAW_TOLERANCE)
+        # Where two sets of maps overlap, each moves the magnitude by its share of it.
+        direction = np.abs(self._images) + np.finfo(np.float32).eps
+        direction /= np.linalg.norm(direction, axis=0)
+        return np.asarray(np.mean([(direction * next(draws).real).sum(axis=0) ** 2 for _ in range(count)], 0))
