@@ -10,14 +10,28 @@ from sparsecli.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from sparsecli.api.complete import complete
+    from sparsecli.api.design import design
     from sparsecli.api.forecast import forecast
+    from sparsecli.api.graph import graph
     from sparsecli.api.load import load
     from sparsecli.api.prune import prune
     from sparsecli.api.reconstruct import reconstruct
+    from sparsecli.api.regress import regress
     from sparsecli.api.restore import restore
     from sparsecli.api.run import run
 
-__all__ = ["complete", "forecast", "load", "prune", "reconstruct", "restore", "run"]
+__all__ = [
+    "complete",
+    "design",
+    "forecast",
+    "graph",
+    "load",
+    "prune",
+    "reconstruct",
+    "regress",
+    "restore",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

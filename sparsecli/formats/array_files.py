@@ -19,6 +19,8 @@ from sparsecli.formats.hdf5 import list_datasets, open_hdf5
 from sparsecli.formats.machine import require_memory
 
 _SIGNATURE_BYTES = 4096
+_ENDINGS = (".h5", ".hdf5", ".hdf", ".nc", ".npy", ".npz", ".mat", ".cfl", ".hdr")
+_STARTS = (b"\x93NUMPY", b"MATLAB", b"\x89HDF")
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
@@ -58,6 +60,12 @@ class ArrayFile:
     def label(self, name: str) -> str:
         """How a message names an array."""
         return f"'{name}' in {self.path}" if name else str(self.path)
+
+
+def is_array_file(path: Path) -> bool:
+    """Whether its name or its first bytes say so."""
+    with path.open("rb") as file:
+        return path.suffix.lower() in _ENDINGS or file.read(6).startswith(_STARTS)
 
 
 @contextlib.contextmanager

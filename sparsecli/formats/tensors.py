@@ -18,8 +18,6 @@ from sparsecli.formats.pictures import read_picture
 MOST_MODES = 16
 # What the commands hold for each cell of an array, from reading it to writing the result.
 BYTES_PER_CELL = 120
-_ARRAY_ENDINGS = (".h5", ".hdf5", ".hdf", ".nc", ".npy", ".npz", ".mat", ".cfl", ".hdr")
-_ARRAY_STARTS = (b"\x93NUMPY", b"MATLAB", b"\x89HDF")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +61,6 @@ class TensorFile:
     def shape(self) -> tuple[int, ...]:
         """The lengths of the modes."""
         return tuple(mode.length for mode in self.modes)
-
-
-def is_array_file(path: Path) -> bool:
-    """Whether its name or its first bytes say so."""
-    with path.open("rb") as file:
-        return path.suffix.lower() in _ARRAY_ENDINGS or file.read(6).startswith(_ARRAY_STARTS)
 
 
 def array_tensor(values: NDArray[Any], name: str, kind: str = "array") -> TensorFile:

@@ -1,6 +1,7 @@
 """Inpainting with the patch mixture: each patch's gaps get their mean given its measured pixels."""
 
 import numpy as np
+from scipy import ndimage
 
 from sparsecli.imaging.mixture import clusters, members_of
 from sparsecli.imaging.patches import Grid
@@ -14,6 +15,8 @@ POOLING = 0.1
 WHITE, LEAST_WHITE, OFFSET = 0.01, 1e-5, 1e-3
 # Patches are grouped after division by this power of their variance plus FLAT. At 0.5 only shape would count.
 SHAPE_ONLY, FLAT = 0.3, 1e-4
+# In pixels: the depths in a hole between which its rim stops telling, and the reach of its surroundings.
+HOLE_DEPTHS, SURROUNDINGS = (2.5, 12), 10
 _BLOCK = 512
 
 
@@ -40,6 +43,14 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
         fill = np.where(measured, picture, grid.average(patches, weights) + grid.average(means, weights))
         fills.append(fill)
     return np.asarray(np.mean(fills[-AVERAGED_ROUNDS:], axis=0))
+
+
+def doubt_in_holes(fill: Array, measured: Array) -> Array:
+    """A fill is smooth deep inside a hole, where the truth varies as much as the surroundings do."""
+    depths = np.array([ndimage.distance_transform_edt(~plane) for plane in measured])
+    widths = (0, SURROUNDINGS, SURROUNDINGS)
+    around = ndimage.gaussian_filter(fill**2, widths) - ndimage.gaussian_filter(fill, widths) ** 2
+    return np.asarray(np.abs(around) * np.interp(depths, HOLE_DEPTHS, (0, 1)))
 
 
 def _conditional_means(patches: Array, seen: Array, covariance: Array, white: float) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import Dictionary
 from sparsecli.imaging.frame_prior import FramePrior
-from sparsecli.imaging.inpainting import inpaint
+from sparsecli.imaging.inpainting import doubt_in_holes, inpaint
 from sparsecli.imaging.mixture import Mixture
 from sparsecli.imaging.patch_prior import PatchPrior, denoised
 from sparsecli.imaging.patches import Grid
@@ -85,7 +85,10 @@ def restore_scene(problem: Problem) -> Scene:
     if not problem.uncertainty:
         return Scene(camera.crop(scene), None, atoms)
     variance = frame_prior.posterior(camera, scene, noise).variance(noise, random)
-    return Scene(camera.crop(scene), camera.crop(variance), atoms)
+    variance = camera.crop(variance)
+    if not problem.optics.mixes_pixels:
+        variance = variance + doubt_in_holes(camera.crop(scene), measured[0])
+    return Scene(camera.crop(scene), variance, atoms)
 
 
 def _denoise(problem: Problem, random: np.random.Generator) -> Scene:

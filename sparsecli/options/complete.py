@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sparsecli.options.base import flag
+from sparsecli.options.kinds import PriorName
 from sparsecli.options.table import TableOptions
 
-ComponentPriorName = Literal["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe"]
 HIGHEST_RANK = 500
 
 
@@ -32,7 +32,7 @@ class CompleteOptions(TableOptions):
     model: Literal["cp", "tucker", "tt"] | None = flag(
         None, "CP, Tucker or tensor train. Without it: cp, and for a picture a smooth tt."
     )
-    prior: ComponentPriorName = flag(
+    prior: PriorName = flag(
         "normal-jeffreys",
         "On CP's components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.",
         metavar="NAME",

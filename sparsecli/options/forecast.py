@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from sparsecli.options.base import flag
 from sparsecli.options.frequency import parse_frequency
+from sparsecli.options.kinds import Levels
 from sparsecli.options.table import TableOptions
 
 MAX_HORIZON = 20_000
@@ -30,7 +31,7 @@ class ForecastOptions(TableOptions):
     horizon: int | None = flag(
         None, "Steps to forecast. Without it: one season, or 10 steps.", ge=1, le=MAX_HORIZON
     )
-    level: tuple[float, ...] = flag(
+    level: Levels = flag(
         (80.0, 95.0),
         "Coverage of a prediction interval, in percent.",
         metavar="PERCENT",
@@ -84,14 +85,6 @@ class ForecastOptions(TableOptions):
     absent: Literal["gap", "zero"] = flag(
         "gap", "What a step without a row means: unknown, or zero.", panel="Table"
     )
-
-    @field_validator("level")
-    @classmethod
-    def _percentages(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        for level in levels:
-            if not 1 < level < 100:
-                raise ValueError(f"must be a percentage above 1 and below 100, such as 95, not {level:g}.")
-        return tuple(sorted(set(levels)))
 
     @field_validator("frequency")
     @classmethod

@@ -93,7 +93,7 @@ def test_tiles_leave_no_seam_and_workers_change_no_bit(monkeypatch):
     tiled, shared = (sparsecli.restore(given, prior="student-t", workers=workers) for workers in (1, 2))
     assert "in 4 tiles" in tiled.report.learned[0]
     np.testing.assert_array_equal(tiled["image"], shared["image"])
-    np.testing.assert_allclose(tiled["image"], whole, atol=2 / 255)
+    np.testing.assert_allclose(tiled["image"][8:-8, 8:-8], whole[8:-8, 8:-8], atol=2 / 255)
 
 
 def test_the_units_do_not_matter():

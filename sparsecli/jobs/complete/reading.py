@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.array_files import is_array_file
 from sparsecli.formats.cell_tables import table_cells, table_tensor
 from sparsecli.formats.frostt import is_frostt, read_frostt, read_frostt_cells
 from sparsecli.formats.pictures import is_picture
-from sparsecli.formats.table import Table, read_table
-from sparsecli.formats.tensors import TensorFile, is_array_file, read_array_tensor, read_picture_tensor
+from sparsecli.formats.tensors import TensorFile, read_array_tensor, read_picture_tensor
+from sparsecli.jobs.features import table_of
 from sparsecli.options.complete import CompleteOptions
 from sparsecli.tensor.cells import Array
 
@@ -21,7 +22,7 @@ def read_tensor(path: Path, options: CompleteOptions) -> TensorFile:
     elif is_array_file(path):
         tensor = read_array_tensor(path, options.dataset)
     else:
-        table = _table(path, options, options.sheet)
+        table = table_of(path, options)
         tensor = table_tensor(table, options.index, options.value, counting=options.aggregate == "count")
     unfit = ["mask", "picture", "dataset"] if tensor.index is not None else ["aggregate", "absent"]
     for name in unfit + ["index", "value"] * (tensor.format != "table"):
@@ -34,8 +35,4 @@ def read_wanted_cells(path: Path, tensor: TensorFile, options: CompleteOptions) 
     """The positions [mode, cell] that a file lists."""
     if is_frostt(path):
         return read_frostt_cells(path, options.encoding, tensor.shape)
-    return table_cells(_table(path, options, None), tensor.modes)
-
-
-def _table(path: Path, options: CompleteOptions, sheet: str | None) -> Table:
-    return read_table(path, encoding=options.encoding, decimal=options.decimal, sheet=sheet)
+    return table_cells(table_of(path, options, is_input=False), tensor.modes)

@@ -9,10 +9,10 @@ import numpy as np
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
-from sparsecli.formats.table import read_table
 from sparsecli.gp.series import Forecast, Series, Settings
 from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.context import JobContext
+from sparsecli.jobs.features import table_of
 from sparsecli.jobs.forecast import datasets
 from sparsecli.jobs.forecast.columns import assign_roles
 from sparsecli.jobs.forecast.drivers import Holidays, UnknownFutureError, known_future, model_input
@@ -26,7 +26,7 @@ _LAST_MOMENT = np.datetime64("9999-12-31", "us").astype(np.int64)
 
 def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
     """Forecast every series of one table."""
-    table = read_table(source, encoding=options.encoding, decimal=options.decimal, sheet=options.sheet)
+    table = table_of(source, options)
     panel = build_panel(assign_roles(table, options), options)
     tracks, writer = panel.tracks, context.writer
     settings = _settings(panel, options)

@@ -1,0 +1,59 @@
+"""A matrix of features from a table or an array, and what standardising it had to leave out."""
+
+from typing import Any
+
+import numpy as np
+
+from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.formats.array_files import ArrayFile
+from sparsecli.formats.machine import require_memory
+from sparsecli.jobs.features import Features, Source
+from sparsecli.linear.operators import Array
+from sparsecli.regression.standardise import Scaling
+
+LEAST_ROWS = 10
+# Copies of the matrix that a fit holds at once.
+_COPIES = 6
+
+
+def stored_matrix(file: ArrayFile, *names: str) -> tuple[Array, str]:
+    """The array of one of these names, and how messages name it."""
+    name = file.find(*names)
+    require_memory(8 * _COPIES * np.prod(file.arrays[name].shape or 0, dtype=float), file.label(name))
+    return file.numbers(name), file.label(name)
+
+
+def checked_numbers(values: Any, name: str, dimensions: int) -> Array:
+    """Real or complex numbers in double precision. A vector may come as a matrix of one row or column."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufc":
+        raise InputError(f"{name} does not hold numbers.")
+    if dimensions == 1 and array.size == max(array.shape, default=0):
+        array = array.ravel()
+    if array.ndim != dimensions or not array.size:
+        wanted = "one value for each row" if dimensions == 1 else "rows and columns"
+        raise InputError(f"{name} has the shape {array.shape}, and must have {wanted}.")
+    array = np.asarray(array, complex if array.dtype.kind == "c" else float, order="C")
+    if np.isinf(array).any():
+        raise InputError(f"{name} has infinite values. Save missing ones as NaN.")
+    return array
+
+
+def array_features(values: Any, name: str) -> Features:
+    """A pandas table lends its column names. Other features are x0, x1, …"""
+    x = checked_numbers(values, name, 2)
+    names = map(str, values.columns) if hasattr(values, "columns") else (f"x{n}" for n in range(x.shape[1]))
+    return Features(list(map(Source, names)), x)
+
+
+def scaling_notes(names: list[str], gaps: Array, scaling: Scaling, filled_with: str) -> list[str]:
+    """What was done about gaps, constant columns and repeated ones."""
+    notes = []
+    if gaps.any():
+        where = listing(names[n] for n in np.flatnonzero(gaps.any(axis=0)))
+        notes.append(f"{counted(int(gaps.sum()), 'missing value')} filled with {filled_with}, in {where}")
+    if len(scaling.constant):
+        notes.append(f"left out as constant: {listing(names[n] for n in scaling.constant)}")
+    if pairs := [f"{names[copy]} (of {names[first]})" for copy, first in sorted(scaling.repeats.items())]:
+        notes.append(f"left out as repeats: {listing(pairs)}")
+    return notes

@@ -1,0 +1,1 @@
+"""Sparse regression, real, complex and logistic, and graphs of conditional dependence."""

@@ -1,0 +1,63 @@
+"""Orthogonal matching pursuit, stopped where a further feature is not worth the price of finding it."""
+
+import math
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.regression.posterior import Posterior
+from sparsecli.regression.problem import ROUNDING, Fit, Problem
+
+# The search goes on past its best size until it has lost the price of this many features.
+LOOKAHEAD = 1.5
+# With less than this share of its length outside the span of the chosen, a feature adds nothing.
+DEPENDENT = 1e-10
+# The prior variance of a chosen coefficient. For odds it is finite, as one feature may separate the classes.
+FLAT, FLAT_FOR_ODDS = 1e9, 25.0
+
+
+def matching_pursuit(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """Least squares on the chosen features."""
+    variances = np.zeros(problem.x.features)
+    variances[forward_selection(problem, by_gain=False)] = FLAT_FOR_ODDS if problem.noise else FLAT
+    return Fit(Posterior(problem, variances).mean, variances)
+
+
+def forward_selection(problem: Problem, *, by_gain: bool) -> Array:
+    """The features in their order of entry: by their correlation with the residual, or by what they gain."""
+    rows, features = problem.x.rows, problem.x.features
+    # Chance gives the best of p features a gain of about 2·ln p. The rest pays for its coefficient.
+    price = math.log(rows) / 2 + 2 * math.log(features) / problem.parts
+    pull, outside, misfit = problem.correlations.copy(), problem.x.norms.copy(), problem.energy
+    # Row t holds qᴴx, for the t-th orthonormal direction q of the chosen features.
+    along = np.empty((0, features), problem.x.dtype)
+    chosen: list[int] = []
+    score, best, best_size = 0.0, 0.0, 0
+    while len(chosen) < min(features, 2 * problem.freedom // 3) and misfit > 100 * ROUNDING * problem.energy:
+        outside[outside < DEPENDENT * problem.x.norms] = np.inf
+        gains = np.abs(pull) ** 2 / outside
+        merits = gains if by_gain else np.abs(pull) ** 2 / problem.x.norms * (gains > 0)
+        feature, size = int(merits.argmax()), len(chosen)
+        if not gains[feature]:
+            break
+        if size == len(along):
+            along = np.vstack([along, np.empty((size + 16, features), along.dtype)])
+        length = math.sqrt(outside[feature])
+        along[size] = (
+            problem.x.gram(np.array([feature]))[0] - along[:size, feature].conj() @ along[:size]
+        ) / length
+        pull -= along[size].conj() * (pull[feature] / length)
+        outside -= np.abs(along[size]) ** 2
+        before, misfit = misfit, max(misfit - gains[feature], ROUNDING * problem.energy)
+        chosen.append(feature)
+        gained = (
+            gains[feature] / problem.noise
+            if problem.noise
+            else (problem.freedom - size - 1) * math.log(before / misfit)
+        )
+        score += gained - price
+        if score > best:
+            best, best_size = score, len(chosen)
+        elif score < best - LOOKAHEAD * price:
+            break
+    return np.array(chosen[:best_size], int)

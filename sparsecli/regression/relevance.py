@@ -1,0 +1,126 @@
+"""Automatic relevance determination: each feature has a prior variance of its own, set by the evidence.
+
+With more features than rows, the plain evidence explains the noise away. So a kept feature costs ln p nats.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.regression.greedy import forward_selection
+from sparsecli.regression.lasso import weighted_lasso
+from sparsecli.regression.posterior import Posterior
+from sparsecli.regression.problem import ROUNDING, Fit, Problem, squared_norm
+
+MOST_STEPS, MOST_REWEIGHTINGS = 2000, 50
+# The variances have settled when none changes by this share.
+TOLERANCE = 0.02
+# No prior is wider than this many times a feature's standard error, squared. Beyond, rounding would decide.
+WIDEST = 1e11
+# Nor is any wider than this in log odds, squared, as one feature may separate the classes.
+WIDEST_FOR_ODDS = 25.0
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    """Tipping and Faul's factors of every feature, each with that feature itself left out of the model."""
+
+    mean: Array
+    noise: float
+    sparsity: Array
+    quality: Array
+    """|q|²/s over the noise: the square of a feature's z-score."""
+    covariance: Array
+    regressions: Array
+    """[kept, feature]: each feature's coefficients on the kept ones."""
+    pull: Array
+
+
+def sequential(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """From a greedy start: delete, add or swap one feature at a time, and update all variances in between."""
+    kept = forward_selection(problem, by_gain=True) if start is None else start.kept
+    widest = np.full(problem.x.features, WIDEST_FOR_ODDS) if problem.noise else WIDEST / problem.x.norms
+    variances = widest[kept] if start is None else start.variances[kept]
+    price, visited = 2 * math.log(problem.x.features) / problem.parts, set()
+    for _ in range(MOST_STEPS):
+        state = _state(problem, kept, variances)
+        quality = np.maximum(state.quality, 1)
+        gains, best = (
+            quality - 1 - np.log(quality) - price,
+            np.minimum((quality - 1) / state.sparsity, widest),
+        )
+        visited.add(frozenset(kept.tolist()))
+        outsiders = gains.copy()
+        outsiders[kept] = -np.inf
+        if len(kept) and gains[kept].min() <= 0:
+            kept = np.delete(kept, gains[kept].argmin())
+        elif (
+            outsiders.max() > 0
+            and len(kept) < problem.freedom - 1
+            and _is_new(visited, *kept, outsiders.argmax())
+        ):
+            kept = np.append(kept, outsiders.argmax())
+        elif np.allclose(best[kept], variances, rtol=TOLERANCE, atol=0):
+            leaving, entering = _best_swap(problem, state, kept)
+            if leaving < 0 or not _is_new(visited, *np.delete(kept, leaving), entering):
+                return Fit.of(problem, kept, state.mean, variances)
+            best[entering], kept = best[kept[leaving]], np.append(np.delete(kept, leaving), entering)
+        variances = np.maximum(best[kept], 1e-3 / problem.x.norms[kept])
+    return Fit.of(problem, kept, _state(problem, kept, variances).mean, variances, converged=False)
+
+
+def reweighted(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """Wipf and Nagarajan's sequence of Lassos, whose weights are the roots of the sparsity factors."""
+    strictness = 1 + 2 * math.log(problem.x.features) / problem.parts
+    variances = np.zeros(problem.x.features)
+    chosen = forward_selection(problem, by_gain=True) if start is None else start.kept
+    variances[chosen] = WIDEST_FOR_ODDS if problem.noise else WIDEST / problem.x.norms[chosen]
+    fit = Fit(Posterior(problem, variances).mean, variances)
+    for _ in range(MOST_REWEIGHTINGS):
+        kept = fit.kept
+        state = _state(problem, kept, fit.variances[kept])
+        weights = state.sparsity.copy()
+        weights[kept] = 1 / (1 / weights[kept] + fit.variances[kept])
+        before, fit = fit, weighted_lasso(problem, np.sqrt(strictness * state.noise * weights), fit)
+        if np.allclose(fit.coefficients, before.coefficients, rtol=TOLERANCE / 10, atol=0):
+            return fit
+    return Fit(fit.coefficients, fit.variances, converged=False)
+
+
+def noise_variance(problem: Problem, fit: Fit) -> float:
+    """The known one, or else from a sparse fit's residual."""
+    misfit = max(squared_norm(problem.residual(fit.coefficients)), ROUNDING * problem.energy)
+    return problem.noise or misfit / max(problem.freedom - len(fit.kept), 1)
+
+
+def _state(problem: Problem, kept: Array, variances: Array) -> _State:
+    gram = problem.x.gram(kept)
+    covariance = np.linalg.inv(gram[:, kept] + np.diag(1 / variances))
+    mean, regressions = covariance @ problem.correlations[kept], covariance @ gram
+    pull = problem.correlations - (mean.conj() @ gram).conj()
+    sparsity = problem.x.norms - np.einsum("kp,kp->p", gram.conj(), regressions).real
+    sparsity[sparsity < 1e-9 * problem.x.norms] = np.inf
+    squares, own = np.abs(pull) ** 2, np.abs(covariance.diagonal())
+    sparsity[kept], squares[kept] = np.maximum(1 / own - 1 / variances, 1e-12 / own), np.abs(mean / own) ** 2
+    misfit = max(squared_norm(problem.y - problem.x.columns(kept) @ mean), ROUNDING * problem.energy)
+    noise = problem.noise or misfit / max(problem.freedom - len(kept) + np.sum(own / variances), 1)
+    return _State(mean, noise, sparsity, squares / sparsity / noise, covariance, regressions, pull)
+
+
+def _best_swap(problem: Problem, state: _State, kept: Array) -> tuple[int, int]:
+    """A place in `kept`, and the feature that would do better there; or −1. Greed often takes a neighbour."""
+    if not len(kept):
+        return -1, -1
+    own = np.abs(state.covariance.diagonal())[:, None]
+    pull = state.pull + state.regressions.conj() * (state.mean[:, None] / own)
+    qualities = np.abs(pull) ** 2 / (state.sparsity + np.abs(state.regressions) ** 2 / own) / state.noise
+    qualities[:, kept] = 0
+    advantages = qualities.max(axis=1) - state.quality[kept]
+    place = int(advantages.argmax())
+    return (place, int(qualities[place].argmax())) if advantages[place] > 0 else (-1, -1)
+
+
+def _is_new(visited: set[frozenset[int]], *features: int | np.intp) -> bool:
+    return frozenset(map(int, features)) not in visited

@@ -1,0 +1,29 @@
+"""One Gaussian prior for all coefficients: ridge regression, and Bayesian linear regression."""
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.regression.problem import ROUNDING, Fit, Problem
+
+
+def ridge(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """Minimise ‖y − xβ‖² + penalty·‖β‖²."""
+    values, directions = problem.spectrum.values, problem.spectrum.directions
+    coefficients = (directions @ problem.correlations / (values + penalty)) @ directions.conj()
+    return Fit(coefficients, np.full(len(coefficients), 1 / penalty))
+
+
+def ridge_penalties(problem: Problem) -> Array:
+    """From one that leaves almost no effect to one that shrinks almost nothing."""
+    return np.asarray(problem.x.rows * problem.x.features * np.geomspace(3, 3e-9, 37))
+
+
+def bayesian(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """Ridge with the penalty, and the noise, of highest evidence."""
+    values = problem.spectrum.values
+    explained = np.abs(problem.spectrum.directions @ problem.correlations) ** 2 / values
+    penalties = problem.x.rows * problem.x.features * np.geomspace(100, 1e-10, 400)[:, None]
+    rest = max(problem.energy - explained.sum(), ROUNDING * problem.energy)
+    misfits = rest + np.sum(explained * penalties / (values + penalties), axis=1)
+    costs = misfits / problem.noise if problem.noise else problem.freedom * np.log(misfits)
+    return ridge(problem, float(penalties[np.argmin(costs + np.log1p(values / penalties).sum(axis=1)), 0]))

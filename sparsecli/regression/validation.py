@@ -1,0 +1,104 @@
+"""Cross-validation: of one method's penalty, and between methods."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sparsecli.core.progress import Progress, no_progress
+from sparsecli.linear.operators import Array
+from sparsecli.regression.methods import Method
+from sparsecli.regression.model import Model, Rows, fit_model
+
+FOLDS = 5
+# A path ends this many penalties after its best one; or fewer, once the loss is this much above the best.
+PATIENCE, LEAST_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
+# Differences of loss, in standard errors: a tie; enough to overrule a model with no feature; and enough to
+# give a method up before the last fold, which takes this many rows.
+TIE, SIGNIFICANT, HOPELESS, ROWS_TO_GIVE_UP = 0.5, 2.0, 2.0, 80
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows to learn from, and the others with their numbers."""
+
+    training: Rows
+    x: Array
+    y: Array
+    numbers: Array
+
+
+def folds_of(rows: Rows, seed: int) -> list[Fold]:
+    """Each has its share of both classes."""
+    order = np.random.default_rng(seed).permutation(len(rows.y))
+    order = order[np.argsort(rows.y[order], kind="stable")] if rows.logistic else order
+    folds = []
+    for fold in range(FOLDS):
+        numbers, included = np.sort(order[fold::FOLDS]), np.ones(len(order), bool)
+        included[numbers], x = False, rows.x[numbers]
+        folds.append(Fold(replace(rows, part_of=(rows, included, x)), x, rows.y[numbers], numbers))
+    return folds
+
+
+class Trial:
+    """One method along its path of penalties. Each fold goes only as far as is asked."""
+
+    def __init__(self, method: Method, rows: Rows, folds: list[Fold]) -> None:
+        self.method, self._folds = method, folds
+        self._penalties = method.penalties(rows.centred.problem).tolist()
+        self._paths: list[list[tuple[Array, Model]]] = [[] for _ in folds]
+        self._step = 0
+
+    @property
+    def penalties(self) -> list[float]:
+        """The path as far as the best penalty."""
+        return list(self._penalties[: self._step + 1])
+
+    def losses(self, fold_count: int) -> Array:
+        """Of each row of the first folds, at the penalty that is best on them."""
+        best = np.array([np.inf])
+        for step in range(len(self._penalties)):
+            losses = np.concatenate([self._at(fold, step)[0] for fold in range(fold_count)])
+            if losses.mean() < best.mean():
+                best, self._step = losses, step
+            elif step - self._step >= (
+                LEAST_PATIENCE if losses.mean() > CLEARLY_WORSE * best.mean() else PATIENCE
+            ):
+                break
+        return best
+
+    def model(self, fold: int) -> Model:
+        """A fold's model at the best penalty."""
+        return self._at(fold, self._step)[1]
+
+    def _at(self, number: int, step: int) -> tuple[Array, Model]:
+        path, fold = self._paths[number], self._folds[number]
+        while len(path) <= step:
+            start = path[-1][1].fit if path else None
+            model = fit_model(fold.training, self.method, self._penalties[len(path)], start)
+            scores, logistic = model.scores(fold.x), fold.training.logistic
+            path.append(
+                (
+                    np.logaddexp(0, scores) - fold.y * scores if logistic else np.abs(scores - fold.y) ** 2,
+                    model,
+                )
+            )
+        return path[step]
+
+
+def choose(trials: list[Trial], progress: Progress = no_progress) -> Trial:
+    """The first of the trials, which go from sparse to dense, that ties with the best."""
+    for count in range(1, FOLDS + 1):
+        losses = [trial.losses(count) for trial in trials]
+        best = min(losses, key=np.mean)
+        behind = [_standard_errors(own - best) for own in losses]
+        if count < FOLDS and len(best) >= ROWS_TO_GIVE_UP:
+            trials = [trial for trial, lag in zip(trials, behind, strict=True) if lag < HOPELESS]
+        progress(count, FOLDS + 1)
+    # The best of many penalties looks better than it is, which on pure noise would be enough to win.
+    empty = len(trials) > 1 and sum(len(trials[0].model(fold).fit.kept) for fold in range(FOLDS)) < FOLDS / 2
+    margins = [SIGNIFICANT if empty else TIE] + [TIE] * len(trials)
+    return next(trial for trial, lag, margin in zip(trials, behind, margins, strict=False) if lag <= margin)
+
+
+def _standard_errors(differences: Array) -> float:
+    return float(differences.mean() * np.sqrt(len(differences)) / (differences.std() or 1))

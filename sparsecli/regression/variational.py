@@ -1,0 +1,49 @@
+"""Variational inference under any scale-mixture prior, whose scale is learned from the same bound."""
+
+import numpy as np
+
+from sparsecli.linear.operators import Array
+from sparsecli.priors import Prior
+from sparsecli.regression.posterior import Posterior
+from sparsecli.regression.problem import Fit, Problem
+from sparsecli.regression.relevance import WIDEST_FOR_ODDS, noise_variance, sequential
+
+MOST_ITERATIONS, INNER_STEPS = 100, 10
+# It has settled when the fitted values move by less than this share of the noise.
+TOLERANCE = 3e-3
+# A feature is dropped when its prior variance is under this share of its standard error's square.
+NEGLIGIBLE = 0.02
+# The start's prior variance for the features that relevance determination dropped, in the same units.
+DOUBT = 0.1
+
+
+def variational(prior: Prior, problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+    """A group's precision comes from its posterior mean square. The noise is that of a sparse fit."""
+    sparse = sequential(problem, penalty)
+    noise, groups = noise_variance(problem, sparse), problem.groups
+    variances = np.maximum(sparse.variances, DOUBT / len(problem.y))
+    sizes, fitted = problem.parts * np.bincount(groups), np.zeros_like(problem.y)
+    scale, converged = float(np.median(variances)), False
+    for _ in range(MOST_ITERATIONS):
+        posterior = Posterior(problem, variances)
+        before, fitted = fitted, problem.x.apply(posterior.mean)
+        if converged := np.mean(np.abs(fitted - before) ** 2) < TOLERANCE**2 * noise:
+            break
+        # What the rest of the model says of each coefficient stays fixed, while its own variance moves.
+        spread = np.maximum(posterior.variances(), 1e-12 * variances)
+        evidence, pull = np.maximum(1 / spread - 1 / variances, 0), np.abs(posterior.mean) / spread
+        for _ in range(INNER_STEPS):
+            spread = 1 / (evidence + 1 / variances)
+            energies = problem.parts * np.bincount(groups, (pull * spread) ** 2 / noise + spread)
+            precisions = _precisions(prior, energies / scale, sizes) / scale
+            scale *= precisions @ energies / sizes.sum()
+            variances = np.minimum(1 / precisions[groups], WIDEST_FOR_ODDS if problem.noise else np.inf)
+    variances[variances < NEGLIGIBLE / problem.x.norms] = 0
+    return Fit(Posterior(problem, variances).mean, variances, bool(converged))
+
+
+def _precisions(prior: Prior, energies: Array, sizes: Array) -> Array:
+    precisions = np.empty(len(sizes))
+    for size in np.unique(sizes).tolist():
+        precisions[sizes == size] = prior.precision(energies[sizes == size], size)
+    return precisions
