@@ -17,6 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import sparsecli
+from sparsecli.regression.methods import method_named
+from sparsecli.regression.model import Rows
+from sparsecli.regression.regression import tuned_model
+from sparsecli.regression.standardise import standardised
 
 SEEDS, TEST_ROWS = 5, 2000
 METHODS = ("auto", "ard", "ard-l1", "omp", "adaptive-lasso", "lasso", "basis-pursuit", "variational", "ridge")
@@ -43,14 +47,21 @@ def design(seed, rows=500, features=5000, effects=30):
     return x, x @ truth + random.normal(0, noise, rows), truth, noise
 
 
+def ard_alone(x, y):
+    """The fit, without the five further ones that calibrate its intervals."""
+    return tuned_model(Rows(standardised(x)[0], y, np.arange(x.shape[1])), method_named("ard"), seed=0)
+
+
 def synthetic(_: Path) -> None:
-    scores = {name: [] for name in ("LassoCV", *METHODS)}
+    sparsecli.regress(*design(0, 50, 100, 3)[:2])  # Imports are not part of it.
+    scores, alone = {name: [] for name in ("LassoCV", *METHODS)}, []
     for seed in range(SEEDS):
         x, y, truth, noise = design(seed, 500 + TEST_ROWS)
         (x, x_test), (y, y_test) = np.split(x, [500]), np.split(y, [500])
         peer, seconds = timed(LassoCV().fit, x, y)
         error = np.sqrt(np.mean((peer.predict(x_test) - y_test) ** 2)) / noise
         scores["LassoCV"].append([f1(peer.coef_ != 0, truth != 0), error, np.nan, seconds])
+        alone.append(timed(ard_alone, x, y)[1])
         for method in METHODS:
             seconds = timed(sparsecli.regress, x, y, method=method)[1] if method in METHODS[:2] else None
             result, with_predictions = timed(sparsecli.regress, x, y, method=method, predict=x_test)
@@ -69,6 +80,7 @@ def synthetic(_: Path) -> None:
     print_table(
         "500 rows, 5000 features", ["Method", "support F1", "RMSE over σ", "95% cover", "CPU s"], rows
     )
+    print(f"\nARD's fit alone takes {np.mean(alone):.3f} s.")
 
 
 def real(_: Path) -> None:

@@ -58,6 +58,17 @@ def error_bars(folder: Path) -> None:
     print_table("Error bars", headings, rows)
 
 
+def accelerations(folder: Path) -> None:
+    rows = []
+    for name in "brain8", "head8", "t2brain4", "gre16", "sag1":
+        kspace = full_scan(name)
+        masks = [sampling.thinned_lines(kspace.shape[-1], acceleration) for acceleration in (2, 4, 8)]
+        masks.append(np.arange(kspace.shape[-1]) >= 3 * kspace.shape[-1] // 8)
+        results = (sparsecli.reconstruct(kspace, mask=m, reference=kspace, uncertainty=True) for m in masks)
+        rows.append([name, *(f"{result.metrics['coverage_90']:.1%}" for result in results)])
+    print_table("Coverage under other masks", ["Scan", "R = 2", "4", "8", "partial Fourier, 5/8"], rows)
+
+
 def full_scan(name: str) -> np.ndarray:
     with h5py.File(data_folder() / f"mri/{name}.h5") as file:
         return file["kspace"][()]
@@ -88,5 +99,13 @@ def design(folder: Path) -> None:
     print_table("PSNR of masks, designed on head8", headings, zip(masks, *columns, strict=True))
 
 
+def other_designs(folder: Path) -> None:
+    rows = []
+    for name in "brain8", "t2brain4", "gre16", "alias8", "sag1":
+        result = sparsecli.design(full_scan(name))
+        rows.append([name, *(f"{value:.2f}" for value in result["psnr"])])
+    print_table("PSNR at R = 4, on the training scan", ["Scan", *result["pattern"]], rows)
+
+
 if __name__ == "__main__":
-    run_sections(error_bars, design)
+    run_sections(error_bars, accelerations, design, other_designs)

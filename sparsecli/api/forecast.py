@@ -78,7 +78,7 @@ def forecast(
     ]
     report = Report(metrics=dict(datasets.backtest_metrics(scores, settings.levels)) if scores else {})
     arrays, axes = {name: array for name, array, _ in found}, {name: names for name, _, names in found}
-    return Result("forecast", arrays, axes, report, {"options": options.settings()})
+    return Result("forecast", arrays, axes, report, {"options": options.settings(), "seed": seed})
 
 
 def _rows(array: ArrayLike, name: str) -> Floats:

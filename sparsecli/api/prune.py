@@ -4,10 +4,9 @@ import os
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
+from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
-from sparsecli.core.progress import no_progress
 from sparsecli.core.result import Result
 from sparsecli.jobs.prune.examples import checked
 from sparsecli.jobs.prune.job import prune_examples
@@ -51,6 +50,6 @@ def prune(
     )
     if y is None and network is None:
         raise InputError("give the targets y, or a network to learn from.")
-    with threadpool_limits(1):
-        datasets, report = prune_examples(checked(x, y, x_test, y_test), options, no_progress)
-    return Result.of(options.command, datasets, report, {"options": options.settings(), "seed": seed})
+    return solved(
+        options, lambda _, progress: prune_examples(checked(x, y, x_test, y_test), options, progress)
+    )

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from threadpoolctl import threadpool_limits
 
-from sparsecli.batch.piece_map import PieceMap
+from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
-from sparsecli.core.progress import no_progress
-from sparsecli.core.result import Result
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.formats.array_views import with_pairs_joined
 from sparsecli.formats.kspace import array_scan
 from sparsecli.formats.scan_parts import Named
 from sparsecli.formats.trajectory import trajectory_scan
+from sparsecli.jobs.context import OrderedMap
 from sparsecli.jobs.reconstruct.job import reconstruct_scan
 from sparsecli.jobs.scans.inputs import Inputs
 from sparsecli.options.reconstruct import ReconstructOptions
@@ -75,15 +75,17 @@ def reconstruct(
         undersample=options.undersample,
         matrix=options.matrix,
     )
-    blocks, cores = _Blocks(), options.workers or 1
-    with threadpool_limits(1), PieceMap(cores) as piece_map:
+
+    def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:
+        blocks = _Blocks()
         report = reconstruct_scan(
-            inputs, options, blocks, map_pieces=piece_map, threads=cores, progress=no_progress
+            inputs, options, blocks, map_pieces=map_pieces, threads=options.workers or 1, progress=progress
         )
-    datasets = {name: np.concatenate(parts) for name, parts in blocks.parts.items()}
-    return Result(
-        options.command, datasets, blocks.axes, report, {"options": options.settings(), "seed": seed}
-    )
+        return {
+            name: (np.concatenate(parts), blocks.axes[name]) for name, parts in blocks.parts.items()
+        }, report
+
+    return solved(options, solve)
 
 
 def _named(values: ArrayLike | None, name: str) -> Named | None:

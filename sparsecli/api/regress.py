@@ -34,13 +34,9 @@ def regress(
     """
 
     def named(feature: int | str) -> str:
-        return (
-            feature
-            if isinstance(feature, str)
-            else str(x.columns[feature])
-            if hasattr(x, "columns")
-            else f"x{feature}"
-        )
+        if isinstance(feature, str):
+            return feature
+        return str(x.columns[feature]) if hasattr(x, "columns") else f"x{feature}"
 
     options = RegressOptions.from_values(
         {

@@ -44,7 +44,7 @@ def preview(tasks: list[Task], *, force: bool) -> Iterator[Outcome]:
     for task in tasks:
         report = None
         if not force and all(current[earlier] for earlier in task.after):
-            report = receipts.earlier_report(task, receipts.fingerprint(task, receipts.input_hashes(task)))
+            report = receipts.earlier_report(task, receipts.Fingerprint(task))
         current.append(report is not None)
         outputs = [str(target.path) for target in task.targets]
         yield Outcome(task.options.command, task.input_name, "up_to_date" if report else "pending", outputs)

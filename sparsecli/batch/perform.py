@@ -75,16 +75,15 @@ def publish_all(drafts: dict[Path, Path]) -> str:
 
 def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
     command, outputs = task.options.command, [str(target.path) for target in task.targets]
-    hashes = receipts.input_hashes(task)
-    fingerprint = receipts.fingerprint(task, hashes)
+    fingerprint = receipts.Fingerprint(task)
     if settings.resume and not settings.force and (report := receipts.earlier_report(task, fingerprint)):
         return Outcome(command, task.input_name, "up_to_date", outputs, report)
 
     whole = next((target for target in task.targets if target.extension == ".h5"), None)
     with contextlib.ExitStack() as stack:
         result_file = stack.enter_context(staged(_staging_folder(whole or task.targets[0])))
-        checkpoints = stack.enter_context(_checkpoints(task, fingerprint, result_file.parent, settings))
-        report = _solve(task, cores, result_file, checkpoints, hashes, fingerprint)
+        checkpoints = stack.enter_context(_checkpoints(task, result_file.parent, settings))
+        report = _solve(task, cores, result_file, checkpoints, fingerprint)
         exports = [target for target in task.targets if target is not whole]
         drafts, warnings = stage_exports(result_file, exports, stack)
         report = dataclasses.replace(report, warnings=report.warnings + warnings)
@@ -97,9 +96,9 @@ def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
 
 
 @contextlib.contextmanager
-def _checkpoints(task: Task, fingerprint: str, folder: Path, settings: RunSettings) -> Iterator[Path]:
+def _checkpoints(task: Task, folder: Path, settings: RunSettings) -> Iterator[Path]:
     """The task's folder for checkpoints. It stays only after a stop, or a failure from outside."""
-    identity = fingerprint.encode() + os.fsencode(task.targets[0].path.name)
+    identity = os.fsencode(task.input_identity + task.targets[0].path.name)
     path = folder / f".sparsecli-{hashlib.sha256(identity).hexdigest()[:16]}.checkpoints"
     if settings.force:
         shutil.rmtree(path, ignore_errors=True)
@@ -112,7 +111,7 @@ def _checkpoints(task: Task, fingerprint: str, folder: Path, settings: RunSettin
 
 
 def _solve(
-    task: Task, cores: int, result_file: Path, checkpoints: Path, hashes: dict[str, str], fingerprint: str
+    task: Task, cores: int, result_file: Path, checkpoints: Path, fingerprint: receipts.Fingerprint
 ) -> Report:
     from sparsecli.formats.results import create_result
     from sparsecli.jobs.context import JobContext
@@ -121,15 +120,17 @@ def _solve(
     job = importlib.import_module(f"sparsecli.jobs.{options.command}")
     paths = {key: str(path.resolve()) for key, path in task.reads.items()} | {"input": task.input_identity}
     with create_result(result_file) as writer, PieceMap(cores) as piece_map:
-        context = JobContext(writer, piece_map, cores, send_progress, checkpoints)
+        context = JobContext(writer, piece_map, cores, send_progress, lambda: checkpoints / fingerprint.value)
         report: Report = job.run(task.source, options, context)
         versions = {name: importlib.import_module(name).__version__ for name in _RECORDED_LIBRARIES}
         provenance = {
             "options": options.settings(),
-            "inputs": {key: {"path": paths[key], "sha256": hashes[key]} for key in hashes},
+            "inputs": {
+                key: {"path": paths[key], "sha256": value} for key, value in fingerprint.hashes.items()
+            },
             "seed": options.seed,
             "versions": {"sparsecli": __version__, "python": sys.version.split()[0], **versions},
-            "fingerprint": fingerprint,
+            "fingerprint": fingerprint.value,
         }
         writer.finish(options.command, report, provenance)
     return report

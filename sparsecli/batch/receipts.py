@@ -4,7 +4,9 @@ A task's fingerprint covers the version, the options and the content of its inpu
 its own fingerprint. Any other output has a receipt in the hidden folder beside it.
 """
 
+import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -24,21 +26,38 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def input_hashes(task: Task) -> dict[str, str]:
-    """The hash of each file that the task reads, by the key that names it."""
-    return {key: file_hash(path) for key, path in task.reads.items()}
+class Fingerprint:
+    """What decides a task's numbers. It hashes on first use, so that a huge input can be refused unread."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._stamps = {path: _stamp(path) for path in task.reads.values()}
+
+    @functools.cached_property
+    def hashes(self) -> dict[str, str]:
+        """Of each file that the task reads, by the key that names it."""
+        return {key: self._hash(path) for key, path in self._task.reads.items()}
+
+    @property
+    def value(self) -> str:
+        """All of it as one hash. Moving the files does not change it."""
+        options = self._task.options
+        facts = [__version__, options.command, options.settings() | self.hashes]
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+    def _hash(self, path: Path) -> str:
+        """A file that changed or went during the task has no hash, so that the next run redoes the task."""
+        with contextlib.suppress(FileNotFoundError):
+            content = file_hash(path)
+            if _stamp(path) == self._stamps[path]:
+                return content
+        return "changed while it was read"
 
 
-def fingerprint(task: Task, hashes: dict[str, str]) -> str:
-    """What decides a task's numbers, as one hash. Moving the files does not change it."""
-    facts = [__version__, task.options.command, task.options.settings() | hashes]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
-
-
-def write_receipt(target: Path, content: Path, task_fingerprint: str, report: Report) -> None:
+def write_receipt(target: Path, content: Path, fingerprint: Fingerprint, report: Report) -> None:
     """Vouch for `content` before it becomes `target`, so that no kill can leave an output without one."""
     receipt = {
-        "fingerprint": task_fingerprint,
+        "fingerprint": fingerprint.value,
         "sha256": file_hash(content),
         "report": dataclasses.asdict(report),
     }
@@ -48,11 +67,11 @@ def write_receipt(target: Path, content: Path, task_fingerprint: str, report: Re
         publish(draft, _receipt_path(target))
 
 
-def earlier_report(task: Task, task_fingerprint: str) -> Report | None:
+def earlier_report(task: Task, fingerprint: Fingerprint) -> Report | None:
     """The report of the run that made this task's outputs, if all of them are whole and up to date."""
     report = None
     for target in task.targets:
-        if (report := _report_of(target, task_fingerprint)) is None:
+        if (report := _report_of(target, fingerprint)) is None:
             break
     return report
 
@@ -64,14 +83,14 @@ def was_written_by_sparsecli(path: Path) -> bool:
     return _valid_receipt(path) is not None or read_provenance(path, "fingerprint") is not None
 
 
-def _report_of(target: Target, task_fingerprint: str) -> Report | None:
+def _report_of(target: Target, fingerprint: Fingerprint) -> Report | None:
     if target.extension == ".h5":
         from sparsecli.formats.results import read_provenance
 
         stored = read_provenance(target.path, "fingerprint", "summary")
-        return Report(**stored[1]) if stored and stored[0] == task_fingerprint else None
+        return Report(**stored[1]) if stored and stored[0] == fingerprint.value else None
     receipt = _valid_receipt(target.path)
-    return Report(**receipt["report"]) if receipt and receipt["fingerprint"] == task_fingerprint else None
+    return Report(**receipt["report"]) if receipt and receipt["fingerprint"] == fingerprint.value else None
 
 
 def _valid_receipt(path: Path) -> dict[str, Any] | None:
@@ -85,3 +104,8 @@ def _valid_receipt(path: Path) -> dict[str, Any] | None:
 def _receipt_path(path: Path) -> Path:
     name = hashlib.sha256(path.name.encode(errors="surrogateescape")).hexdigest()[:32]
     return path.parent / STATE_FOLDER / f"{name}.json"
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import require_file
 
 MAX_BYTES = 10_000_000
 MAX_VALUES = 500_000
@@ -27,6 +28,7 @@ class LocatedMapping(dict[str, Any]):
 
 def read_yaml(path: Path) -> Any:
     """The file's one document; None if it has none."""
+    require_file(path)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than a recipe may be ({MAX_BYTES // 10**6} MB).")

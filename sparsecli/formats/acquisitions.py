@@ -1,6 +1,5 @@
 """The table of an ISMRMRD file's acquisitions: an index of their headers, and their samples on demand."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ import h5py
 import numpy as np
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.machine import require_memory
 from sparsecli.linear.operators import Array
 
@@ -66,7 +66,7 @@ class Acquisitions:
         index["row"] = np.arange(len(index))
         for start in range(0, len(index), _BLOCK_ROWS):
             block = index[start : start + _BLOCK_ROWS]
-            with self._reading():
+            with parsing(self.source, "ISMRMRD file"):
                 heads = self._heads(start, start + len(block))
             for name, _ in _HEAD:
                 block[name] = heads[name]
@@ -76,7 +76,7 @@ class Acquisitions:
 
     def head(self, row: int) -> Any:
         """The whole header of one acquisition."""
-        with self._reading():
+        with parsing(self.source, "ISMRMRD file"):
             return self._dataset[row]["head"]
 
     def samples(self, entries: Array) -> Iterator[tuple[Array, Array]]:
@@ -126,16 +126,9 @@ class Acquisitions:
         """Rows in any order, in one call. h5py's own indexing wants them sorted, and is slower."""
         space, stored = self._dataset.id.get_space(), np.empty(len(rows), self._row_dtype)
         space.select_elements(rows[:, None].astype(np.uint64))
-        with self._reading():
+        with parsing(self.source, "ISMRMRD file"):
             self._dataset.id.read(h5py.h5s.create_simple(stored.shape), space, stored, self._row_type)
         return stored
-
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"{self.source} is truncated, damaged or unreadable ({error}).") from error
 
     def _require_fields(self, dtype: np.dtype[Any], names: list[str]) -> None:
         for name in names:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 from sparsecli.core.errors import InputError, listing, suggestion
 from sparsecli.formats import bart
 from sparsecli.formats.array_views import ReversedView, with_fields_joined
+from sparsecli.formats.faults import parsing, require_file
 from sparsecli.formats.foreign import refuse_foreign
 from sparsecli.formats.hdf5 import list_datasets, open_hdf5
 from sparsecli.formats.machine import require_memory
@@ -54,7 +54,7 @@ class ArrayFile:
             raise InputError(f"{self.label(name)} does not hold numbers.")
         size = math.prod(stored.shape) * stored.dtype.itemsize
         require_memory(size, f"{self.label(name)}, of shape {stored.shape},")
-        with _parsing(self.path, "file: it is truncated or damaged"):
+        with parsing(self.path):
             return np.array(stored[(slice(None),) * len(stored.shape)])
 
     def label(self, name: str) -> str:
@@ -71,15 +71,14 @@ def is_array_file(path: Path) -> bool:
 @contextlib.contextmanager
 def open_arrays(path: Path) -> Iterator[ArrayFile]:
     """Open a file by its first bytes or, as BART's have no signature, by its extension."""
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    require_file(path)
     with path.open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)
     if path.suffix in (".cfl", ".hdr"):
         array, dimensions = bart.read_pair(path)
         yield ArrayFile(path, "BART", {"": array}, dimensions)
     elif start.startswith(b"\x93NUMPY"):
-        with _parsing(path, ".npy file of numbers"):
+        with parsing(path, ".npy file of numbers"):
             array = np.lib.format.open_memmap(path, mode="r")
         yield ArrayFile(path, "NumPy", {"": with_fields_joined(array)})
     elif start.startswith(b"PK\x03\x04"):
@@ -99,7 +98,7 @@ def open_arrays(path: Path) -> Iterator[ArrayFile]:
 
 
 def _read_npz(path: Path) -> dict[str, Any]:
-    with _parsing(path, ".npz file of numbers"), zipfile.ZipFile(path) as archive:
+    with parsing(path, ".npz file of numbers"), zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         require_memory(sum(member.file_size for member in members), str(path))
         arrays = {}
@@ -121,7 +120,7 @@ def _read_npz(path: Path) -> dict[str, Any]:
 def _read_matlab(path: Path) -> dict[str, Any]:
     from scipy.io import matlab
 
-    with _parsing(path, "MATLAB file", matlab.MatReadError, TypeError, IndexError):
+    with parsing(path, "MATLAB file"):
         shapes = {
             name: shape for name, shape, kind in matlab.whosmat(path) if kind.startswith(_MATLAB_NUMBERS)
         }
@@ -130,21 +129,3 @@ def _read_matlab(path: Path) -> dict[str, Any]:
     if not shapes:
         raise InputError(f"{path} has no numeric variable. Save the array outside any struct or cell array.")
     return {name: variables[name] for name in shapes if isinstance(variables[name], np.ndarray)}
-
-
-@contextlib.contextmanager
-def _parsing(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
-    failures: tuple[type[Exception], ...] = (
-        OSError,
-        ValueError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-        *errors,
-    )
-    try:
-        yield
-    except InputError:
-        raise
-    except failures as error:
-        raise InputError(f"{path} is not a readable {kind} ({error}).") from error

@@ -1,6 +1,7 @@
 """Opening HDF5 files that someone else wrote."""
 
 import contextlib
+import math
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from sparsecli.core.errors import InputError, listing, suggestion
+from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import parsing, require_file
 from sparsecli.formats.machine import require_memory
 
 # netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
@@ -19,16 +21,13 @@ BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
 @contextlib.contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
     """Open for reading, or say why that cannot be done."""
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    require_file(path)
     if path.stat().st_size == 0:
         raise InputError(f"{path} is empty.")
-    try:
+    with parsing(path, "HDF5 file"):
+        if not h5py.is_hdf5(path):
+            raise InputError(f"{path} is not an HDF5 file.")
         file = h5py.File(path, "r", locking=False)
-    except OSError as error:
-        if "signature not found" in str(error):
-            raise InputError(f"{path} is not an HDF5 file.") from error
-        raise _damaged(path, error) from error
     with file:
         yield file
 
@@ -36,7 +35,7 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
 def list_datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
     """Every dataset by its path. A file that would make HDF5 read other files is refused."""
     names: list[str] = []
-    try:
+    with parsing(file.filename, "HDF5 file"):
         file.id.links.visit(lambda name: names.append(name.decode(errors="replace")))
         # Links come first: merely looking an object up can follow one into another file.
         for name in names:
@@ -48,36 +47,15 @@ def list_datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
                 raise _reads_other_files(file, name, "a virtual dataset")
             if dataset.external:
                 raise _reads_other_files(file, name, "in external storage")
-    except (OSError, KeyError, RuntimeError) as error:
-        raise _damaged(file.filename, error) from error
     return datasets
 
 
-def find_dataset(file: h5py.File, *usual_names: str, chosen: str | None = None) -> h5py.Dataset:
-    """The dataset that the user chose, else the first with a usual name, else the file's only array."""
-    datasets = list_datasets(file)
-    arrays = [name for name, dataset in datasets.items() if dataset.shape and not dataset.is_scale]
-    if chosen is not None:
-        if (name := chosen.strip("/")) not in datasets:
-            raise InputError(f"{file.filename} has no dataset '{chosen}'. {suggestion(name, arrays)}")
-        return datasets[name]
-    for name in (*usual_names, *(arrays if len(arrays) == 1 else ())):
-        if name in datasets:
-            return datasets[name]
-    held = f"It holds {listing(arrays)}." if arrays else "It holds no array."
-    raise InputError(f"{file.filename} has no dataset '{usual_names[0]}'. {held}")
-
-
-def read_dataset(dataset: h5py.Dataset, index: int | None = None) -> Any:
-    """The whole dataset, or one entry of its first axis, after checking that it fits in memory."""
-    size = dataset.dtype.itemsize
-    for length in (dataset.shape or ())[0 if index is None else 1 :]:
-        size *= length
+def read_dataset(dataset: h5py.Dataset) -> Any:
+    """The whole dataset, after checking that it fits in memory."""
+    size = dataset.dtype.itemsize * math.prod(dataset.shape or ())
     require_memory(size, f"'{dataset.name}' in {dataset.file.filename}, of shape {dataset.shape},")
-    try:
-        return dataset[() if index is None else index]
-    except OSError as error:
-        raise _damaged(dataset.file.filename, error) from error
+    with parsing(dataset.file.filename, "HDF5 file"):
+        return dataset[()]
 
 
 def read_labels(dataset: h5py.Dataset, axis: int) -> tuple[str, Any]:
@@ -95,10 +73,6 @@ def read_labels(dataset: h5py.Dataset, axis: int) -> tuple[str, Any]:
 def is_bare_axis(dataset: h5py.Dataset) -> bool:
     """Whether it only stands for an axis that has a name but no values."""
     return bytes(np.bytes_(dataset.attrs.get("NAME", b""))).startswith(BARE_AXIS.encode())
-
-
-def _damaged(path: Path | str, error: Exception) -> InputError:
-    return InputError(f"{path} is truncated, damaged or unreadable ({error}).")
 
 
 def _reads_other_files(file: h5py.File, name: str, kind: str) -> InputError:

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from onnx.external_data_helper import load_external_data_for_tensor, uses_external_data
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import require_file
 from sparsecli.formats.machine import require_memory
 
 # Training keeps a weight's mean and variance, Adam's moments, a gradient and checkpoints of them.
@@ -49,8 +50,7 @@ def _weight_files(path: Path, *version: int) -> tuple[str, ...]:
 
 
 def _parse(path: Path) -> onnx.ModelProto:
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    require_file(path)
     require_memory(2 * path.stat().st_size, str(path))
     content = path.read_bytes()
     if content.startswith((b"PK\x03\x04", b"\x80")):

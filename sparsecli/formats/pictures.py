@@ -2,9 +2,7 @@
 
 import contextlib
 import logging
-import struct
 import warnings
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.machine import require_memory
 
 MOST_PIXELS = 64_000_000
@@ -105,19 +104,11 @@ def _require_size(path: Path, height: int, width: int) -> None:
 
 @contextlib.contextmanager
 def _decoding(path: Path) -> Iterator[None]:
-    import png
     from PIL import Image
 
-    failures = (OSError, ValueError, SyntaxError, IndexError, EOFError, struct.error, zlib.error, png.Error)
     logging.getLogger("tifffile").disabled = True
-    try:
-        with warnings.catch_warnings(action="ignore"):
+    with parsing(path, "picture"), warnings.catch_warnings(action="ignore"):
+        try:
             yield
-    except InputError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels, which is the limit.") from error
-    except failures as error:
-        raise InputError(
-            f"{path} is truncated, damaged or in a form that cannot be read ({error})."
-        ) from error
+        except Image.DecompressionBombError as error:
+            raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels, which is the limit.") from error

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.machine import require_memory
 
 SERIES_AXES = ("repetition", "contrast", "cardiac_phase", "acquisition_set", "slice")
@@ -54,10 +55,8 @@ class Stack:
         counts = self.counts
         place = dict(zip(counts, np.unravel_index(index % len(self), tuple(counts.values())), strict=True))
         where = [int(place.get(axis, 0)) if axis in SERIES_AXES else slice(None) for axis in self.stored_axes]
-        try:
+        with parsing(self.name, "array"):
             values = np.asarray(self.stored[tuple(where)])
-        except OSError as error:
-            raise InputError(f"{self.name} is truncated, damaged or unreadable ({error}).") from error
         present = [axis for axis in self.stored_axes if axis not in SERIES_AXES]
         order = [present.index(axis) for axis in self.axes if axis in present]
         return np.ascontiguousarray(values.transpose(order)).reshape(self.shape[1:])

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsecli.core.errors import InputError, import_extra, listing, suggestion
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.machine import require_memory, usable_memory
 from sparsecli.formats.table_layout import Row, find_separator, split_rows
 
@@ -101,7 +102,7 @@ def _text_rows(path: Path, text: str) -> Rows:
 
 def _excel_rows(path: Path, sheet: str | None) -> Rows:
     openpyxl = import_extra("openpyxl", extra="formats", purpose=f"Reading the workbook {path}")
-    try:
+    with parsing(path, "workbook"):
         with zipfile.ZipFile(path) as archive:
             require_memory(4 * sum(entry.file_size for entry in archive.infolist()), f"Unpacking {path}")
         with warnings.catch_warnings(action="ignore"):  # About styles, which are not read.
@@ -111,12 +112,6 @@ def _excel_rows(path: Path, sheet: str | None) -> Rows:
                 page.reset_dimensions()  # Some programs declare a wrong size.
                 if page.title.lower() == sheet.lower() if sheet else page.sheet_state == "visible":
                     sheets[page.title] = [[_as_text(cell) for cell in row] for row in page.values]
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise.
-        raise InputError(
-            f"{path} is a truncated or damaged workbook, or another zip file ({error})."
-        ) from error
     if sheet and not sheets:
         raise InputError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, book.sheetnames)}")
     filled = {name: rows for name, rows in sheets.items() if any(map(any, rows))}
@@ -127,15 +122,11 @@ def _excel_rows(path: Path, sheet: str | None) -> Rows:
 
 def _parquet_rows(path: Path) -> Rows:
     parquet = import_extra("pyarrow.parquet", extra="formats", purpose=f"Reading the Parquet file {path}")
-    try:
+    with parsing(path, "Parquet file"):
         file = parquet.ParquetFile(path)
         require_memory(80 * file.metadata.num_rows * file.metadata.num_columns, f"Reading {path}")
         table = file.read(use_threads=False)
         columns = [[_as_text(cell) for cell in column.to_pylist()] for column in table.columns]
-    except InputError:
-        raise
-    except (ValueError, OSError, NotImplementedError) as error:
-        raise InputError(f"{path} is a truncated or damaged Parquet file ({error}).") from error
     # pandas stores an index without a name under a made-up one.
     names = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     return Rows(enumerate([names, *map(list, zip(*columns, strict=True))]), has_names=True)

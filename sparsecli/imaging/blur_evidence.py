@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, sparse
 from scipy.optimize import minimize
-from scipy.signal.windows import tukey
 
 from sparsecli.linear.operators import Array
 
@@ -36,6 +35,8 @@ class Evidence:
     """The periodogram of a picture, as a judge of blurs of one size."""
 
     def __init__(self, plane: Array, noise: float, side: int, least_noise: float = 0) -> None:
+        from scipy.signal.windows import tukey
+
         window = np.outer(*(tukey(length, 0.3) for length in plane.shape))
         frequencies = fft.fftfreq(plane.shape[0]), fft.rfftfreq(plane.shape[1])
         down, across = np.meshgrid(*frequencies, indexing="ij")

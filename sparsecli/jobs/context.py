@@ -32,5 +32,5 @@ class JobContext:
     threads: int
     """The cores behind `map`. A job with a single piece may use them as threads instead."""
     progress: Progress
-    checkpoints: Path
-    """A folder, not yet made, that outlives a kill. The next run of the same task finds it as it was left."""
+    checkpoints: Callable[[], Path]
+    """Names a folder, not yet made, that outlives a kill and serves the next run of the same task."""

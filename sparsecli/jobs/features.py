@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -65,15 +66,17 @@ class Features:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Of all features."""
         return [name for source in self.sources for name in source.names]
 
-    @property
+    @cached_property
     def owners(self) -> Array:
         """For each feature, the number of its source."""
-        return np.repeat(np.arange(len(self.sources)), [len(source.names) for source in self.sources])
+        return np.repeat(
+            np.arange(len(self.sources)), [len(source.indicated) or 1 for source in self.sources]
+        )
 
 
 def table_of(path: Path, options: TableOptions, *, is_input: bool = True) -> Table:

@@ -43,7 +43,8 @@ class Column:
     def __init__(self, maps: Array, precision: Array) -> None:
         """`maps` is [coil, row], and `precision` that of a `LinePosterior`."""
         self._maps = maps
-        self._covariance = np.linalg.inv(precision.astype(np.float64)).astype(np.float32)
+        # The inverse would magnify what rounding left of asymmetry.
+        self._covariance = np.linalg.inv((precision + precision.T).astype(np.float64) / 2).astype(np.float32)
         rows = self._rows(np.arange(maps.shape[1]))
         spread = (rows.reshape(-1, len(precision)) @ self._covariance).reshape(rows.shape)
         self._predicted = np.eye(rows.shape[1]) + spread @ rows.swapaxes(1, 2)

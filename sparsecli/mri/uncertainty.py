@@ -29,7 +29,7 @@ LINE_FOLDS = (1, 3)
 # A fold gets this share of the slice's iterations. With fewer, the movement is mostly unfinished work.
 FOLD_EFFORT = 0.75
 # The share of the map that follows the image's movement, and that movement's smoothing, in pixels.
-MOVEMENT_SHARE, MOVEMENT_PIXELS = 0.4, 3.0
+MOVEMENT_SHARE, MOVEMENT_PIXELS = 0.4, 5.0
 # Texture and the maps' error grow with brightness, which the prior does not know. This is its least value.
 DARK_LEVEL, BRIGHTNESS_PIXELS = 0.1, 2.0
 # On the variance. What lies between lines is missed by every fold alike, while scattered errors have tails

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from sparsecli.options.base import flag
-from sparsecli.options.kinds import PriorName
+from sparsecli.options.kinds import COMMAS_SEPARATE, PriorName
 from sparsecli.options.table import TableOptions
 
 HIGHEST_RANK = 500
@@ -38,7 +38,7 @@ class CompleteOptions(TableOptions):
         metavar="NAME",
     )
     nonnegative: bool = flag(False, "Keep CP's factors from being negative, so that they read as groups.")
-    rank: tuple[Annotated[int, Field(ge=1, le=HIGHEST_RANK)], ...] = flag(
+    rank: Annotated[tuple[Annotated[int, Field(ge=1, le=HIGHEST_RANK)], ...], COMMAS_SEPARATE] = flag(
         (), "Fix the rank; or one for each of Tucker's modes or the train's bonds, as in 4,5,6.", metavar="N"
     )
     max_rank: int | None = flag(
@@ -89,14 +89,6 @@ class CompleteOptions(TableOptions):
         "What a cell without a row means: unknown, or zero. Without it: gap, but zero for counts.",
         panel="Table",
     )
-
-    @field_validator("rank", mode="before")
-    @classmethod
-    def _commas_separate_ranks(cls, ranks: Any) -> Any:
-        listed = [ranks] if isinstance(ranks, str) else ranks
-        if not isinstance(listed, list | tuple):
-            return ranks
-        return [part for rank in listed for part in (rank.split(",") if isinstance(rank, str) else [rank])]
 
     @field_validator("missing", mode="before")
     @classmethod

@@ -1,8 +1,8 @@
 """Kinds of value that several commands take."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 PriorName = Literal["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe"]
 
@@ -15,3 +15,13 @@ def _percentages(levels: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Levels = Annotated[tuple[float, ...], AfterValidator(_percentages)]
+
+
+def _split(values: Any) -> Any:
+    if not isinstance(values, list | tuple):
+        return values
+    return [part for value in values for part in (value.split(",") if isinstance(value, str) else [value])]
+
+
+COMMAS_SEPARATE = BeforeValidator(_split)
+"""Lets a flag that repeats take all its numbers at once, as in 4,5,6."""

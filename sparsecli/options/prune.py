@@ -1,16 +1,15 @@
 """Options of `sparsecli prune`."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, model_validator
 
 from sparsecli.options.base import flag
+from sparsecli.options.kinds import COMMAS_SEPARATE, PriorName
 from sparsecli.options.table import TableOptions
 
 MAX_LAYERS, MAX_WIDTH = 32, 65_536
-
-PriorName = Literal["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp"]
 
 
 class PruneOptions(TableOptions):
@@ -32,12 +31,13 @@ class PruneOptions(TableOptions):
     )
 
     network: Path | None = flag(None, "The trained network to prune, as an ONNX file.")
-    hidden: str | None = flag(
-        None,
+    hidden: Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...], COMMAS_SEPARATE] = flag(
+        (),
         "Train a network with hidden layers of these widths. Without it or --network: 300,100.",
         metavar="WIDTHS",
+        max_length=MAX_LAYERS,
     )
-    prior: PriorName = flag(
+    prior: Literal[PriorName, "ibp"] = flag(
         "normal-jeffreys",
         "normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe remove nodes; "
         "ibp removes links.",
@@ -76,20 +76,9 @@ class PruneOptions(TableOptions):
         None, "The dataset that holds the inputs, if not x.", metavar="NAME", panel="Data"
     )
 
-    @field_validator("hidden", mode="before")
-    @classmethod
-    def _widths(cls, hidden: Any) -> str:
-        parts = hidden if isinstance(hidden, list | tuple) else str(hidden).split(",")
-        words = [str(part).strip() for part in parts]
-        if not words or not all(word.isdecimal() and 1 <= int(word) <= MAX_WIDTH for word in words):
-            raise ValueError(f"must be widths from 1 to {MAX_WIDTH:,}, such as 300,100, not {hidden!r:.60}.")
-        if len(words) > MAX_LAYERS:
-            raise ValueError(f"may name at most {MAX_LAYERS} layers.")
-        return ",".join(str(int(word)) for word in words)
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.network is not None and self.hidden is not None:
+        if self.network is not None and self.hidden:
             raise ValueError("network and hidden both give the network; give only one of them.")
         if self.prior == "ibp" and self.budget != "parameters":
             raise ValueError("the prior ibp removes links, and its budget is always parameters.")
@@ -100,7 +89,7 @@ class PruneOptions(TableOptions):
     @property
     def widths(self) -> tuple[int, ...]:
         """The hidden layers of a network that is trained here."""
-        return tuple(map(int, (self.hidden or "300,100").split(",")))
+        return self.hidden or (300, 100)
 
     def memory_per_worker(self, input_bytes: int) -> int:
         return 500_000_000 + 25 * input_bytes

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sparsecli.options.base import SolverOptions
+from sparsecli.options.kinds import COMMAS_SEPARATE
 from sparsecli.options.registry import COMMANDS
 
 RECIPE_VERSION = 1
@@ -56,6 +57,8 @@ def _options(model: type[SolverOptions]) -> dict[str, Any]:
         options[key] = about | (
             _one_or_many(_as_written(kind["items"])) if model.repeats(key) else _as_written(kind)
         )
+        if COMMAS_SEPARATE in model.model_fields[key].metadata:
+            options[key]["anyOf"].append({"type": "string", "pattern": "^[0-9, ]+$"})
     return options
 
 

@@ -25,8 +25,11 @@ class Scaling:
 
     def apply(self, x: Array) -> Array:
         """A gap gets the column's mean."""
-        values = x[:, self.used]
-        return np.asarray((np.where(np.isnan(values), self.fills, values) - self.centres) / self.scales)
+        values = x.take(self.used, axis=1).astype(np.result_type(x, self.centres), copy=False)
+        np.copyto(values, self.fills, where=np.isnan(values))
+        values -= self.centres
+        values /= self.scales
+        return values
 
 
 def standardised(x: Array, *, centre: bool = True) -> tuple[Array, Scaling]:

@@ -15,6 +15,8 @@ PATIENCE, LEAST_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
 # Differences of loss, in standard errors: a tie; enough to overrule a model with no feature; and enough to
 # give a method up before the last fold, which takes this many rows.
 TIE, SIGNIFICANT, HOPELESS, ROWS_TO_GIVE_UP = 0.5, 2.0, 2.0, 80
+# With few rows a standard error is large. A tie also needs a loss within this multiple of the best.
+TIED_LOSS = 1.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +98,13 @@ def choose(trials: list[Trial], progress: Progress = no_progress) -> Trial:
         progress(count, FOLDS + 1)
     # The best of many penalties looks better than it is, which on pure noise would be enough to win.
     empty = len(trials) > 1 and sum(len(trials[0].model(fold).fit.kept) for fold in range(FOLDS)) < FOLDS / 2
-    margins = [SIGNIFICANT if empty else TIE] + [TIE] * len(trials)
-    return next(trial for trial, lag, margin in zip(trials, behind, margins, strict=False) if lag <= margin)
+    if empty and behind[0] <= SIGNIFICANT:
+        return trials[0]
+    return next(
+        trial
+        for trial, own, lag in zip(trials, losses, behind, strict=True)
+        if lag <= TIE and own.mean() <= TIED_LOSS * best.mean()
+    )
 
 
 def _standard_errors(differences: Array) -> float:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.signal import lfilter
 
 from sparsecli.tensor.cells import Array
 
@@ -61,6 +60,8 @@ def relative_noise(residual: Array) -> Array:
 
 def _both_ways(values: Array, decay: float, mode: int) -> Array:
     """Σ decay^(|k| − 1)·values[i + k] over k ≠ 0."""
+    from scipy.signal import lfilter
+
     forward, backward = (
         lfilter([0, 1], [1, -decay], part, axis=mode) for part in (values, np.flip(values, mode))
     )

@@ -21,7 +21,7 @@ def data(cli):
 def test_a_killed_run_resumes_to_the_same_file(cli, data, processes):
     command = ("prune", "data.npz", "--hidden", 8, "--keep", 0.5, "--epochs", 80)
     leader = processes.start("sparsecli", *command)
-    processes.wait_until(lambda: list(Path().glob(".sparsecli-*.checkpoints/*.npz")))
+    processes.wait_until(lambda: list(Path().glob(".sparsecli-*.checkpoints/*/*.npz")))
     processes.kill(leader)
     assert not Path("data.prune.onnx").exists()
     assert "a checkpoint of" in cli(*command).err

@@ -149,6 +149,21 @@ def test_another_version_does_the_work_again(run_recipe, monkeypatch):
     assert {status for _, status in run_recipe(TO_CSV).statuses} == {"done"}
 
 
+def test_an_input_that_changes_during_its_task_is_done_again(run_recipe, series_writer, monkeypatch):
+    job = sparsecli.jobs.forecast.run
+
+    def job_and_new_export(source, *arguments):
+        report = job(source, *arguments)
+        series_writer(source, seed=9)
+        return report
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sparsecli.jobs.forecast.run", job_and_new_export)
+        assert run_recipe(JOB).code == 0
+    assert {status for _, status in run_recipe(JOB).statuses} == {"done"}
+    assert {status for _, status in run_recipe(JOB).statuses} == {"up_to_date"}
+
+
 def test_a_glob_does_not_feed_on_its_own_results(run_recipe):
     recipe = JOB + "    output: in/{stem}-forecast.csv\n"
     run_recipe(recipe)

@@ -6,7 +6,7 @@ import xarray
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats import machine
-from sparsecli.formats.hdf5 import find_dataset, open_hdf5, read_dataset
+from sparsecli.formats.array_files import open_arrays
 from sparsecli.formats.results import create_result, load_result
 from sparsecli.formats.staging import remove_abandoned, staged
 
@@ -72,8 +72,8 @@ def huge(file):
 def test_dangerous_datasets_are_refused_unread(tmp_path, fill, message):
     with h5py.File(tmp_path / "input.h5", "w") as file:
         fill(file)
-    with pytest.raises(InputError, match=message), open_hdf5(tmp_path / "input.h5") as file:
-        read_dataset(find_dataset(file, "data"))
+    with pytest.raises(InputError, match=message), open_arrays(tmp_path / "input.h5") as file:
+        file.numbers("data")
 
 
 def test_only_staged_files_without_a_writer_are_swept(tmp_path):

@@ -211,7 +211,7 @@ X, Y = rings(60)
         ({"x": X, "y": X[:, 0]}, ("--task", "classify"), "--task regress"),
         ({"x": X, "y": Y, "x_test": X[:, :3], "y_test": Y}, (), "differ"),
         ({"x": X, "y": Y}, ("--keep", 1e-6), "too little"),
-        ({"x": X, "y": Y}, ("--hidden", "3,x"), "such as 300,100"),
+        ({"x": X, "y": Y}, ("--hidden", "3,x"), "integer"),
         ({"x": X, "y": Y}, ("--hidden", ",".join(["65536"] * 32)), "GB of memory"),
         ({"x": X, "y": Y}, ("--hidden", 7, "--prior", "ibp"), "even"),
         ({"x": X, "y": Y}, ("--network", "lenet-script.onnx"), "takes rows of 1 × 10 × 10"),

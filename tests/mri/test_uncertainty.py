@@ -133,7 +133,8 @@ def test_a_variance_is_laid_out_as_its_image_is():
 def test_other_scans_and_priors(coils, mask, keywords):
     full = full_scan(SHAPE, coils)[None]
     result = sparsecli.reconstruct(full, mask=mask, reference=full, uncertainty=True, **keywords)
-    assert 0.7 < result.metrics["coverage_90"] < 0.99
+    assert result.metrics["coverage_90"] > 0.8
+    assert np.median(result["std"]) < 0.1 * result["reference"].max()
 
 
 def test_given_maps_that_are_cropped_and_no_centre():

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
@@ -9,7 +11,7 @@ import sparsecli
 from sparsecli.priors import PRIORS
 from sparsecli.regression.model import Rows
 from sparsecli.regression.posterior import Posterior
-from sparsecli.regression.validation import folds_of
+from sparsecli.regression.validation import choose, folds_of
 
 METHODS = [
     "auto",
@@ -208,3 +210,14 @@ def test_a_chain_is_found_in_any_units_and_despite_gaps(flags, missing):
 @pytest.mark.parametrize("method", ["glasso", "neighbourhood"])
 def test_more_variables_than_rows_of_noise_give_few_edges(method):
     assert len(sparsecli.graph(np.random.default_rng(0).normal(size=(40, 60)), method=method)["edges"]) <= 6
+
+
+@pytest.mark.parametrize(("excess", "chosen"), [(0.03, 0), (0.2, 1)])
+def test_a_tie_needs_a_loss_near_the_best_however_noisy_it_is(excess, chosen):
+    scatter = np.tile([4.0, -4.0], 20)
+    model = SimpleNamespace(fit=SimpleNamespace(kept=[0]))
+    trials = [
+        SimpleNamespace(losses=lambda _, own=own: own, model=lambda _: model)
+        for own in (5 * (1 + excess + scatter), np.full(40, 5.0))
+    ]
+    assert choose(trials) is trials[chosen]

@@ -7,6 +7,7 @@ from pathlib import Path
 from sparsecli.core.errors import InputError, counted
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report, Result
+from sparsecli.formats.array_files import is_array_file
 from sparsecli.formats.onnx_file import load_model
 from sparsecli.formats.onnx_read import read_network
 from sparsecli.jobs.context import Exporter, JobContext
@@ -21,7 +22,6 @@ from sparsecli.network.pruning import Plan, default_epochs, prune, smallest_size
 from sparsecli.network.training import Checkpoints
 from sparsecli.options.prune import PruneOptions
 
-ARRAY_EXTENSIONS = (".h5", ".hdf5", ".hdf", ".npz", ".npy", ".mat")
 # By default, pruning has this multiple of dense training's epochs, and each step of a search the second.
 PRUNING_EPOCHS, SEARCH_EPOCHS = 2.0, 0.5
 # The steps of a search that the progress bar expects.
@@ -37,15 +37,12 @@ EXPORTERS: dict[str, Exporter] = {".onnx": _write_onnx}
 
 def run(source: Path, options: PruneOptions, context: JobContext) -> Report:
     """Prune on the data in a file."""
-    with source.open("rb") as file:
-        holds_arrays = source.suffix.lower() in ARRAY_EXTENSIONS or file.read(4) in (b"\x89HDF", b"\x93NUM")
     if source.suffix.lower() == ".onnx":
         raise InputError(f"{source} is a network. Give the data first, and the network with --network.")
-    examples = (read_arrays if holds_arrays else read_examples)(source, options)
-    checkpoints = CheckpointFolder(context.checkpoints)
+    examples = (read_arrays if is_array_file(source) else read_examples)(source, options)
+    checkpoints = CheckpointFolder(context.checkpoints())
     arrays, report = prune_examples(examples, options, context.progress, checkpoints)
-    for name, (values, axes) in arrays.items():
-        context.writer.put(name, values, axes)
+    context.writer.put_all(arrays)
     if checkpoints.resumed_epochs:
         report.read.append(
             f"a checkpoint of {counted(checkpoints.resumed_epochs, 'epoch')}, and went on from there"
