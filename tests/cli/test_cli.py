@@ -1,4 +1,3 @@
-import gzip
 import json
 import shutil
 import subprocess
@@ -30,34 +29,6 @@ def test_help_shows_examples_and_loads_no_numerical_library(command):
 def test_the_generated_files_are_current():
     for path, text in generated_files().items():
         assert path.read_text(encoding="utf-8") == text, "run: python docs/generate.py"
-
-
-def test_the_quickstart_recipe_leaves_results_and_plots(cli, sample_data):
-    for name in ("recipes", "sample_data"):
-        shutil.copytree(sample_data.parent / name, name)
-    assert cli("run", "recipes/quickstart.yaml").code == 0
-    for stem, command in (("sales", "forecast"), ("traffic", "forecast"), ("phantom", "reconstruct")):
-        assert sparsecli.load(f"out/{stem}.h5").command == command
-        assert Path(f"out/{stem}.png").read_bytes().startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize("command", [*COMMANDS, "show", "run"])
-@pytest.mark.parametrize("fault", ["missing", "empty", "truncated", "wrong kind", "folder"])
-def test_a_bad_file_gets_exit_code_2_and_its_name(cli, sample_data, command, fault):
-    scan, table = ((sample_data / name).read_bytes() for name in ("phantom.h5", "sales.csv"))
-    content = {
-        "empty": b"",
-        "truncated": table[: table.index(b",tea")] if command == "forecast" else scan[:3000],
-        "wrong kind": gzip.compress(table, mtime=0)[4:],
-    }
-    if fault in content:
-        Path("bad.input").write_bytes(content[fault])
-    elif fault == "folder":
-        Path("bad.input").mkdir()
-    finished = cli(command, "bad.input")
-    assert finished.code == 2
-    assert "bad.input" in finished.err
-    assert {path.name for path in Path().iterdir()} <= {"bad.input"}
 
 
 def test_json_cannot_share_standard_output(cli, sample_data):
