@@ -11,7 +11,14 @@ from sparsecli.cli.solver import solver_command
 from sparsecli.core.version import __version__
 from sparsecli.options.registry import COMMANDS
 
+EXAMPLES = (
+    "sparsecli forecast sales.csv -o forecast.csv --plot forecast.png",
+    "sparsecli reconstruct scans/*.h5 -o images/ --resume",
+    "sparsecli complete --help",
+)
+
 app = typer.Typer(
+    epilog=examples_epilog(EXAMPLES),
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -27,7 +34,10 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _program(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, metavar="", help="Print the version."
+        ),
     ] = False,
 ) -> None:
     """Sparsity-aware Bayesian learning for batch jobs, with nothing to tune."""

@@ -10,17 +10,23 @@ from pydantic.fields import FieldInfo
 
 from sparsecli.options.base import SolverOptions
 
-JsonFlag = Annotated[
-    bool,
-    typer.Option(
-        "--json", help="Write a line of JSON per task to standard output.", rich_help_panel="Output"
-    ),
-]
-QuietFlag = Annotated[
-    bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.", rich_help_panel="Output")
-]
-
 _METAVARS = {int: "N", float: "NUMBER", Path: "FILE"}
+
+
+def switch(*names: str, help: str, panel: str) -> Any:
+    """A flag that takes no value, and whose help shows none."""
+    return typer.Option(*names, help=help, metavar="", show_default=False, rich_help_panel=panel)
+
+
+def valued(*names: str, metavar: str, help: str, panel: str, **settings: Any) -> Any:
+    """A flag that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **settings)
+
+
+JsonFlag = Annotated[
+    bool, switch("--json", help="Write a line of JSON per task to standard output.", panel="Output")
+]
+QuietFlag = Annotated[bool, switch("--quiet", "-q", help="Print only warnings and errors.", panel="Output")]
 
 
 def model_flags(model: type[SolverOptions]) -> list[inspect.Parameter]:
@@ -39,13 +45,13 @@ def _parameter(key: str, field: FieldInfo, *, repeats: bool) -> inspect.Paramete
     extra: Any = field.json_schema_extra
     is_switch = field.annotation is bool
     defaults = field.default if repeats else [] if field.default is None or is_switch else [field.default]
-    option = typer.Option(
+    option = valued(
         "--" + key.replace("_", "-"),
         *(["-o"] if key == "output" else []),
         help=f"{field.description}{' Repeats.' if repeats else ''}",
-        metavar=None if is_switch else extra["metavar"] or _metavar(field.annotation),
+        metavar="" if is_switch else extra["metavar"] or _metavar(field.annotation),
         show_default=" and ".join(f"{v:g}" if isinstance(v, float) else str(v) for v in defaults) or False,
-        rich_help_panel=extra["panel"],
+        panel=extra["panel"],
     )
     kind = bool | None if is_switch else list[str] | None if repeats else str | None
     return inspect.Parameter(

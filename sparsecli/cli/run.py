@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sparsecli.cli.exits import clean_exit
-from sparsecli.cli.flags import JsonFlag, QuietFlag
+from sparsecli.cli.flags import JsonFlag, QuietFlag, switch, valued
 from sparsecli.options.base import SolverOptions
 
 EXAMPLES = (
@@ -14,25 +14,26 @@ EXAMPLES = (
     "sparsecli run nightly.yaml --dry-run",
     "sparsecli run nightly.yaml --shard 3/20 --timeout 600 --json",
 )
+_WORKERS_HELP = str(SolverOptions.model_fields["workers"].description)
 
 
 def run(
     recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML file of jobs.")],
-    workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=SolverOptions.model_fields["workers"].description)
-    ] = None,
-    timeout: Annotated[
-        float | None, typer.Option(min=0.001, metavar="SECONDS", help="Fail a task that takes longer.")
-    ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the tasks and which are up to date; run none.")
+        bool, switch("--dry-run", help="List the tasks and which are up to date; run none.", panel="Tasks")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Redo tasks that are up to date.")] = False,
+    force: Annotated[bool, switch("--force", help="Redo tasks that are up to date.", panel="Tasks")] = False,
     shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Run only share I of N, counted from 1.")
+        str | None, valued(metavar="I/N", help="Run only share I of N, counted from 1.", panel="Tasks")
+    ] = None,
+    workers: Annotated[int | None, valued(metavar="N", help=_WORKERS_HELP, panel="Running", min=1)] = None,
+    timeout: Annotated[
+        float | None,
+        valued(metavar="SECONDS", help="Fail a task that takes longer.", panel="Running", min=0.001),
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster that shares these files.")
+        str | None,
+        valued(metavar="ADDRESS", help="Run on a Dask cluster that shares these files.", panel="Running"),
     ] = None,
     as_json: JsonFlag = False,
     quiet: QuietFlag = False,

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from sparsecli.cli.exits import clean_exit
+from sparsecli.cli.flags import switch, valued
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
 from sparsecli.options.registry import COMMANDS
@@ -23,21 +24,30 @@ def show(
     path: Annotated[Path, typer.Argument(metavar="RESULT", help="A result file, or a raw MRI scan.")],
     output: Annotated[
         list[str] | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="Export; the extension picks the format. Repeats."
+        valued(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Export; the extension picks the format. Repeats.",
+            panel="Output",
         ),
     ] = None,
     plot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Draw the result: .png, .pdf or .svg.")
+        str | None, valued(metavar="FILE", help="Draw the result: .png, .pdf or .svg.", panel="Output")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Describe the result as JSON.")] = False,
-    as_recipe: Annotated[bool, typer.Option("--as-recipe", help="Print the recipe that repeats it.")] = False,
+    as_json: Annotated[bool, switch("--json", help="Describe the result as JSON.", panel="Output")] = False,
+    as_recipe: Annotated[
+        bool, switch("--as-recipe", help="Print the recipe that repeats it.", panel="Output")
+    ] = False,
     dataset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The dataset that holds a raw scan's k-space.")
+        str | None, valued(metavar="NAME", help="The dataset or variable that holds k-space.", panel="Scan")
     ] = None,
-    axes: Annotated[str | None, typer.Option(metavar="NAMES", help="The order of a raw scan's axes.")] = None,
+    axes: Annotated[
+        str | None,
+        valued(metavar="NAMES", help="The order of its axes, such as coil,readout,phase.", panel="Scan"),
+    ] = None,
 ) -> None:
-    """Summarise, plot or export a result file, or tell what `reconstruct` would see in a raw scan."""
+    """Summarise, plot or export a result file, or tell what reconstruct would see in a raw scan."""
     from sparsecli.batch.recipe import recipe_text
     from sparsecli.cli import messages
     from sparsecli.formats.results import open_result

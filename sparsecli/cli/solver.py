@@ -12,16 +12,14 @@ from typing import Annotated, Any
 import typer
 
 from sparsecli.cli.exits import clean_exit
-from sparsecli.cli.flags import JsonFlag, QuietFlag, model_flags
+from sparsecli.cli.flags import JsonFlag, QuietFlag, model_flags, switch, valued
 from sparsecli.options.base import SolverOptions
 
 _RecipeFlag = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Take options from a recipe; flags win.", rich_help_panel="Running"),
+    Path | None, valued(metavar="FILE", help="Take options from a recipe; flags win.", panel="Running")
 ]
 _ResumeFlag = Annotated[
-    bool,
-    typer.Option("--resume", help="Skip inputs whose outputs are up to date.", rich_help_panel="Running"),
+    bool, switch("--resume", help="Skip inputs whose outputs are up to date.", panel="Running")
 ]
 
 

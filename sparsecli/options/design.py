@@ -9,7 +9,7 @@ from sparsecli.options.reconstruct import Axes
 class DesignOptions(SolverOptions):
     """Choose the phase-encode lines that a faster scan should measure, from fully sampled ones.
 
-    Each line is the one that the posterior expects to learn most from. `reconstruct --mask` takes the result.
+    Each line is the one that the posterior expects to learn most from. Give the result to reconstruct --mask.
     """
 
     command = "design"
