@@ -8,7 +8,7 @@ import typer
 
 from sparsecli.cli.exits import clean_exit
 from sparsecli.cli.flags import switch, valued
-from sparsecli.core.errors import InputError
+from sparsecli.core.errors import InputError, listing
 from sparsecli.core.result import Result
 from sparsecli.options.registry import COMMANDS
 
@@ -143,13 +143,23 @@ def _print_summary(path: Path, result: Result) -> None:
     source, version = result.provenance["inputs"]["input"]["path"], result.provenance["versions"]["sparsecli"]
     console.print(f"{path}: {result.command} of {source}, by sparsecli {version}", style="bold")
     messages.print_report(result.report, to=console)
-    by_shape: dict[str, list[str]] = {}
-    for name, data in result.items():
-        axes = zip(result.axes[name], data.shape, strict=True)
-        by_shape.setdefault(" × ".join(f"{length:,} {axis}" for axis, length in axes), []).append(name)
     console.print()
-    messages.print_table(
-        ["axes", "datasets"], ([axes, ", ".join(names)] for axes, names in by_shape.items()), to=console
-    )
+    messages.print_table(["axes", "datasets"], _contents(result).items(), to=console)
     for warning in result.report.warnings:
         messages.print_warning(warning)
+
+
+def _contents(result: Result) -> dict[str, str]:
+    """The datasets by their shape. Labels of axes and each group take one row, so that it fits a screen."""
+    by_shape: dict[str, list[str]] = {}
+    groups: dict[str, dict[str, None]] = {}
+    for name, data in result.items():
+        if "/" in name:
+            group, member, *_ = name.split("/")
+            groups.setdefault(f"{group}/", {})[member] = None
+        elif result.axes[name] == (name,):
+            groups.setdefault("labels", {})[name] = None
+        else:
+            axes = zip(result.axes[name], data.shape, strict=True)
+            by_shape.setdefault(" × ".join(f"{n:,} {axis}" for axis, n in axes) or "none", []).append(name)
+    return {key: listing(names, limit=12) for key, names in (by_shape | groups).items()}

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -51,3 +52,16 @@ def test_show_summarises_describes_and_exports(cli, sample_data):
         assert (file.attrs["format_version"], file.attrs["command"]) == (1, "forecast")
         assert file["metrics/series"][()] == 4
         assert set(file["provenance"]) >= {"options", "inputs", "seed", "versions"}
+
+
+def test_the_shell_completes_commands_and_flags():
+    for words, expected in ("sparsecli recon", "reconstruct"), ("sparsecli forecast --hor", "--horizon"):
+        request = {
+            "_SPARSECLI_COMPLETE": "complete_bash",
+            "COMP_WORDS": words,
+            "COMP_CWORD": str(words.count(" ")),
+        }
+        answer = subprocess.check_output(
+            [sys.executable, "-m", "sparsecli"], env=os.environ | request, text=True
+        )
+        assert answer.split() == [expected]

@@ -88,7 +88,7 @@ def _learned(settings: Settings, completion: Completion, factors: Factors, noise
         lines.append(f"the factors and the noise describe {_SCALES[completion.transform]}{reason}")
     if refined := completion.refined:
         averaged = f"averaged over {refined.fits} fits, and " * (refined.fits > 1)
-        lines.append(f"the fill is {averaged}corrected from neighbouring cells (--refine never)")
+        lines.append(f"the fill is {averaged}corrected from neighbouring cells (--refine)")
     return lines
 
 

@@ -1,0 +1,89 @@
+"""Each folder here holds what a release wrote and offered. Later versions must keep all of it."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray
+
+import sparsecli
+from sparsecli.options.registry import COMMANDS
+from tests.release.surface import surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/recipe.yaml"))
+RESULTS = [path for release in RELEASES for path in sorted(release.glob("results/*.h5"))]
+SCREEN_LINES = 32
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+every_result = pytest.mark.parametrize(
+    "path", RESULTS, ids=lambda path: f"{path.parents[1].name}-{path.stem}"
+)
+
+
+def stored_datasets(path):
+    """As plain h5py reads them, without the scales that only name an axis."""
+    found = {}
+
+    def keep(name, item):
+        if isinstance(item, h5py.Dataset) and b"netCDF dimension" not in item.attrs.get("NAME", b""):
+            found[name] = item.asstr()[()] if h5py.check_string_dtype(item.dtype) else item[()]
+
+    with h5py.File(path) as file:
+        file.visititems(keep)
+    return found
+
+
+def test_every_command_has_a_result():
+    assert {sparsecli.load(path).command for path in RESULTS} == set(COMMANDS)
+
+
+@every_release
+def test_no_name_disappears(release):
+    released, current = set((release / "surface.txt").read_text().splitlines()), set(surface())
+    assert released - current == set()
+    released_functions = {line.split()[1] for line in released if line.startswith("parameter")}
+    newly_required = {line.split()[1] for line in current - released if line.endswith(": required")}
+    assert not newly_required & released_functions
+
+
+@every_release
+def test_the_recipe_still_gives_every_dataset_and_metric(cli, release):
+    shutil.copytree(release, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("results"))
+    assert cli("run", "recipe.yaml").code == 0
+    for path in release.glob("results/*.h5"):
+        old, new = sparsecli.load(path), sparsecli.load(Path("results", path.name))
+        assert old.axes.items() <= new.axes.items()
+        assert set(old.metrics) <= set(new.metrics)
+
+
+@every_result
+def test_a_result_opens_whole(path):
+    result = sparsecli.load(path)
+    for name, values in stored_datasets(path).items():
+        group, _, key = name.partition("/")
+        if group == "provenance":
+            assert key == "summary" or key in result.provenance
+        else:
+            np.testing.assert_array_equal(result.metrics[key] if group == "metrics" else result[name], values)
+
+
+@every_result
+def test_xarray_opens_a_result_with_named_axes(path):
+    for name, axes in sparsecli.load(path).axes.items():
+        group, _, key = name.rpartition("/")
+        with xarray.open_dataset(path, engine="h5netcdf", group=group or None) as opened:
+            assert opened[key].dims == axes
+
+
+@every_result
+def test_show_summarises_draws_exports_and_repeats_a_result(cli, path):
+    command = sparsecli.load(path).command
+    summary = cli("show", path).out
+    assert command in summary
+    assert len(summary.splitlines()) <= SCREEN_LINES
+    is_picture = {".png", ".jpg", ".jpeg", ".tif", ".tiff"} if command == "complete" else set()
+    outputs = [f"export{extension}" for extension in set(COMMANDS[command].exports) - is_picture - {".hdr"}]
+    assert cli("show", path, "--plot", "plot.png", *(f"--output={name}" for name in outputs)).code == 0
+    assert all(Path(name).stat().st_size for name in ("plot.png", *outputs))
+    assert f"command: {command}" in cli("show", path, "--as-recipe").out
