@@ -1,4 +1,4 @@
-"""Radial scans against BART, and the cost of reading ISMRMRD: two tables of docs/benchmarks-reconstruct.md.
+"""Radial scans against BART, and the cost of reading ISMRMRD: two tables of docs/benchmarks.md.
 
 Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs both.
 """

@@ -1,4 +1,4 @@
-"""`sparsecli reconstruct` against BART: prints the tables of docs/benchmarks-reconstruct.md.
+"""`sparsecli reconstruct` against BART: prints the tables of docs/benchmarks.md.
 
 Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs them all.
 """

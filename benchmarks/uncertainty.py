@@ -1,4 +1,4 @@
-"""Error bars and sampling design: prints the tables of docs/benchmarks-uncertainty.md.
+"""Error bars and sampling design: prints the tables of docs/benchmarks.md.
 
 Usage: python benchmarks/uncertainty.py [SECTION ...]. Without a section it runs them all.
 """

@@ -1,6 +1,7 @@
 """A table as a tensor: one mode for each index column, and one more where several columns hold values."""
 
 import itertools
+import math
 import re
 from typing import Any
 
@@ -15,6 +16,8 @@ from sparsecli.formats.tensors import Mode, TensorFile
 
 # Up to this many columns of whole numbers before the last are indices, unless the first names every row.
 _MOST_PLAIN_INDICES = 6
+# Rows that all differ, and take this share of a grid, are no accident: the grid is the tensor.
+_FULL_GRID = 0.25
 _ROW, _COLUMN = "row", "column"
 
 
@@ -87,6 +90,14 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
     chosen = [column for column in free if column.kind in ("text", "date")]
     numeric = [column for column in free if column.kind == "number"]
     candidates = numeric[:-1] if needs_value else numeric
+    if (
+        needs_value
+        and 2 <= len(numeric) <= _MOST_PLAIN_INDICES
+        and not _tell_rows_apart((chosen + numeric)[:1])
+    ):
+        # The values come last, unless another choice fills a grid.
+        choices = ([column for column in numeric if column is not value] for value in reversed(numeric))
+        candidates = next((rest for rest in choices if _fill_a_grid(chosen + rest)), candidates)
     leading = list(itertools.takewhile(lambda column: MISSING.isdisjoint(column.distinct), candidates))
     whole = [column for column in leading if all(map(str.isdecimal, column.distinct))]
     first = (chosen + leading)[:1]
@@ -98,7 +109,18 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
     else:
         while leading and not _tell_rows_apart(chosen):
             chosen.append(leading.pop(0))
-    return [column for column in free if column in chosen]
+    indices = [column for column in free if column in chosen]
+    fewest = 2 if sum(column not in chosen for column in numeric) < 2 else 1
+    for column in indices[::-1]:
+        others = [other for other in indices if other is not column]
+        if column.kind == "text" and len(others) >= fewest and _fill_a_grid(others):
+            indices = others  # It was a remark, or follows from the others.
+    return indices
+
+
+def _fill_a_grid(columns: list[Column]) -> bool:
+    size = math.prod(len(column.distinct) for column in columns)
+    return len(columns[0].cells) >= _FULL_GRID * size and _tell_rows_apart(columns)
 
 
 def _tell_rows_apart(columns: list[Column]) -> bool:

@@ -27,9 +27,20 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
     with parsing(path, "HDF5 file"):
         if not h5py.is_hdf5(path):
             raise InputError(f"{path} is not an HDF5 file.")
-        file = h5py.File(path, "r", locking=False)
+        file = open_unlocked(path)
     with file:
         yield file
+
+
+def open_unlocked(path: Path) -> h5py.File:
+    """Open for reading without a lock, which network disks may refuse."""
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking flag" not in str(error):
+            raise
+    # This process has the file open already, as in a notebook, and HDF5 insists on the same locking.
+    return h5py.File(path, "r")
 
 
 def list_datasets(file: h5py.File) -> dict[str, h5py.Dataset]:

@@ -11,6 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from sparsecli.core.errors import InputError, listing
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.onnx_file import BYTES_PER_WEIGHT
 from sparsecli.formats.onnx_interface import Interface
@@ -45,14 +46,11 @@ class Imported:
 
 def read_network(model: onnx.ModelProto, name: str, row_shape: Shape) -> Imported:
     """`row_shape` is that of the data's rows. It gives the lengths that the model leaves free."""
-    try:
-        return _read(model, name, row_shape)
-    except InputError:
-        raise
-    except UnsupportedError as error:
-        raise InputError(f"{name} cannot be pruned: {error}.") from None
-    except (ValueError, TypeError, KeyError, IndexError, AttributeError, ZeroDivisionError) as error:
-        raise InputError(f"{name} is not a valid ONNX network ({type(error).__name__}: {error}).") from error
+    with parsing(name, "ONNX network"):
+        try:
+            return _read(model, name, row_shape)
+        except UnsupportedError as error:
+            raise InputError(f"{name} cannot be pruned: {error}.") from None
 
 
 def _read(model: onnx.ModelProto, name: str, row_shape: Shape) -> Imported:

@@ -1,6 +1,7 @@
 """PNG, JPEG and TIFF files, read and written at their own depth."""
 
 import contextlib
+import itertools
 import logging
 import warnings
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ MOST_PIXELS = 64_000_000
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _ORIENTATION = 274
 _PNG_DEPTH_BYTE = 24
+# No more pages are looked at, since those of a damaged TIFF can form a ring.
+_MOST_PREVIEWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +54,9 @@ def read_picture(path: Path) -> Picture:
         if start.startswith((b"II", b"MM")):
             with tifffile.TiffFile(path) as tiff:
                 page: Any = tiff.pages[0]
-                pages = sum(not other.is_reduced for other in tiff.pages if isinstance(other, type(page)))
-                if pages > 1:
-                    raise InputError(f"{path} holds {pages} pictures. Save each in a file of its own.")
+                others: Any = itertools.islice(tiff.pages, 1, _MOST_PREVIEWS)
+                if any(other.offset != page.offset and not other.is_reduced for other in others):
+                    raise InputError(f"{path} holds several pictures. Save each in a file of its own.")
                 _require_size(path, page.imagelength, page.imagewidth)
                 if page.bitspersample > 32 or (page.bitspersample > 8 and page.samplesperpixel > 1):
                     samples = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()

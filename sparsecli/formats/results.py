@@ -17,7 +17,15 @@ from numpy.typing import ArrayLike, NDArray
 from sparsecli.core.errors import InputError, SparsecliError
 from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.core.version import FORMAT_VERSION
-from sparsecli.formats.hdf5 import BARE_AXIS, is_bare_axis, list_datasets, open_hdf5, read_dataset
+from sparsecli.formats.faults import parsing
+from sparsecli.formats.hdf5 import (
+    BARE_AXIS,
+    is_bare_axis,
+    list_datasets,
+    open_hdf5,
+    open_unlocked,
+    read_dataset,
+)
 
 # Written first, so that it stands in the first bytes, where it marks even a truncated file as a result.
 _CREATOR = b"sparsecli result"
@@ -112,30 +120,14 @@ def create_result(path: Path) -> Iterator[ResultWriter]:
 def open_result(path: Path) -> Iterator[Result]:
     """A result whose datasets are read as they are sliced, for as long as the context lasts."""
     with open_hdf5(path) as file:
-        stored = list_datasets(file)
-        _check_format(file)
-        provenance = {
-            posixpath.basename(name): _provenance_entry(dataset)
-            for name, dataset in stored.items()
-            if name.startswith("provenance/")
-        }
-        datasets = {
-            name: dataset
-            for name, dataset in stored.items()
-            if not name.startswith(("metrics/", "provenance/")) and not is_bare_axis(dataset)
-        }
-        yield Result(
-            command=str(file.attrs["command"]),
-            datasets={name: _Text(data) if _is_text(data) else data for name, data in datasets.items()},
-            axes={name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()},
-            report=Report(**provenance.pop("summary")),
-            provenance=provenance,
-        )
+        with parsing(path, "result"):
+            result = _result_in(file)
+        yield result
 
 
 def load_result(path: Path) -> Result:
     """A result with every dataset in memory."""
-    with open_result(path) as result:
+    with open_result(path) as result, parsing(path, "result"):
         arrays = {
             name: _decoded(data.dataset if isinstance(data, _Text) else data) for name, data in result.items()
         }
@@ -157,7 +149,7 @@ def read_provenance(path: Path, *keys: str) -> list[Any] | None:
     A batch asks this of thousands of files, so it skips h5py's slow `Dataset` objects.
     """
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_unlocked(path) as file:
             entries = []
             for name in ("provenance", *(f"provenance/{key}" for key in keys)):
                 if file.id.links.get_info(name.encode()).type != h5py.h5l.TYPE_HARD:
@@ -186,6 +178,28 @@ class _Text:
 
     def __getitem__(self, index: Any) -> NDArray[np.str_]:
         return _as_text(self.dataset[index])
+
+
+def _result_in(file: h5py.File) -> Result:
+    stored = list_datasets(file)
+    _check_format(file)
+    provenance = {
+        posixpath.basename(name): _provenance_entry(dataset)
+        for name, dataset in stored.items()
+        if name.startswith("provenance/")
+    }
+    datasets = {
+        name: dataset
+        for name, dataset in stored.items()
+        if not name.startswith(("metrics/", "provenance/")) and not is_bare_axis(dataset)
+    }
+    return Result(
+        command=str(file.attrs["command"]),
+        datasets={name: _Text(data) if _is_text(data) else data for name, data in datasets.items()},
+        axes={name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()},
+        report=Report(**provenance.pop("summary")),
+        provenance=provenance,
+    )
 
 
 def _check_format(file: h5py.File) -> None:

@@ -15,6 +15,8 @@ from sparsecli.linear.operators import Array
 from sparsecli.options.table import TableOptions
 
 MOST_CATEGORIES = 50
+FEW_VALUES = 5
+_WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9]\s?((?:[^\W\d]|°)[\w/°]{0,7})")
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|index|row|no|nr|number)|unnamed: \d+", re.IGNORECASE)
 _CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z]I[Dd]")
 _ANSWERS = {"yes", "no", "true", "false"}
@@ -28,6 +30,8 @@ class Source:
     categories: tuple[str, ...] = ()
     occurrence: int = 0
     """How many earlier columns have the same name."""
+    unit: str = ""
+    """What follows each of its numbers, as in 1.4 km."""
 
     @property
     def indicated(self) -> tuple[str, ...]:
@@ -51,6 +55,8 @@ class Source:
     def encode(self, table: Table, column: Column) -> Array:
         """[row, feature], with NaN for a blank or for a category that it does not know."""
         if not self.categories:
+            if self.unit:
+                column = Column(column.name, [cell.removesuffix(self.unit).rstrip() for cell in column.cells])
             return table.numbers(column)[:, None]
         cells = np.array(column.cells)[:, None]
         return np.where(np.isin(cells, self.categories), cells == self.indicated, np.nan)
@@ -96,7 +102,15 @@ def table_features(
         occurrence = seen[column.name] = seen.get(column.name, -1) + 1
         if column in without:
             continue
-        source = Source(column.name, _categories(column), occurrence)
+        units = _units(column)
+        if len(units) == 1:
+            source = Source(column.name, (), occurrence, units[0])
+        else:
+            source = Source(column.name, _categories(column), occurrence)
+        if len(units) > 1:
+            warnings.append(
+                f"'{column.name}' mixes the units {listing(units)}, so it counts as text. Use one unit."
+            )
         if reason := _reason_to_leave_out(column, source, most_categories):
             left_out.setdefault(reason, []).append(column)
             continue
@@ -110,6 +124,8 @@ def table_features(
     ]
     if texts := [f"{source.column} ({len(source.categories)})" for source in sources if source.categories]:
         notes.append(f"categories, each as 0 or 1: {listing(texts)}")
+    if measured := [f"{source.column} ({source.unit})" for source in sources if source.unit]:
+        notes.append(f"numbers with a unit: {listing(measured)}")
     label = next(iter(left_out.get("identifiers") or left_out.get("dates") or []), None)
     return Features(sources, np.hstack(blocks), label, notes, warnings)
 
@@ -127,6 +143,13 @@ def spelling_twins(column: Column) -> list[str]:
 def is_yes_or_no(column: Column) -> bool:
     """Whether `Table.numbers` reads its words as 1 and 0."""
     return column.kind == "text" and {cell.lower() for cell in set(column.distinct) - MISSING} <= _ANSWERS
+
+
+def _units(column: Column) -> list[str]:
+    """The units of a column in which every cell is a number with one. A few such values are labels."""
+    values = set(column.distinct) - MISSING if column.kind == "text" else set()
+    matches = list(filter(None, map(_WITH_UNIT.fullmatch, values)))
+    return sorted({match[1] for match in matches}) if len(matches) == len(values) > FEW_VALUES else []
 
 
 def _categories(column: Column) -> tuple[str, ...]:

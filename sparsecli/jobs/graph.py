@@ -47,11 +47,14 @@ def graph_of(
     name: str, features: Features, options: GraphOptions, progress: Progress
 ) -> tuple[Datasets, Report]:
     """A column that was left out keeps its place in the result, without an edge."""
-    names, gaps = features.names, np.isnan(features.values)
+    names, values = features.names, features.values[~np.isnan(features.values).all(axis=1)]
+    gaps = np.isnan(values)
     rows = len(gaps)
-    if features.values.dtype.kind == "c":
+    if values.dtype.kind == "c":
         raise InputError(f"{name} is complex, and a graph needs real numbers.")
-    x, scaling = standardised(features.values)
+    if not rows:
+        raise InputError(f"{name} is NaN throughout.")
+    x, scaling = standardised(values)
     if rows < LEAST_ROWS or not 2 <= x.shape[1] <= MOST_VARIABLES:
         raise InputError(
             f"{name} has {counted(rows, 'row')} and {counted(x.shape[1], 'column')} of numbers that vary. "
@@ -96,6 +99,8 @@ def graph_of(
             "which hides their other edges. Leave it out with --ignore."
         )
     read = [f"{counted(rows, 'row')}, {counted(len(names), 'variable')}"]
+    if empty := len(features.values) - rows:
+        read.append(f"{counted(empty, 'row')} without a value left out")
     assumed = features.notes + scaling_notes(names, gaps, scaling, "draws given the other columns")
     return datasets, Report(read, assumed, learned, warnings, _strongest(names, edges, partial), metrics)
 

@@ -72,3 +72,14 @@ def test_a_truncated_picture_is_refused(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match="truncated"):
         read_picture(path)
+
+
+def test_a_tiff_whose_pages_form_a_ring_is_read_once(tmp_path):
+    pixels, path = np.arange(256, dtype="u2").reshape(16, 16), tmp_path / "ring.tif"
+    tifffile.imwrite(path, pixels, byteorder="<")
+    content = bytearray(path.read_bytes())
+    first = int.from_bytes(content[4:8], "little")
+    link = first + 2 + 12 * content[first]
+    content[link : link + 4] = content[4:8]
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read_picture(path).pixels, pixels)

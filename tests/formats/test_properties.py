@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from sparsecli.formats.pictures import read_picture
 from sparsecli.formats.results import create_result, load_result
 from sparsecli.formats.table import read_table
 from sparsecli.jobs.scans.survey import survey
+from tests.raw_scans import header, readouts, write_ismrmrd
 
 # Raise it for a longer search.
 MUTATIONS = int(os.environ.get("SPARSECLI_MUTATIONS", "60"))
@@ -246,3 +248,27 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, name):
         except InputError:
             refused += 1
     assert refused
+
+
+def test_an_ismrmrd_scan_with_wrong_fields_is_read_or_refused(tmp_path):
+    kspace = np.random.default_rng(0).normal(size=(2, 16, 12)) + 1j
+    sizes = [0, 1, 2, 7, 15, 17, 300, 65535]
+    fields = ["number_of_samples", "active_channels", "discard_pre", "discard_post", "center_sample", "slice"]
+    fields += ["kspace_encode_step_1", "kspace_encode_step_2", "encoding_space_ref", "trajectory_dimensions"]
+    refused = 0
+    for seed in range(MUTATIONS):
+        random, lines = np.random.default_rng(seed), readouts(kspace)
+        parts = re.split(r"(?<=>)([\d.]+)(?=<)", header((16, 12)))
+        if seed % 2:
+            parts[2 * random.integers(len(parts) // 2) + 1] = str(
+                random.choice([*sizes, -1, 0.4, 1e9, np.nan])
+            )
+        else:
+            change = {str(random.choice(fields)): random.choice(sizes), "flag": int(random.integers(16, 25))}
+            for line in lines[:: random.choice([1, 5, 12])]:
+                line |= change
+        try:
+            scan(write_ismrmrd(tmp_path / "scan.h5", "".join(parts), lines))
+        except InputError:
+            refused += 1
+    assert 0 < refused < MUTATIONS

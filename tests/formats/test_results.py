@@ -76,6 +76,11 @@ def test_dangerous_datasets_are_refused_unread(tmp_path, fill, message):
         file.numbers("data")
 
 
+def test_a_result_opens_while_the_caller_has_it_open(written):
+    with h5py.File(written):
+        assert load_result(written).command == "forecast"
+
+
 def test_only_staged_files_without_a_writer_are_swept(tmp_path):
     abandoned, users = tmp_path / ".sparsecli-0123456789abcdef.partial", tmp_path / ".sparsecli-mine.partial"
     abandoned.touch()

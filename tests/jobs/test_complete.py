@@ -201,3 +201,13 @@ def test_three_components_are_the_amino_acids(shared_data):
     result = sparsecli.complete(spectra, mask=np.random.default_rng(0).random(spectra.shape) > 0.7, rank=3)
     correlations = np.corrcoef(concentrations.T, result["factors/0"].T)[:3, 3:]
     assert correlations.max(axis=1).min() > 0.99
+
+
+def test_the_values_may_come_first_and_a_remark_is_no_mode(cli, sample_data):
+    table = pd.read_csv(sample_data / "sensors.csv")
+    table.assign(remark=np.resize(["fine", "checked", "odd"], len(table)))[
+        ["kw", "meter", "day", "remark", "hour"]
+    ].to_csv("moved.csv", index=False)
+    moved = cli("complete", "moved.csv", "--rank", 3, "-o", "-")
+    assert "columns left out: remark" in moved.err
+    assert moved.out == cli("complete", sample_data / "sensors.csv", "--rank", 3, "-o", "-").out

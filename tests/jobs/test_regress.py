@@ -176,3 +176,20 @@ def test_what_cannot_be_done_is_refused_with_its_cause(cli, flats, arguments, me
     finished = cli(*arguments.split())
     assert finished.code == 2
     assert message in " ".join(finished.err.split())
+
+
+def test_a_unit_in_every_cell_changes_nothing_and_mixed_units_warn(cli, sample_data):
+    flats = pd.read_csv(sample_data / "flats.csv", dtype=str)
+    expected = cli("regress", sample_data / "flats.csv", "--target", "rent", "-o", "-").out
+    flats["station_km"] += " km"
+    flats.to_csv("flats.csv", index=False)
+    assert cli("regress", "flats.csv", "--target", "rent", "-o", "-").out == expected
+    flats.loc[0, "station_km"] = "800 m"
+    flats.to_csv("flats.csv", index=False)
+    assert "mixes the units km, m" in cli("regress", "flats.csv", "--target", "rent").err
+
+
+def test_a_row_without_a_value_changes_no_graph(cli, sample_data):
+    header, rows = (sample_data / "plant.csv").read_text().split("\n", 1)
+    Path("plant.csv").write_text("\n".join([header, ",".join("-" * 12), rows]))
+    assert cli("graph", "plant.csv", "-o", "-").out == cli("graph", sample_data / "plant.csv", "-o", "-").out
