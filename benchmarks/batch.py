@@ -45,6 +45,18 @@ def throughput(folder: Path) -> None:
     print_table(f"{FILES:,} small files", ["Way", "wall seconds", "over the row above"], rows)
 
 
+def start_up(folder: Path) -> None:
+    (folder / "bare.py").write_text("import typer\ntyper.run(lambda name: None)\n")
+    programs = SPARSECLI, (sys.executable, "bare.py")
+    runs = [[measure(*program, "--help", cwd=folder).wall_seconds for program in programs] for _ in range(15)]
+    ours, bare = np.median(runs, axis=0)
+    print_table(
+        "--help",
+        ["sparsecli, s", "a bare Typer app", "ratio"],
+        [[f"{v:.2f}" for v in (ours, bare, ours / bare)]],
+    )
+
+
 def planning(folder: Path) -> None:
     rows = []
     for count in (1000, 10_000):
@@ -55,4 +67,4 @@ def planning(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(throughput, planning)
+    run_sections(throughput, planning, start_up)

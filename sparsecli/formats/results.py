@@ -78,7 +78,7 @@ class ResultWriter:
                 dimension.label = axis
                 if (scale := self._scale(posixpath.dirname(name), axis, length)) != dataset:
                     dimension.attach_scale(scale)
-        metrics = self._file.create_group("metrics", track_order=True)
+        metrics = self._file.create_group("metrics")
         for key, value in report.metrics.items():
             self._datasets[f"metrics/{key}"] = metrics.create_dataset(key, data=value)
         for key, value in {**provenance, "summary": dataclasses.asdict(report)}.items():

@@ -66,6 +66,8 @@ def _as_written(kind: dict[str, Any]) -> dict[str, Any]:
     """Text such as a column's name may be a bare number in a recipe."""
     if "anyOf" in kind:
         return {"anyOf": [_as_written(choice) for choice in kind["anyOf"]]}
+    if "const" in kind:
+        return {"enum": [kind["const"]]}
     return {"type": ["string", "number"]} if kind.get("type") == "string" and "enum" not in kind else kind
 
 

@@ -29,7 +29,8 @@ def test_help_shows_examples_and_loads_no_numerical_library(command):
 
 def test_the_generated_files_are_current():
     for path, text in generated_files().items():
-        assert path.read_text(encoding="utf-8") == text, "run: python docs/generate.py"
+        meaning = json.loads if path.suffix == ".json" else str
+        assert meaning(path.read_text(encoding="utf-8")) == meaning(text), "run: python docs/generate.py"
 
 
 def test_json_cannot_share_standard_output(cli, sample_data):

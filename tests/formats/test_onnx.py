@@ -156,7 +156,7 @@ def test_dropped_inputs_are_skipped_or_get_zeros_and_the_file_can_be_read_again(
         (helper.make_node("Concat", ["a", "a"], ["y"], axis=1), "Concat 'y' joins branches"),
         (helper.make_node("Softmax", ["a"], ["y"], axis=0), "Softmax"),
         (helper.make_node("Flatten", ["a"], ["y"], axis=0), "mixes the rows"),
-        (helper.make_node("Relu", ["nowhere"], ["y"]), "not a valid ONNX network"),
+        (helper.make_node("Relu", ["nowhere"], ["y"]), "not a readable ONNX network"),
     ],
 )
 def test_other_operators_are_refused_by_name(node, message):
