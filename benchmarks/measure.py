@@ -5,13 +5,20 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 SPARSECLI = (sys.executable, "-m", "sparsecli")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# A child's peak memory starts at its parent's, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.check_call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,10 @@ def data_folder() -> Path:
 
 def measure(*command: object, cwd: Path | None = None) -> Cost:
     """Run a command with one BLAS and OpenMP thread. Its standard output is dropped."""
-    start = time.perf_counter()
-    arguments = [str(word) for word in command]
-    process = subprocess.Popen(arguments, cwd=cwd, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, arguments)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak)
+    arguments = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    report = subprocess.check_output(arguments, cwd=cwd, env=os.environ | ONE_THREAD)
+    cpu, wall, peak = map(float, report.split())
+    return Cost(cpu, wall, int(peak) * (1 if sys.platform == "darwin" else 1024))
 
 
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -26,14 +26,12 @@ BART_WEIGHTS = (0.0008, 0.0017, 0.0035)
 ACQUISITIONS = (5_000, 50_000)
 COILS, READOUT, LINES, SLICES = 8, 128, 100, 10
 REPEATS = 3
-# Peak memory is asked of the process itself: a child's `ru_maxrss` starts from its parent's.
-READ_AND_REPORT = """
+READ_ONLY = """
 import pathlib, sys
 from sparsecli.formats.kspace import open_scan
 with open_scan(pathlib.Path(sys.argv[1])) as scan:
     for index in range(len(scan)):
         scan.read(index)
-pathlib.Path(sys.argv[2]).write_text(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -92,8 +90,7 @@ def ismrmrd(folder: Path) -> None:
         path = RAW["write_ismrmrd"](folder / "scan.h5", RAW["header"]((READOUT, LINES)), acquisitions)
         runs = [[cpu_seconds(read, path) for read in (read_bare, read_images)] for _ in range(REPEATS)]
         bare, ours = np.median(runs, axis=0)
-        measure(sys.executable, "-c", READ_AND_REPORT, path, folder / "peak")
-        sizes = path.stat().st_size / 1e6, int((folder / "peak").read_text()) * 1024 / 1e6
+        sizes = path.stat().st_size / 1e6, measure(sys.executable, "-c", READ_ONLY, path).peak_bytes / 1e6
         rows.append([f"{count:,}", f"{bare:.2f}", f"{ours:.2f}", f"{ours / bare:.1f}", *map(round, sizes)])
     headings = ["Acquisitions", "h5py, CPU s", "sparsecli", "ratio", "file, MB", "peak memory, MB"]
     print_table("Reading ISMRMRD", headings, rows)
