@@ -1,5 +1,6 @@
 """Benchmarks of `sparsecli restore`: python benchmarks/restore.py [SECTION ...]."""
 
+import io
 import itertools
 import sys
 import time
@@ -7,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from measure import SPARSECLI, measure, print_table, run_sections
+from PIL import Image
 from scipy import ndimage
-from skimage import color, data, img_as_float, restoration, transform
+from skimage import color, data, img_as_float, img_as_ubyte, restoration, transform
+from sklearn.datasets import load_sample_image
 from threadpoolctl import threadpool_limits
 
 import sparsecli
@@ -19,9 +22,13 @@ BLUR = np.eye(9) / 9
 
 
 def grey(name, side=256):
-    picture = img_as_float(getattr(data, name)())
+    return central_grey(getattr(data, name)(), side)
+
+
+def central_grey(picture, side=256):
+    picture = img_as_float(picture)
     picture = color.rgb2gray(picture) if picture.ndim == 3 else picture
-    top, left = (np.array(picture.shape) - side) // 2
+    top, left = np.maximum(np.array(picture.shape) - side, 0) // 2
     return picture[top : top + side, left : left + side]
 
 
@@ -98,11 +105,12 @@ def priors(_: Path) -> None:
     print_table("Other priors", ["Prior", *(task.__name__ for task in all_tasks)], rows)
 
 
-def blind(_: Path) -> None:
-    def at_best_shift(picture, truth):
-        shifts = itertools.product(range(-4, 5), repeat=2)
-        return f"{max(psnr(np.roll(picture, s, (0, 1))[4:-4, 4:-4], truth[4:-4, 4:-4]) for s in shifts):.2f}"
+def at_best_shift(picture, truth):
+    shifts = itertools.product(range(-4, 5), repeat=2)
+    return max(psnr(np.roll(picture, shift, (0, 1))[4:-4, 4:-4], truth[4:-4, 4:-4]) for shift in shifts)
 
+
+def blind(_: Path) -> None:
     def row(name):
         truth = grey(name)
         given = deblurring(truth)[0]
@@ -111,12 +119,39 @@ def blind(_: Path) -> None:
         sharp = sparsecli.restore(noisy(truth, 0.01), blur="blind", prior="student-t").metrics["sharp"]
         return [
             name,
-            *(at_best_shift(picture, truth) for picture in (given, found, known)),
+            *(f"{at_best_shift(picture, truth):.2f}" for picture in (given, found, known)),
             "yes" if sharp else "no",
         ]
 
     headings = ["Picture", "blurred", "blind", "known blur", "the sharp picture is only denoised"]
     print_table("Blind deblurring", headings, map(row, PICTURES + UNSEEN))
+
+
+def shakes(_: Path) -> None:
+    """Pictures that had no part in any constant."""
+    along, curve = np.linspace(0, 1, 200), np.zeros((11, 11))
+    np.add.at(curve, ((1 + 8 * along).astype(int), (2 + 6 * np.sin(2.5 * along)).astype(int)), 1 / 200)
+
+    def as_jpeg(picture):
+        file = io.BytesIO()
+        Image.fromarray(img_as_ubyte(np.clip(picture, 0, 1))).save(file, "JPEG", quality=95)
+        return np.asarray(Image.open(file)) / 255
+
+    def gain(truth, given):
+        result = sparsecli.restore(given, blur="blind")
+        change = at_best_shift(result["image"], truth) - at_best_shift(given, truth)
+        return "denoised" if result.metrics["sharp"] else f"{change:+.1f}"
+
+    def row(name, picture):
+        truth = central_grey(picture)
+        shaken = ndimage.convolve(truth, curve)
+        givens = noisy(truth, 0.01), noisy(shaken, 0.01), as_jpeg(noisy(shaken, 0.005))
+        return [name, *(gain(truth, given) for given in givens)]
+
+    pictures = {name: load_sample_image(f"{name}.jpg") for name in ("china", "flower")}
+    pictures |= {"motorcycle": data.stereo_motorcycle()[0], "page": data.page(), "text": data.text()}
+    headings = ["Picture", "sharp", "a curved shake", "the same, as a JPEG"]
+    print_table("Gain of blind deblurring, dB", headings, itertools.starmap(row, pictures.items()))
 
 
 def large(folder: Path) -> None:
@@ -139,4 +174,4 @@ def large(folder: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(tasks, priors, blind, large)
+        run_sections(tasks, priors, blind, shakes, large)

@@ -11,7 +11,7 @@ from sparsecli.formats import acquisitions as table
 from sparsecli.formats.acquisitions import COUNTERS, STEPS, Acquisitions, has
 from sparsecli.formats.ismrmrd_frames import FrameReader, cartesian_places, kept_samples
 from sparsecli.formats.mrd_header import Header
-from sparsecli.formats.scan import Geometry, Scan, require_room
+from sparsecli.formats.scan import ISMRMRD, Geometry, Scan, require_room
 from sparsecli.linear.operators import Array
 
 # A border is even if its two sides differ by no more lines than acceleration may have skipped.
@@ -63,7 +63,7 @@ def ismrmrd_scan(xml: Any, data: Any, name: str) -> Scan:
     unused = len(index) - (is_noise | is_separate | is_imaging).sum()
     return Scan(
         name,
-        "ISMRMRD",
+        ISMRMRD,
         counts,
         coils,
         matrix=encoded if is_cartesian else (reader.most_readouts, samples),

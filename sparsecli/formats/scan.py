@@ -12,7 +12,7 @@ from sparsecli.linear.operators import Array
 KSPACE_AXES = ("slice", "coil", "readout", "phase")
 IMAGE_AXES = ("slice", "readout", "phase")
 MAP_AXES = ("slice", "set", "coil", "readout", "phase")
-FASTMRI = "fastMRI"
+FASTMRI, ISMRMRD = "fastMRI", "ISMRMRD"
 
 MIN_SIDE, MAX_SIDE, MAX_COILS, MAX_IMAGES = 8, 4096, 128, 100_000
 LIMITS = f"{MIN_SIDE} to {MAX_SIDE:,} samples a side, {MAX_COILS} coils and {MAX_IMAGES:,} images"

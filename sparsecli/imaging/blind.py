@@ -30,9 +30,13 @@ LEAST_NOISE = 0.008
 FAINT, FAINT_AT_LAST = 0.1, 0.03
 # The prior on the taps tightens in steps, as a tight one would freeze the first guess.
 SPARSITIES = (0.003, 0.007)
-# A picture is sharp if one tap takes more than a share SHARP, under a prior this tight for each frequency
+# A picture is sharp if its edges give one tap this share. The spectrum alone takes a texture for a blur.
+SHARP_EDGES = 0.145
+# It is also sharp if one tap takes more than a share SHARP, under a prior this tight for each frequency
 # that stands out from the noise.
 SHARP_SPARSITY, SHARP = 0.045, 0.6
+# That prior is hard on a winding shake. So this lead under the usual one, in nats a frequency, counts too.
+CLEAR_LEAD = 0.004
 
 
 def find_blur(plane: Array, noise: float, size: int) -> Array | None:
@@ -48,12 +52,22 @@ def find_blur(plane: Array, noise: float, size: int) -> Array | None:
         small = ndimage.zoom(smooth, scale, order=1, mode="reflect", grid_mode=True)
         gradients = np.array([np.diff(small, axis=0)[:, 1:], np.diff(small, axis=1)[1:]], np.float32)
         blur = _tidied(_fitted(gradients, blur, variance), FAINT)
+    if blur.max() > SHARP_EDGES:
+        return None
     evidence = Evidence(plane, noise, len(blur), LEAST_NOISE)
     for sparsity in SPARSITIES:
         blur = _tidied(evidence.best_near(blur, sparsity).blur, FAINT_AT_LAST)
-    tight = SHARP_SPARSITY * evidence.above_noise
-    rivals = [evidence.best_near(start, tight) for start in (blur, np.pad([[1.0]], len(blur) // 2))]
-    return None if min(rivals, key=lambda rival: rival.cost).blur.max() > SHARP else blur
+
+    def beats_no_blur(sparsity: float, lead: float) -> bool:
+        found, none = (
+            evidence.best_near(start, sparsity) for start in (blur, np.pad([[1.0]], len(blur) // 2))
+        )
+        return bool((found if found.cost + lead <= none.cost else none).blur.max() <= SHARP)
+
+    is_blurred = beats_no_blur(SHARP_SPARSITY * evidence.above_noise, 0) or beats_no_blur(
+        SPARSITIES[-1], CLEAR_LEAD
+    )
+    return blur if is_blurred else None
 
 
 def _fitted(gradients: Array, blur: Array, noise_variance: float) -> Array:

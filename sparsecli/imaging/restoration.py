@@ -25,6 +25,8 @@ THOROUGH_PIXELS = 300_000
 OUTLYING = 0.1
 # No channel counts as less noisy than this share of the noisiest.
 LEAST_NOISE_RATIO = 0.2
+# A found blur's error acts like at least this much noise. Less rings, above all in a JPEG.
+LEAST_BLIND_NOISE = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,8 @@ def restore(
     ratios = np.maximum(levels / levels.max(), LEAST_NOISE_RATIO) if levels.any() else np.ones_like(levels)
     gains = (ratios / ratios.mean()).astype(np.float32)[:, None, None]
     shared_noise = float(levels.max() * ratios.mean())
+    if blind_size and blur is not None and noise is None:
+        shared_noise = max(shared_noise, LEAST_BLIND_NOISE)
     start = enlarged(filled, factor)
     parts = tiles(grey.shape, TILE // factor, MARGIN + 2 * optics.reach)
     problems = (

@@ -191,3 +191,11 @@ def test_a_header_that_disagrees_with_its_data_is_named(refusal, message):
     lines = readouts(FULL)
     lines[7] |= change
     assert message in refusal(write_ismrmrd("scan.mrd", xml, lines))
+
+
+def test_a_full_scan_is_its_own_reference_under_a_mask(reconstruct):
+    write_ismrmrd("full.h5", XML, readouts(FULL))
+    np.save("lines.npy", thinned_lines(40, 2))
+    result = reconstruct("full.h5", "--mask", "lines.npy", "--reference", "full.h5")
+    assert error(result["reference"][0]) < 1e-5
+    assert result.metrics["psnr"] == reconstruct("full.h5", "--undersample", 2).metrics["psnr"]

@@ -128,3 +128,18 @@ def test_a_lopsided_blur_is_found_and_a_sharp_picture_has_none(level, random):
     found = find_blur(ndimage.convolve(CAMERAMAN, blur) + noise, level, size=9)
     assert ndimage.correlate(found, blur).max() > 0.9 * np.linalg.norm(found) * np.linalg.norm(blur)
     assert find_blur(CAMERAMAN + noise, level, size=9) is None
+
+
+@pytest.mark.parametrize("name", ["gravel", "grass", "page"])
+def test_a_sharp_texture_is_not_taken_for_a_blur(name):
+    picture = getattr(data, name)()[:190, :256] / 255
+    assert find_blur(picture + np.random.default_rng(0).normal(0, 0.01, picture.shape), 0.01, 15) is None
+
+
+def test_a_winding_shake_is_found():
+    along, shake = np.linspace(0, 1, 200), np.zeros((11, 11))
+    np.add.at(shake, ((1 + 8 * along).astype(int), (2 + 6 * np.sin(2.5 * along)).astype(int)), 1 / 200)
+    shaken = ndimage.convolve(data.coins()[23:279, 64:320] / 255, shake)
+    found = find_blur(shaken + np.random.default_rng(0).normal(0, 0.005, shaken.shape), 0.005, 15)
+    overlap = ndimage.correlate(found, shake, mode="constant").max()
+    assert overlap > 0.8 * np.linalg.norm(found) * np.linalg.norm(shake)

@@ -1,6 +1,7 @@
 """Images stream from the file through the workers into the result."""
 
 import contextlib
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sparsecli.formats.array_files import open_arrays
 from sparsecli.formats.image_export import write_montage, write_npy
 from sparsecli.formats.kspace import open_scan
 from sparsecli.formats.nifti import write_nifti
+from sparsecli.formats.scan import ISMRMRD
 from sparsecli.formats.scan_parts import Named, image_names
 from sparsecli.jobs.context import Exporter, JobContext, OrderedMap
 from sparsecli.jobs.reconstruct.output import Output, Writer
@@ -46,16 +48,23 @@ def run(source: Path, options: ReconstructOptions, context: JobContext) -> Repor
             file = files.enter_context(open_arrays(path))
             return Named.of(file, file.find(*names))
 
+        # An ISMRMRD file holds no array to open a second time.
+        is_own_reference = bool(
+            scan.format == ISMRMRD
+            and scan.is_cartesian
+            and options.reference
+            and source.samefile(options.reference)
+        )
         inputs = Inputs.gather(
             scan,
             mask=beside(options.mask, "mask"),
             maps=beside(options.maps, "maps"),
-            reference=beside(options.reference, *image_names(scan), "kspace"),
+            reference=None if is_own_reference else beside(options.reference, *image_names(scan), "kspace"),
             undersample=options.undersample,
             matrix=options.matrix,
         )
         return reconstruct_scan(
-            inputs,
+            dataclasses.replace(inputs, is_own_reference=is_own_reference),
             options,
             context.writer,
             map_pieces=context.map,

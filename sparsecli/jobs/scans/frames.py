@@ -156,7 +156,7 @@ def _sampled(inputs: Inputs, index: int, frame: Frame) -> _Sampled:
     declared, chosen = (None if mask is None else as_plane(mask) for mask in masks)
     acquired = True if scan.acquired_lines is None else scan.acquired_lines
     mask = sampling.measured_samples(as_plane(filled) & acquired, declared)
-    full_scan = None
+    full_scan = np.where(mask, kspace, 0) if inputs.is_own_reference else None
     if inputs.reference is not None and "coil" in inputs.reference.axes:
         full_scan = centring.of_kspace(read_finite(inputs.reference, index))
     if inputs.undersample is not None:

@@ -36,6 +36,8 @@ class Inputs:
     maps: Stack | None = None
     reference: Stack | None = None
     undersample: float | None = None
+    is_own_reference: bool = False
+    """Whether to score against all of the scan's samples."""
 
     @classmethod
     def gather(
