@@ -134,7 +134,7 @@ def test_other_encodings_need_the_flag(tmp_path):
         (b"t,y\n1,oops\n2,3\n3,4\n4,5\n", "line 2: 'oops'"),
         (b"t,y\n1,2\n2,inf\n3,4\n4,5\n", "line 3: 'inf'"),
         (b"t;y\n1;2,5\n2;3.5\n3;4\n", "line 3: '3.5'.*decimal comma"),
-        (gzip.compress(b"t,y\n1,2\n" * 50)[:-12], "truncated or damaged gzip"),
+        (gzip.compress(b"t,y\n1,2\n" * 50, mtime=0)[:-12], "truncated or damaged gzip"),
         (b"\x89HDF\r\n\x1a\n", "an HDF5 file, not a table"),
     ],
 )
