@@ -1,14 +1,12 @@
 """A scale-mixture prior on a picture's Haar frame: the first estimate of a scene, and its error bars."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.ndimage import uniform_filter
 
 from sparsecli.imaging.camera import Camera
-from sparsecli.linear.conjugate_gradients import conjugate_gradients
 from sparsecli.linear.frames import UndecimatedHaar
 from sparsecli.linear.operators import Array
+from sparsecli.linear.posterior import Precision
 from sparsecli.priors import PRIORS, Tabulated
 
 FRAME = UndecimatedHaar(levels=2)
@@ -18,39 +16,8 @@ UNIT, TYPICAL = 0.008, 2.0
 STRENGTH, LEVEL_DECAY = 0.3, 0.1
 # The share of a coefficient's variance that it takes from the other orientations and channels at its place.
 POOLING = 0.7
-REWEIGHTINGS, STEPS = 5, 12
+REWEIGHTINGS, STEPS, TOLERANCE = 5, 12, 1e-4
 SAMPLES, SAMPLE_STEPS, SAMPLE_TOLERANCE = 10, 300, 3e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """The Gaussian of precision (XᵀX + BᵀWB)/noise², W being `weights`."""
-
-    camera: Camera
-    weights: Array
-
-    def solve(self, target: Array, start: Array | None, steps: int, tolerance: float = 1e-4) -> Array:
-        """(XᵀX + BᵀWB)⁻¹·target."""
-
-        def matrix(scene: Array) -> Array:
-            return np.asarray(self.camera.normal(scene) + FRAME.adjoint(self.weights * FRAME.forward(scene)))
-
-        finest = uniform_filter(self.weights[:3].sum(axis=0) / 4, (0, 2, 2), mode="wrap")
-        inverse = 1 / (self.camera.diagonal() + finest)
-        return conjugate_gradients(
-            matrix, target, start=start, steps=steps, precondition=inverse.__mul__, tolerance=tolerance
-        )
-
-    def variance(self, noise: float, random: np.random.Generator) -> Array:
-        """Each pixel's variance, from draws of the posterior and their 3×3 neighbourhoods."""
-        total = np.zeros(self.weights.shape[1:], np.float32)
-        for _ in range(SAMPLES):
-            target = self.camera.adjoint(random.standard_normal(self.camera.measured.shape, np.float32))
-            target += FRAME.adjoint(
-                np.sqrt(self.weights) * random.standard_normal(self.weights.shape, np.float32)
-            )
-            total += self.solve(target, None, SAMPLE_STEPS, SAMPLE_TOLERANCE) ** 2
-        return np.asarray(noise**2 / SAMPLES * np.abs(uniform_filter(total, (0, 3, 3))))
 
 
 class FramePrior:
@@ -60,21 +27,32 @@ class FramePrior:
         self._prior = Tabulated(PRIORS[name])
         self._gain = STRENGTH / (UNIT**2 * (1 + TYPICAL**2) * self._precision(np.array(TYPICAL**2)))
 
-    def posterior(self, camera: Camera, scene: Array, noise: float) -> Posterior:
-        """Under the quadratic bound that touches the prior at `scene`."""
+    def posterior(self, camera: Camera, scene: Array, noise: float) -> Precision:
+        """XᵀX + BᵀWB, under the quadratic bound that touches the prior at `scene`."""
         weights = np.square(FRAME.forward(scene / UNIT))
         for level in range(FRAME.levels):
             squares = weights[3 * level : 3 * level + 3]
             pooled = (1 - POOLING) * squares.mean(axis=1, keepdims=True) + POOLING * squares.mean(axis=(0, 1))
             squares[:] = self._gain * noise**2 * LEVEL_DECAY**level * self._precision(pooled)
         weights[-1] = 0
-        return Posterior(camera, weights)
+        finest = uniform_filter(weights[:3].sum(axis=0) / 4, (0, 2, 2), mode="wrap")
+        return Precision(camera, camera.measured, FRAME, weights, (1 / (camera.diagonal() + finest)).__mul__)
 
     def estimate(self, camera: Camera, back_projection: Array, start: Array, noise: float) -> Array:
         """The mode, by iteratively reweighted least squares."""
         for _ in range(REWEIGHTINGS):
-            start = self.posterior(camera, start, noise).solve(back_projection, start, STEPS)
+            start = self.posterior(camera, start, noise).solve(
+                back_projection, start=start, steps=STEPS, tolerance=TOLERANCE
+            )
         return start
+
+    def variance(self, camera: Camera, scene: Array, noise: float, random: np.random.Generator) -> Array:
+        """Each pixel's, from draws of the posterior at `scene` and their 3×3 neighbourhoods."""
+        draws = self.posterior(camera, scene, noise).draws(
+            random, steps=SAMPLE_STEPS, tolerance=SAMPLE_TOLERANCE
+        )
+        total = sum(next(draws) ** 2 for _ in range(SAMPLES))
+        return np.asarray(noise**2 / SAMPLES * np.abs(uniform_filter(total, (0, 3, 3))))
 
     def _precision(self, squares: Array) -> Array:
         # One unit stands in for the posterior variance, without which a coefficient at zero would stay there.

@@ -84,8 +84,7 @@ def restore_scene(problem: Problem) -> Scene:
         atoms = _atoms(prior, scene)
     if not problem.uncertainty:
         return Scene(camera.crop(scene), None, atoms)
-    variance = frame_prior.posterior(camera, scene, noise).variance(noise, random)
-    variance = camera.crop(variance)
+    variance = camera.crop(frame_prior.variance(camera, scene, noise, random))
     if not problem.optics.mixes_pixels:
         variance = variance + doubt_in_holes(camera.crop(scene), measured[0])
     return Scene(camera.crop(scene), variance, atoms)

@@ -24,11 +24,9 @@ class Precision:
     weights: Array
     """The diagonal of W, which broadcasts over the coefficients."""
     precondition: LinearMap = np.copy
-    normal: LinearMap | None = None
-    """XᴴX, where that is cheaper than X and then Xᴴ."""
 
     def __call__(self, values: Array) -> Array:
-        fit = self.normal(values) if self.normal else self.operator.adjoint(self.operator.forward(values))
+        fit = self.operator.adjoint(self.operator.forward(values))
         return np.asarray(fit + self.transform.adjoint(self.weights * self.transform.forward(values)))
 
     def solve(self, target: Array, *, steps: int, tolerance: float, start: Array | None = None) -> Array:

@@ -107,11 +107,12 @@ def test_patches_are_conditioned_as_gaussians_are(random):
 
 def test_sampled_variances_agree_with_the_dense_posterior(random):
     camera = Camera(random.random((1, 1, 16, 16)) < 0.7, Optics())
-    posterior = FramePrior("laplace").posterior(camera, CAMERAMAN[None, 40:72, 40:72].astype("f"), 0.05)
+    prior, scene = FramePrior("laplace"), CAMERAMAN[None, 40:72, 40:72].astype("f")
+    posterior = prior.posterior(camera, scene, 0.05)
     units = np.eye(32**2, dtype="f").reshape(-1, 1, *camera.shape)
     matrix = [camera.normal(unit) + FRAME.adjoint(posterior.weights * FRAME.forward(unit)) for unit in units]
     exact = 0.05**2 * np.linalg.inv(np.reshape(matrix, (32**2, -1))).diagonal()
-    assert posterior.variance(0.05, random).mean() == pytest.approx(exact.mean(), rel=0.15)
+    assert prior.variance(camera, scene, 0.05, random).mean() == pytest.approx(exact.mean(), rel=0.15)
 
 
 def test_the_slope_of_the_evidence_agrees_with_finite_differences(random):
