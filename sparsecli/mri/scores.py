@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.intervals import NORMAL_90
 from sparsecli.core.similarity import psnr, ssim
 from sparsecli.linear.operators import Array
 
 SMOOTHING_PIXELS = 1.5
 FOREGROUND_SHARE = 0.15
-NORMAL_90 = 1.6448536
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from sparsecli.options.base import SolverOptions, flag
-
-PicturePriorName = Literal[
-    "mixture", "dictionary", "student-t", "normal-jeffreys", "laplace", "generalised-hyperbolic", "horseshoe"
-]
+from sparsecli.options.kinds import PriorName
 
 
 class RestoreOptions(SolverOptions):
@@ -47,7 +44,7 @@ class RestoreOptions(SolverOptions):
         None, "The dataset or variable that holds the picture.", metavar="NAME", panel="Task"
     )
 
-    prior: PicturePriorName = flag(
+    prior: Literal["mixture", "dictionary", PriorName] = flag(
         "mixture",
         "Learned on patches: mixture or dictionary. Faster, on Haar wavelets: student-t, normal-jeffreys, "
         "laplace, generalised-hyperbolic or horseshoe.",

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sparsecli.core.intervals import NORMAL_95
 from sparsecli.core.result import Result
 from sparsecli.plots.style import ACCENT, MUTED
 
 MOST_FEATURES, MOST_POINTS, BINS = 25, 5000, 10
 # With more features than this, their order may mean something, as in a spectrum or an echo.
 LEAST_FOR_A_PROFILE = 60
-_NORMAL_95 = 1.96
 
 
 def draw(result: Result) -> Figure:
@@ -37,7 +37,7 @@ def draw(result: Result) -> Figure:
 
 def _draw_effects(panel: Axes, result: Result, coefficients: np.typing.NDArray[np.float64]) -> None:
     spreads, kept = result["feature_std"][()], np.count_nonzero(coefficients)
-    effects, reach = coefficients * spreads, _NORMAL_95 * result["coefficient_std"][()] * spreads
+    effects, reach = coefficients * spreads, NORMAL_95 * result["coefficient_std"][()] * spreads
     shown = np.argsort(-np.abs(effects), kind="stable")[: min(kept, MOST_FEATURES)]
     panel.axvline(0, color=MUTED, linewidth=0.8)
     panel.errorbar(effects[shown], range(len(shown)), xerr=reach[shown], fmt="o", color=ACCENT, markersize=4)

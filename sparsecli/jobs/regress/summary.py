@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sparsecli.core.errors import counted, listing
+from sparsecli.core.intervals import NORMAL_95
 from sparsecli.core.result import Report, Scalar
 from sparsecli.jobs.matrices import scaling_notes
 from sparsecli.jobs.regress.sample import Sample
@@ -16,7 +17,6 @@ from sparsecli.regression.standardise import Scaling
 SHOWN_FEATURES = 10
 # A feature that correlates with the target beyond this may be the target in disguise.
 SUSPECT = 0.9999
-_NORMAL_95 = 1.959964
 
 
 def summarise(
@@ -96,7 +96,7 @@ def _effects(arrays: dict[str, Array]) -> list[list[str]]:
     order = np.argsort(-np.abs(effects), kind="stable")[: np.count_nonzero(coefficients)]
     rows = []
     for n in order[:SHOWN_FEATURES]:
-        value, reach = coefficients[n], _NORMAL_95 * arrays["coefficient_std"][n]
+        value, reach = coefficients[n], NORMAL_95 * arrays["coefficient_std"][n]
         interval = (
             f"± {reach:.2g}" if np.iscomplexobj(value) else f"{value - reach:.4g} to {value + reach:.4g}"
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparsecli.core.errors import listing
+from sparsecli.core.intervals import NORMAL_90
 from sparsecli.core.pixels import black_and_white, pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.core.similarity import psnr, ssim
@@ -17,7 +18,6 @@ from sparsecli.options.restore import RestoreOptions
 VISIBLE_NOISE = 0.05
 # A blur that spans this share of the size that was searched may be longer.
 FILLS_THE_SEARCH = 0.9
-_NORMAL_90 = 1.644854
 
 
 def summarise(
@@ -106,5 +106,5 @@ def _scores(
         scores[f"{prefix}psnr"] = psnr(float(np.mean((levels - wanted) ** 2)))
         scores[f"{prefix}ssim"] = float(np.mean(list(map(ssim, levels, wanted))))
     if std is not None:
-        scores["coverage_90"] = float(np.mean(np.abs(image - truth) <= _NORMAL_90 * std))
+        scores["coverage_90"] = float(np.mean(np.abs(image - truth) <= NORMAL_90 * std))
     return dict(scores)
