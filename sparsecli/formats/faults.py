@@ -18,7 +18,7 @@ def parsing(name: Path | str, kind: str = "file") -> Iterator[None]:
     """Around a library's parser. Damage can make one raise any type of error, so all become one message."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:
         raise InputError(

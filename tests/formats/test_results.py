@@ -7,6 +7,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats import machine
 from sparsecli.formats.array_files import open_arrays
+from sparsecli.formats.faults import parsing
 from sparsecli.formats.results import create_result, load_result
 from sparsecli.formats.staging import remove_abandoned, staged
 
@@ -117,3 +118,8 @@ def test_control_groups_limit_cores_and_memory(tmp_path, monkeypatch, membership
     monkeypatch.setattr(machine, "CGROUP_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(machine.os, "sched_getaffinity", lambda pid: range(8), raising=False)
     assert (machine.usable_cores.__wrapped__(), machine.usable_memory.__wrapped__()) == (1, 5_000_000)
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_file():
+    with pytest.raises(MemoryError), parsing("scan.h5"):
+        raise MemoryError
