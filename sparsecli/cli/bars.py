@@ -9,6 +9,7 @@ from rich import progress
 
 from sparsecli.batch.task import Task
 from sparsecli.cli.messages import console
+from sparsecli.core.text import printable
 
 _REDRAW_SECONDS = 0.1
 
@@ -51,7 +52,7 @@ class Bars:
         if position not in self._bars:
             task = self._tasks[position]
             self._bars[position] = self._live.add_task(
-                f"{task.options.command} {task.input_name}", total=None
+                printable(f"{task.options.command} {task.input_name}"), total=None
             )
         self._live.update(self._bars[position], completed=done, total=total or None)
         self._redraw()

@@ -13,9 +13,10 @@ from sparsecli.cli.bars import Bars
 from sparsecli.cli.exits import exit_code
 from sparsecli.cli.messages import console
 from sparsecli.core.errors import InputError, counted
+from sparsecli.core.text import printable
 
 # Beyond this many tasks each gets one line, and the closing table lists only those with trouble.
-_MOST_FULL_SUMMARIES = 20
+_MAX_FULL_SUMMARIES = 20
 # In the order of the closing table.
 _STATUS_STYLES = {"up_to_date": "dim", "pending": "", "done": "green", "partial": "yellow", "failed": "red"}
 
@@ -37,7 +38,7 @@ def run_tasks(tasks: list[Task], settings: RunSettings, *, as_json: bool, quiet:
                     messages.write_data(
                         messages.json_line(outcome.record()) if as_json else outcome.standard_output
                     )
-            _print_outcome(outcome, quiet=quiet, in_full=len(tasks) <= _MOST_FULL_SUMMARIES)
+            _print_outcome(outcome, quiet=quiet, in_full=len(tasks) <= _MAX_FULL_SUMMARIES)
     in_order = [outcomes[position] for position in sorted(outcomes)]
     if len(tasks) != 1 and not quiet:
         _print_closing_table(in_order)
@@ -51,9 +52,8 @@ def list_tasks(tasks: list[Task], *, force: bool, as_json: bool) -> None:
             messages.write_data(messages.json_line(outcome.record()))
         else:
             state = "up to date" if outcome.status == "up_to_date" else "to do"
-            messages.write_data(
-                f"{state:<11} {outcome.command} {outcome.input} -> {', '.join(outcome.outputs)}\n"
-            )
+            line = f"{state:<11} {outcome.command} {outcome.input} -> {', '.join(outcome.outputs)}"
+            messages.write_data(printable(line) + "\n")
 
 
 def _status(outcome: Outcome) -> Text:
@@ -68,9 +68,8 @@ def _print_outcome(outcome: Outcome, *, quiet: bool, in_full: bool) -> None:
     skipped = outcome.status == "up_to_date"
     if not quiet and (in_full or not skipped):
         timing = "" if skipped else f" in {outcome.seconds:.1f} s"
-        console.print(
-            Text.assemble((f"{outcome.command} {outcome.input}", "bold"), ": ", _status(outcome), timing)
-        )
+        title = printable(f"{outcome.command} {outcome.input}")
+        console.print(Text.assemble((title, "bold"), ": ", _status(outcome), timing))
         if in_full and not skipped:
             written = ["standard output" if name == "-" else name for name in outcome.outputs]
             messages.print_report(outcome.report, [", ".join(written)])
@@ -84,7 +83,7 @@ def _print_closing_table(outcomes: Sequence[Outcome]) -> None:
     counts = collections.Counter(outcome.status.replace("_", " ") for outcome in ordered)
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     console.print(Text(f"\n{counted(len(ordered), 'task')}{': ' if tally else ''}{tally}", "bold"))
-    if len(ordered) > _MOST_FULL_SUMMARIES:
+    if len(ordered) > _MAX_FULL_SUMMARIES:
         ordered = [outcome for outcome in ordered if outcome.status in ("partial", "failed")]
     if ordered:
         rows = (

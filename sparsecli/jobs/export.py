@@ -19,9 +19,11 @@ def export(result_file: Path, extension: str, path: Path) -> list[str]:
 
 def plot(result_file: Path, extension: str, path: Path) -> None:
     """Draw the result to `path` in the format of `extension`."""
+    from sparsecli.plots.labels import with_printable_labels
     from sparsecli.plots.style import house_style
 
     undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
     with open_result(result_file) as result, house_style():
-        figure = importlib.import_module(f"sparsecli.plots.{result.command}").draw(result)
+        plots = importlib.import_module(f"sparsecli.plots.{result.command}")
+        figure = plots.draw(with_printable_labels(result))
         figure.savefig(path, format=extension[1:], metadata=undated.get(extension))
