@@ -1,27 +1,27 @@
-"""The named arrays in an HDF5, MATLAB, NumPy or BART file. Nothing is ever unpickled."""
+"""The named arrays in an HDF5, netCDF, MATLAB, NumPy or BART file. Nothing is ever unpickled."""
 
 import contextlib
 import math
 import zipfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from sparsecli.core.errors import InputError, listing, suggestion
-from sparsecli.formats import bart
-from sparsecli.formats.array_views import ReversedView, with_fields_joined
-from sparsecli.formats.faults import parsing, require_file
+from sparsecli.formats import bart, matlab, netcdf
+from sparsecli.formats.array_views import with_fields_joined
+from sparsecli.formats.faults import damaged, parsing, require_file
 from sparsecli.formats.foreign import refuse_foreign
-from sparsecli.formats.hdf5 import list_datasets, open_hdf5
+from sparsecli.formats.hdf5 import list_datasets, open_hdf5, read_labels
 from sparsecli.formats.machine import require_memory
 
 _SIGNATURE_BYTES = 4096
-_ENDINGS = (".h5", ".hdf5", ".hdf", ".nc", ".npy", ".npz", ".mat", ".cfl", ".hdr")
-_STARTS = (b"\x93NUMPY", b"MATLAB", b"\x89HDF")
-_MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
+_ENDINGS = (".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".cdf", ".npy", ".npz", ".mat", ".cfl", ".hdr")
+_STARTS = (b"\x93NUMPY", b"MATLAB", b"\x89HDF", *netcdf.CLASSIC_SIGNATURES)
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class ArrayFile:
     arrays: dict[str, Any]
     bart_dimensions: tuple[int, ...] = ()
     """Which of BART's dimensions the axes are."""
+    read_labels: Callable[[str, int], tuple[str, Any]] = lambda name, axis: ("", None)
+    """The name and the coordinate of an array's axis: '' and None where the file has none."""
+    notes: list[str] = field(default_factory=list)
+    """What `numbers` has applied to the stored values so far, for the summary."""
 
     def find(self, *usual_names: str, chosen: str | None = None) -> str:
         """The name that the user chose, else the first usual one, else that of the only array."""
@@ -54,8 +58,14 @@ class ArrayFile:
             raise InputError(f"{self.label(name)} does not hold numbers.")
         size = math.prod(stored.shape) * stored.dtype.itemsize
         require_memory(size, f"{self.label(name)}, of shape {stored.shape},")
+        whole = (slice(None),) * len(stored.shape)
         with parsing(self.path):
-            return np.array(stored[(slice(None),) * len(stored.shape)])
+            if not isinstance(stored, netcdf.UnpackedView):
+                return np.array(stored[whole])
+            values, applied = stored.read(whole)
+        if applied and (note := f"'{name}': {', '.join(applied)}") not in self.notes:
+            self.notes.append(note)
+        return values
 
     def label(self, name: str) -> str:
         """How a message names an array."""
@@ -84,17 +94,35 @@ def open_arrays(path: Path) -> Iterator[ArrayFile]:
     elif start.startswith(b"PK\x03\x04"):
         yield ArrayFile(path, "NumPy", _read_npz(path))
     elif start.startswith(b"MATLAB 5"):
-        yield ArrayFile(path, "MATLAB 5", _read_matlab(path))
+        yield ArrayFile(path, "MATLAB 5", matlab.read_version_5(path))
+    elif start.startswith(netcdf.CLASSIC_SIGNATURES):
+        classic = netcdf.ClassicFile(path)
+        yield ArrayFile(path, "netCDF-3", classic.arrays, read_labels=classic.read_labels)
     else:
         refuse_foreign(path, start)
         with open_hdf5(path) as hdf5:
-            stored = {name: data for name, data in list_datasets(hdf5).items() if not data.is_scale}
-            arrays = {name: with_fields_joined(data) for name, data in stored.items()}
-            if start.startswith(b"MATLAB") or any("MATLAB_class" in data.attrs for data in stored.values()):
-                variables = {name: data for name, data in arrays.items() if data.shape and name[0] != "#"}
-                yield ArrayFile(path, "MATLAB 7.3", {name: ReversedView(v) for name, v in variables.items()})
-            else:
-                yield ArrayFile(path, "HDF5", arrays)
+            with parsing(path, "HDF5 file"):
+                opened = _hdf5_arrays(path, hdf5, is_matlab=start.startswith(b"MATLAB"))
+            yield opened
+
+
+def _hdf5_arrays(path: Path, file: h5py.File, *, is_matlab: bool) -> ArrayFile:
+    stored = {name: data for name, data in list_datasets(file).items() if not data.is_scale}
+    if is_matlab or any("MATLAB_class" in data.attrs for data in stored.values()):
+        return ArrayFile(path, "MATLAB 7.3", matlab.version_7_3_variables(stored))
+    is_netcdf = "_NCProperties" in file.attrs
+    arrays = {
+        name: netcdf.unpacked(
+            with_fields_joined(data), data.attrs, f"'{name}' in {path}", is_netcdf=is_netcdf
+        )
+        for name, data in stored.items()
+    }
+
+    def labels(name: str, axis: int) -> tuple[str, Any]:
+        with parsing(path, "HDF5 file"):
+            return read_labels(stored[name], axis)
+
+    return ArrayFile(path, "HDF5", arrays, read_labels=labels)
 
 
 def _read_npz(path: Path) -> dict[str, Any]:
@@ -105,27 +133,15 @@ def _read_npz(path: Path) -> dict[str, Any]:
         for member in members:
             with archive.open(member) as file:
                 version = np.lib.format.read_magic(file)
-                read_header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
+                read_header = getattr(np.lib.format, f"read_array_header_{1 if version[0] == 1 else 2}_0")
                 shape, _, dtype = read_header(file)
                 if dtype.hasobject:
                     continue
                 if math.prod(shape) * dtype.itemsize > member.file_size:
-                    raise ValueError(f"'{member.filename}' is too short for its shape {shape}")
+                    raise damaged(
+                        path, ".npz file", f"'{member.filename}' is too short for its shape {shape}"
+                    )
                 file.seek(0)
                 array = np.lib.format.read_array(file, allow_pickle=False)
             arrays[member.filename.removesuffix(".npy")] = with_fields_joined(array)
     return arrays
-
-
-def _read_matlab(path: Path) -> dict[str, Any]:
-    from scipy.io import matlab
-
-    with parsing(path, "MATLAB file"):
-        shapes = {
-            name: shape for name, shape, kind in matlab.whosmat(path) if kind.startswith(_MATLAB_NUMBERS)
-        }
-        require_memory(16 * sum(map(math.prod, shapes.values())), str(path))
-        variables = matlab.loadmat(path, variable_names=list(shapes))
-    if not shapes:
-        raise InputError(f"{path} has no numeric variable. Save the array outside any struct or cell array.")
-    return {name: variables[name] for name in shapes if isinstance(variables[name], np.ndarray)}

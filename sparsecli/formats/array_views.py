@@ -12,12 +12,12 @@ _PART_NAMES = (("real", "imag"), ("r", "i"), ("re", "im"), ("real", "imaginary")
 class ComplexView:
     """Complex numbers that are stored as two fields, or along a last axis of two."""
 
-    dtype = np.dtype(np.complex64)
-
     def __init__(self, stored: Any) -> None:
         self._stored = stored
         self._fields = _part_fields(stored.dtype)
         self.shape = tuple(stored.shape if self._fields else stored.shape[:-1])
+        parts = [stored.dtype[field] for field in self._fields]
+        self.dtype = np.dtype(np.complex128 if np.dtype(float) in parts else np.complex64)
 
     def __getitem__(self, where: tuple[Any, ...]) -> NDArray[Any]:
         stored = np.asarray(self._stored[where])
@@ -31,12 +31,12 @@ class ComplexView:
 class ReversedView:
     """A column-major array that was stored as a row-major one, as MATLAB 7.3 does."""
 
-    def __init__(self, stored: Any) -> None:
+    def __init__(self, stored: Any, dtype: np.dtype[Any]) -> None:
         self._stored = stored
-        self.shape, self.dtype = tuple(stored.shape[::-1]), stored.dtype
+        self.shape, self.dtype = tuple(stored.shape[::-1]), dtype
 
     def __getitem__(self, where: tuple[Any, ...]) -> NDArray[Any]:
-        return np.asarray(self._stored[where[::-1]]).T
+        return np.asarray(self._stored[where[::-1]], self.dtype).T
 
 
 def with_fields_joined(stored: Any) -> Any:

@@ -13,6 +13,11 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
 
 
+def damaged(name: Path | str, kind: str, cause: object) -> InputError:
+    """The error for a file that breaks the rules of its format."""
+    return InputError(f"{name} is not a readable {kind}: it may be truncated or damaged ({cause}).")
+
+
 @contextlib.contextmanager
 def parsing(name: Path | str, kind: str = "file") -> Iterator[None]:
     """Around a library's parser. Damage can make one raise any type of error, so all become one message."""
@@ -21,6 +26,4 @@ def parsing(name: Path | str, kind: str = "file") -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(
-            f"{name} is not a readable {kind}: it may be truncated or damaged ({error})."
-        ) from error
+        raise damaged(name, kind, error) from error

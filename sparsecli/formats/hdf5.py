@@ -13,6 +13,7 @@ import numpy as np
 from sparsecli.core.errors import InputError
 from sparsecli.formats.faults import parsing, require_file
 from sparsecli.formats.machine import require_memory
+from sparsecli.formats.netcdf import unpacked
 
 # netCDF's mark for an axis that has a name but no values; xarray shows no coordinate for it.
 BARE_AXIS = "This is a netCDF dimension but not a netCDF variable."
@@ -78,7 +79,10 @@ def read_labels(dataset: h5py.Dataset, axis: int) -> tuple[str, Any]:
     name = dimension.label or posixpath.basename(scale.name)
     if h5py.check_string_dtype(scale.dtype):
         return name, np.char.decode(np.asarray(read_dataset(scale), bytes), "utf-8", "replace")
-    return name, read_dataset(scale) if scale.dtype.kind in "iuf" and not is_bare_axis(scale) else None
+    if scale.dtype.kind not in "iuf" or is_bare_axis(scale):
+        return name, None
+    label = f"'{name}' in {scale.file.filename}"
+    return name, unpacked(read_dataset(scale), scale.attrs, label, is_netcdf=False)[(...,)]
 
 
 def is_bare_axis(dataset: h5py.Dataset) -> bool:
