@@ -7,11 +7,17 @@ from numpy.typing import NDArray
 
 # Floating-point pictures that stay this near to 0…1 are taken to run from 0 to 1.
 UNIT_MARGIN = 0.5
+_INTEGER_TYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32")
 
 
 def pixel_type_of(pixels: NDArray[Any]) -> str:
     """The type in which an exported picture keeps these values."""
-    return pixels.dtype.name if pixels.dtype.name in ("uint8", "uint16") else "float32"
+    return pixels.dtype.name if pixels.dtype.name in _INTEGER_TYPES else "float32"
+
+
+def full_scale(dtype: np.dtype[Any]) -> int:
+    """The value of opaque alpha, or of full ink."""
+    return np.iinfo(dtype).max if dtype.kind in "ui" else 1
 
 
 def black_and_white(pixels: NDArray[Any], pixel_type: str) -> tuple[float, float]:

@@ -15,9 +15,11 @@ def read_mask(path: Path) -> NDArray[Any]:
     """The mask's values. In a picture the lighter half is measured, which survives JPEG and soft brushes."""
     if is_picture(path):
         pixels = read_picture(path).pixels
-        return np.asarray(pixels > pixels.max() / 2)
+        return np.asarray(pixels > np.nanmax(pixels) / 2)
     with open_arrays(path) as file:
-        return np.asarray(file.numbers(file.find("mask", "observed")))
+        values = np.asarray(file.numbers(file.find("mask", "observed")))
+        # A cell that a netCDF mask marks as missing was not measured.
+        return np.nan_to_num(values) if file.notes else values
 
 
 def fitted_mask(mask: NDArray[Any], shape: tuple[int, ...], name: str) -> NDArray[np.bool_]:

@@ -1,11 +1,7 @@
-"""PNG, JPEG and TIFF files, read and written at their own depth."""
+"""PNG, JPEG and TIFF files, read at their own depth."""
 
-import contextlib
-import itertools
 import logging
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,104 +10,86 @@ from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats.faults import parsing
-from sparsecli.formats.machine import require_memory
+from sparsecli.formats.foreign import foreign_picture
+from sparsecli.formats.raster import Picture, require_size, several_pictures, upright
 
-MOST_PIXELS = 64_000_000
-_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+__all__ = ["Picture", "is_picture", "read_picture"]
+
+_PNG, _JPEG, _TIFF = b"\x89PNG", b"\xff\xd8\xff", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+_SIGNATURE_BYTES = 512
 _ORIENTATION = 274
-_PNG_DEPTH_BYTE = 24
-# No more pages are looked at, since those of a damaged TIFF can form a ring.
-_MOST_PREVIEWS = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """Upright `pixels` [row, column] or [row, column, channel], in the file's own type."""
-
-    pixels: NDArray[Any]
-    format: str
-    alpha: NDArray[Any] | None = None
-    profile: bytes = b""
-    """The ICC colour profile."""
-    notes: list[str] = field(default_factory=list)
 
 
 def is_picture(path: Path) -> bool:
-    """Whether the file starts as a PNG, a JPEG or a TIFF does."""
+    """Whether its name or its first bytes say so, even for a picture of a kind that is not read."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        return file.read(4).startswith(_SIGNATURES)
+    start = _start_of(path)
+    has_signature = start.startswith((_PNG, _JPEG, *_TIFF)) or foreign_picture(start) is not None
+    return has_signature or path.suffix.lower() in _ENDINGS
 
 
 def read_picture(path: Path) -> Picture:
-    """Pillow cuts colour down to 8 bits, so deeper colour goes through the readers that keep it."""
-    import tifffile
+    """The file's one picture. Its first bytes tell its format."""
+    start = _start_of(path)
+    if kind := foreign_picture(start):
+        raise InputError(f"{path} is in the {kind} format, which is not read. Convert it to PNG or TIFF.")
+    # The decoders complain about metadata that is not used.
+    for library in ("tifffile", "imagecodecs"):
+        logging.getLogger(library).disabled = True
+    with warnings.catch_warnings(action="ignore"):
+        if start.startswith(_PNG):
+            return _read_png(path)
+        if start.startswith(_JPEG):
+            return _read_jpeg(path)
+        if start.startswith(_TIFF):
+            from sparsecli.formats.tiff import read_tiff
 
-    with _decoding(path):
-        with path.open("rb") as file:
-            start = file.read(_PNG_DEPTH_BYTE + 1)
-        if start.startswith((b"II", b"MM")):
-            with tifffile.TiffFile(path) as tiff:
-                page: Any = tiff.pages[0]
-                others: Any = itertools.islice(tiff.pages, 1, _MOST_PREVIEWS)
-                if any(other.offset != page.offset and not other.is_reduced for other in others):
-                    raise InputError(f"{path} holds several pictures. Save each in a file of its own.")
-                _require_size(path, page.imagelength, page.imagewidth)
-                if page.bitspersample > 32 or (page.bitspersample > 8 and page.samplesperpixel > 1):
-                    samples = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
-                    profile = page.tags.valueof("InterColorProfile", b"")
-                    return _picture(samples, "TIFF", page.tags.valueof(_ORIENTATION, 1), profile, [])
-        return _with_pillow(path, deep=start.startswith(b"\x89PNG") and start[_PNG_DEPTH_BYTE:] == b"\x10")
-
-
-def _with_pillow(path: Path, *, deep: bool) -> Picture:
-    import png
-    from PIL import Image
-
-    with Image.open(path) as image:
-        _require_size(path, image.height, image.width)
-        kind, notes = "JPEG" if image.format == "MPO" else str(image.format), []
-        image.load()  # This turns a TIFF upright, and removes its tag.
-        turn, profile = image.getexif().get(_ORIENTATION, 1), image.info.get("icc_profile") or b""
-        if deep and image.mode.startswith("RGB"):
-            width, height, rows, _ = png.Reader(bytes=path.read_bytes()).read()
-            samples = np.array(list(rows), np.uint16).reshape(height, width, -1)
-        elif image.mode.startswith(("I", "F")):
-            samples = np.asarray(image, np.uint16 if deep else None)
-        else:
-            if image.mode == "CMYK":
-                notes, profile = ["CMYK colours turned into RGB"], b""
-            mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-            samples = np.asarray(image.convert(mode + "A" * image.has_transparency_data))
-    return _picture(samples, kind, turn, profile, notes)
+            return read_tiff(path)
+    raise InputError(f"{path} is {'not a PNG, a JPEG or a TIFF' if start else 'empty'}.")
 
 
-def _picture(samples: NDArray[Any], kind: str, turn: int, profile: bytes, notes: list[str]) -> Picture:
-    if turn in range(2, 9):
-        samples = samples.swapaxes(0, 1) if turn > 4 else samples
-        samples = samples[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
-        notes = [*notes, "turned upright, as its orientation tag says"]
-    samples = samples.astype(samples.dtype.newbyteorder("="))
-    if samples.ndim == 3 and samples.shape[2] in (2, 4):
-        colours = samples[..., 0] if samples.shape[2] == 2 else samples[..., :3]
-        return Picture(colours, kind, samples[..., -1], profile, notes)
-    return Picture(samples, kind, None, profile, notes)
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_SIGNATURE_BYTES)
 
 
-def _require_size(path: Path, height: int, width: int) -> None:
-    if height * width > MOST_PIXELS:
-        raise InputError(f"{path} has {height:,}×{width:,} pixels, and the limit is {MOST_PIXELS:,}.")
-    require_memory(32 * height * width, str(path))
+def _read_png(path: Path) -> Picture:
+    """Pillow reads the metadata. It would cut colours to 8 bits, so libpng decodes the pixels."""
+    import imagecodecs
+    from PIL.PngImagePlugin import PngImageFile
+
+    with parsing(path, "picture"), PngImageFile(path) as image:
+        require_size(path, image.height, image.width, len(image.getbands()))
+        if image.n_frames > 1:
+            raise several_pictures(path)
+        orientation, profile = image.getexif().get(_ORIENTATION), image.info.get("icc_profile") or b""
+        samples: NDArray[Any] = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    colours = 1 if samples.shape[2] < 3 else 3
+    alpha = samples[..., colours] if samples.shape[2] > colours else None
+    return upright(Picture(samples[..., :colours], "PNG", alpha, profile, [], colours), orientation)
 
 
-@contextlib.contextmanager
-def _decoding(path: Path) -> Iterator[None]:
-    from PIL import Image
+def _read_jpeg(path: Path) -> Picture:
+    from PIL.JpegImagePlugin import jpeg_factory
 
-    logging.getLogger("tifffile").disabled = True
-    with parsing(path, "picture"), warnings.catch_warnings(action="ignore"):
+    with parsing(path, "picture"):
         try:
-            yield
-        except Image.DecompressionBombError as error:
-            raise InputError(f"{path} has more than {MOST_PIXELS:,} pixels, which is the limit.") from error
+            image = jpeg_factory(str(path))  # type: ignore[arg-type]
+        except SyntaxError as error:
+            if "cannot handle" not in str(error):
+                raise
+            raise InputError(
+                f"{path} is a JPEG of an unsupported kind ({error}). Convert it to TIFF."
+            ) from error
+        with image:
+            require_size(path, image.height, image.width, len(image.getbands()))
+            orientation, profile = image.getexif().get(_ORIENTATION), image.info.get("icc_profile") or b""
+            pixels = np.asarray(image.convert("L" if image.mode == "L" else "RGB"))
+    notes = []
+    if image.mode == "CMYK":
+        notes, profile = ["CMYK colours turned into RGB"], b""
+    if image.format == "MPO":  # Cameras append previews, depth maps and second views.
+        notes.append("the main picture of the JPEG, without those appended to it")
+    return upright(Picture(pixels, "JPEG", None, profile, notes, 1 if pixels.ndim == 2 else 3), orientation)

@@ -5,13 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats.array_files import open_arrays
-from sparsecli.formats.hdf5 import read_labels
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.pictures import read_picture
 
@@ -48,6 +46,8 @@ class TensorFile:
     measured: NDArray[np.bool_] | None = None
     is_picture: bool = False
     notes: list[str] = field(default_factory=list)
+    colour_channels: int | None = None
+    """As in `Picture`."""
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.modes) <= MOST_MODES:
@@ -73,15 +73,16 @@ def array_tensor(values: NDArray[Any], name: str, kind: str = "array") -> Tensor
 
 
 def read_array_tensor(path: Path, dataset: str | None) -> TensorFile:
-    """HDF5's dimension scales, which xarray writes for coordinates, become the labels."""
+    """netCDF's coordinates and HDF5's dimension scales become the labels."""
     with open_arrays(path) as file:
         name = file.find("tensor", chosen=dataset)
         stored, label = file.arrays[name], file.label(name)
         require_memory(BYTES_PER_CELL * math.prod(stored.shape or ()), f"{label}, of shape {stored.shape},")
         tensor = array_tensor(file.numbers(name), label, file.format)
-        for number, mode in enumerate(tensor.modes if isinstance(stored, h5py.Dataset) else ()):
-            axis, labels = read_labels(stored, number)
+        for number, mode in enumerate(tensor.modes):
+            axis, labels = file.read_labels(name, number)
             tensor.modes[number] = Mode(axis or mode.name, mode.length, labels)
+        tensor.notes.extend(file.notes)
     return tensor
 
 
@@ -90,8 +91,18 @@ def read_picture_tensor(path: Path) -> TensorFile:
     picture = read_picture(path)
     require_memory(BYTES_PER_CELL * picture.pixels.size, str(path))
     modes = [Mode(*axis) for axis in zip(("row", "column", "channel"), picture.pixels.shape, strict=False)]
-    measured = None if picture.alpha is None or picture.alpha.all() else picture.alpha > 0
-    notes = picture.notes + ["transparent pixels are missing"] * (measured is not None)
+    measured, notes = picture.measured, list(picture.notes)
+    if picture.alpha is not None and not picture.alpha.all():
+        visible = picture.alpha > 0
+        measured = visible if measured is None else (measured.T & visible.T).T
+        notes.append("transparent pixels are missing")
     return TensorFile(
-        str(path), picture.format, modes, picture.pixels, measured=measured, is_picture=True, notes=notes
+        str(path),
+        picture.format,
+        modes,
+        picture.pixels,
+        measured=measured,
+        is_picture=True,
+        notes=notes,
+        colour_channels=picture.colour_channels,
     )

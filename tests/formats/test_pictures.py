@@ -1,5 +1,5 @@
+import imagecodecs
 import numpy as np
-import png
 import pytest
 import tifffile
 from PIL import Image, ImageOps
@@ -37,7 +37,7 @@ def test_depth_and_alpha_survive_a_round_trip(tmp_path, name, kind, channels, al
 
 def test_deep_colour_from_other_writers_keeps_its_low_bits(tmp_path):
     pixels = samples("uint16", 3)
-    png.from_array(pixels.reshape(6, -1), "RGB;16").save(tmp_path / "a.png")
+    (tmp_path / "a.png").write_bytes(imagecodecs.spng_encode(pixels))
     tifffile.imwrite(
         tmp_path / "a.tif",
         np.moveaxis(pixels, 2, 0),

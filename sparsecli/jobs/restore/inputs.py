@@ -10,11 +10,12 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.array_files import open_arrays
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.masks import fitted_mask, read_mask
-from sparsecli.formats.pictures import MOST_PIXELS, Picture, is_picture, read_picture
+from sparsecli.formats.pictures import is_picture, read_picture
+from sparsecli.formats.raster import MAX_PIXELS, Picture
 from sparsecli.linear.operators import Array
 from sparsecli.options.restore import RestoreOptions
 
-LEAST_SIDE, MOST_CHANNELS, LEAST_MEASURED = 16, 4, 16
+MIN_SIDE, MAX_CHANNELS, MIN_MEASURED = 16, 4, 16
 # What is held for each value of the result, and of each frame.
 BYTES_PER_VALUE, BYTES_PER_FRAME_VALUE = 48, 24
 
@@ -27,15 +28,17 @@ class Named:
     picture: Picture
 
     def planes(self) -> Array:
-        """[channel, row, column], in floating point."""
+        """[channel, row, column], in floating point, with NaN where the file marks a gap."""
         pixels = self.picture.pixels
         if pixels.dtype.kind not in "biuf":
             raise InputError(f"{self.name} does not hold real numbers. For k-space, use reconstruct.")
-        if pixels.ndim not in (2, 3) or sum(pixels.shape[2:]) > MOST_CHANNELS or not pixels.size:
+        if pixels.ndim not in (2, 3) or sum(pixels.shape[2:]) > MAX_CHANNELS or not pixels.size:
             raise InputError(
                 f"{self.name} has the shape {pixels.shape}. A picture has rows, columns, "
-                f"and then at most {MOST_CHANNELS} channels."
+                f"and then at most {MAX_CHANNELS} channels."
             )
+        if self.picture.measured is not None:
+            pixels = np.where(self.picture.measured, pixels, np.nan)
         if np.isinf(pixels).any():
             raise InputError(f"{self.name} has infinite values. Save missing pixels as NaN.")
         return np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(float, order="C")
@@ -50,6 +53,13 @@ class Inputs:
     blur: Named | None = None
     reference: Named | None = None
     mask_name: str = "The mask"
+
+    def notes(self) -> list[str]:
+        """What reading did to each file. Frames that were treated as the first one are not repeated."""
+        first = self.frames[0].picture.notes
+        others = [frame for frame in self.frames[1:] if frame.picture.notes != first]
+        others += [named for named in (self.blur, self.reference) if named is not None]
+        return first + [f"{named.name}: {note}" for named in others for note in named.picture.notes]
 
     def stacked(self, options: RestoreOptions) -> Array:
         """[frame, channel, row, column], with NaN where unmeasured."""
@@ -68,7 +78,7 @@ class Inputs:
             measured = np.atleast_3d(fitted_mask(self.mask, pixels.shape, self.mask_name))
             frames[:, ~np.moveaxis(measured, 2, 0)] = np.nan
         for frame, counts in zip(self.frames, np.isfinite(frames).sum(axis=(2, 3)), strict=True):
-            if counts.min() < LEAST_MEASURED:
+            if counts.min() < MIN_MEASURED:
                 raise InputError(
                     f"{frame.name} has {counts.min()} pixels that are neither NaN nor masked, "
                     "too few to learn from. In a mask, white or true means measured."
@@ -134,21 +144,21 @@ def _read(path: Path, dataset: str | None, usual_name: str) -> Named:
     with open_arrays(path) as file:
         name = file.find(usual_name, chosen=dataset)
         shape = file.arrays[name].shape or ()
-        if math.prod(shape) > MOST_CHANNELS * MOST_PIXELS:
+        if math.prod(shape) > MAX_CHANNELS * MAX_PIXELS:
             raise InputError(
-                f"{file.label(name)} has the shape {shape}, and the limit is {MOST_PIXELS:,} pixels."
+                f"{file.label(name)} has the shape {shape}, and the limit is {MAX_PIXELS:,} pixels."
             )
         pixels = file.numbers(name)
-        return Named(file.label(name), Picture(np.atleast_2d(pixels), file.format))
+        return Named(file.label(name), Picture(np.atleast_2d(pixels), file.format, notes=file.notes))
 
 
 def _require_size(name: str, shape: tuple[int, ...], frames: int, factor: int) -> None:
     _, height, width = shape
-    if min(height, width) < LEAST_SIDE:
-        raise InputError(f"{name} has {height}×{width} pixels, and needs {LEAST_SIDE} or more on each side.")
-    if height * width * factor**2 > MOST_PIXELS:
+    if min(height, width) < MIN_SIDE:
+        raise InputError(f"{name} has {height}×{width} pixels, and needs {MIN_SIDE} or more on each side.")
+    if height * width * factor**2 > MAX_PIXELS:
         raise InputError(
-            f"{name} would give {factor * height:,}×{factor * width:,} pixels; the limit is {MOST_PIXELS:,}."
+            f"{name} would give {factor * height:,}×{factor * width:,} pixels; the limit is {MAX_PIXELS:,}."
         )
     needed = math.prod(shape) * (BYTES_PER_VALUE * factor**2 + BYTES_PER_FRAME_VALUE * frames)
     require_memory(needed, f"Restoring {name}")

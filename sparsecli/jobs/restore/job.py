@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sparsecli.core.errors import InputError
+from sparsecli.core.pixels import full_scale
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.formats import picture_export
@@ -64,7 +65,7 @@ def restore_picture(
     axes = ("row", "column", "channel")[: picture.pixels.ndim]
 
     def stored(planes: Array, names: tuple[str, ...] = axes) -> tuple[Array, tuple[str, ...]]:
-        kind = np.float64 if picture.pixels.dtype.itemsize > 4 else np.float32
+        kind = np.float32 if np.can_cast(picture.pixels.dtype, np.float32) else np.float64
         return (np.moveaxis(planes, 0, 2) if len(axes) == 3 else planes[0]).astype(kind), names
 
     given_axes = axes if factor == 1 else ("input_row", "input_column", *axes[2:])
@@ -87,8 +88,8 @@ def restore_picture(
             ("atom", "atom_row", "atom_column", "atom_channel"),
         )
     if picture.alpha is not None:
-        opaque = np.iinfo(picture.alpha.dtype).max if picture.alpha.dtype.kind in "ui" else 1
-        datasets["alpha"] = np.clip(enlarged(picture.alpha[None] / opaque, factor)[0], 0, 1), axes[:2]
+        opacity = picture.alpha[None] / np.float64(full_scale(picture.alpha.dtype))
+        datasets["alpha"] = np.clip(enlarged(opacity, factor)[0], 0, 1), axes[:2]
     if picture.profile:
         datasets["colour_profile"] = np.frombuffer(picture.profile, np.uint8), ("profile_byte",)
     return datasets, summarise(inputs, frames, options, restored, image, truth, keeps_measured=keeps_measured)

@@ -32,7 +32,8 @@ def summarise(
 ) -> Report:
     """The lines of the summary, the warnings and the metrics."""
     picture, (count, channels, height, width) = inputs.frames[0].picture, frames.shape
-    colours = {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
+    is_plain = channels in (1, 3) and picture.colour_channels in (None, channels)
+    colours = ("grey" if channels == 1 else "colour") if is_plain else f"{channels} channels"
     parts = [colours + " with alpha" * (picture.alpha is not None), picture.pixels.dtype.name]
     read = f"{height:,}×{width:,} pixels ({picture.format}, {', '.join(parts)})" + f" in {count} frames" * (
         count > 1
@@ -47,8 +48,10 @@ def summarise(
     }
     done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
     tiled = f", in {restored.tiles} tiles" * (restored.tiles > 1)
-    learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], list(picture.notes), []
+    learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
     metrics: dict[str, Scalar] = {"noise": restored.noise.mean(), "pixel_type": pixel_type_of(picture.pixels)}
+    if not is_plain and picture.colour_channels:
+        metrics["colour_channels"] = picture.colour_channels
 
     spread = np.nanstd(frames[0])
     if keeps_measured:
