@@ -21,7 +21,8 @@ def load_model(path: Path) -> onnx.ModelProto:
     """The model with all its weights in memory."""
     model = _parse(path)
     tensors = list(_tensors(model))
-    require_memory(BYTES_PER_WEIGHT * sum(math.prod(tensor.dims) for tensor in tensors), f"Pruning {path}")
+    shapes = [tensor.dims for tensor in tensors] + [sparse.dims for sparse in _sparse_tensors(model)]
+    require_memory(BYTES_PER_WEIGHT * sum(map(math.prod, shapes)), f"Pruning {path}")
     for tensor in filter(uses_external_data, tensors):
         name = _location(tensor)
         if not _is_inside(name, path.parent):
@@ -68,6 +69,14 @@ def _tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
     yield from model.graph.initializer
     for node in model.graph.node:
         yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
+    for sparse in _sparse_tensors(model):
+        yield from (sparse.values, sparse.indices)
+
+
+def _sparse_tensors(model: onnx.ModelProto) -> Iterator[onnx.SparseTensorProto]:
+    yield from model.graph.sparse_initializer
+    for node in model.graph.node:
+        yield from (entry.sparse_tensor for entry in node.attribute if entry.HasField("sparse_tensor"))
 
 
 def _location(tensor: onnx.TensorProto) -> str:

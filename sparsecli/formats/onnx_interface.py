@@ -37,3 +37,12 @@ class Interface:
             else:
                 rows = rows.take(axes, axis=1) if kind == "Take" else rows.transpose(0, *np.add(axes, 1))
         return rows
+
+    def typed(self, rows: Array) -> Array:
+        """Input rows in the shape and type that the file takes."""
+        return rows.reshape(len(rows), *self.input_shape).astype(self.input_type)
+
+    def outputs(self, scores: Array) -> Array:
+        """The network's scores [output, row] as the file gives them."""
+        rows = scores.T.reshape(-1, *self.output_shape)
+        return np.concatenate([1 - rows, rows], axis=1) if self.both_classes else rows

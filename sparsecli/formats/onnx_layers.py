@@ -1,6 +1,5 @@
 """The ONNX operators that have weights or a window."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +23,7 @@ def _dense(builder: Builder, attributes: Attributes, x: Any, weight: Any, bias: 
     weight = attributes.get("alpha", 1.0) * (weight if attributes.get("transB") else weight.T)
     flat = x if len(x.shape) == 1 else builder.reshaped(x, (builder.batch, x.shape[-1]))
     output = builder.add(_layer(weight.reshape(len(weight), *builder.inner_shape(flat)), None), flat)
-    output = dataclasses.replace(output, shape=(*x.shape[:-1], len(weight)))
+    output = builder.reshaped(output, (builder.batch, *x.shape[:-1], len(weight)))
     return output if bias is None else builder.scaled(output, 1.0, attributes.get("beta", 1.0) * bias)
 
 
@@ -71,7 +70,7 @@ def _reduce(builder: Builder, attributes: Attributes, x: Tensor, axes: Any = Non
     if rank < 3 or sorted(axis % rank for axis in axes) != list(range(2, rank)):
         raise builder.refuse("is not a global pooling")
     pooled = _pool(builder, {}, x)
-    return pooled if attributes.get("keepdims", 1) else dataclasses.replace(pooled, shape=x.shape[:1])
+    return pooled if attributes.get("keepdims", 1) else builder.reshaped(pooled, (builder.batch, x.shape[0]))
 
 
 def _window(builder: Builder, attributes: Attributes, x: Tensor, kernel: Shape) -> Window:

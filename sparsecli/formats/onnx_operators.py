@@ -13,6 +13,8 @@ from sparsecli.formats.onnx_tensors import Builder, Tensor
 from sparsecli.network.activations import FUNCTIONS, Activation, Product, Softmax
 from sparsecli.network.layers import Add, Flatten
 
+_IN_TRAINING_MODE = "is in training mode. Export the network after model.eval()"
+
 
 def _activation(builder: Builder, attributes: Attributes, x: Tensor, *limits: Any) -> Tensor:
     settings = {
@@ -54,6 +56,8 @@ def _arithmetic(builder: Builder, attributes: Attributes, left: Any, right: Any)
     x, constant = (left, right.astype(float)) if first else (right, left.astype(float))
     if kind == "Div" and (not first or not constant.all()):
         raise builder.refuse("divides by the data, or by zero")
+    if kind == "Div" and np.dtype(x.type).kind != "f":
+        raise builder.refuse("divides whole numbers, and drops the remainder")
     if kind in ("Mul", "Div"):
         return builder.scaled(x, constant if kind == "Mul" else 1 / constant, 0.0)
     if kind == "Sub":
@@ -63,7 +67,7 @@ def _arithmetic(builder: Builder, attributes: Attributes, left: Any, right: Any)
 
 def _batch_normalisation(builder: Builder, attributes: Attributes, x: Tensor, *constants: Any) -> Tensor:
     if attributes.get("training_mode") or len(builder.node.output) > 1:
-        raise builder.refuse("is in training mode. Export the network after model.eval()")
+        raise builder.refuse(_IN_TRAINING_MODE)
     gain, offset, mean, variance = (c.astype(float).reshape(-1, *[1] * (len(x.shape) - 1)) for c in constants)
     scale = gain / np.sqrt(variance + attributes.get("epsilon", 1e-5))
     return builder.scaled(x, scale, offset - scale * mean)
@@ -71,6 +75,7 @@ def _batch_normalisation(builder: Builder, attributes: Attributes, x: Tensor, *c
 
 def _scaler(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
     scale = np.array(attributes.get("scale", 1.0))
+    x = dataclasses.replace(x, type="float32")  # It gives float32, whatever it takes.
     return builder.scaled(x, scale, -scale * np.array(attributes.get("offset", 0.0)))
 
 
@@ -110,9 +115,7 @@ def _transpose(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
     if batch_axis != 0 or x.value != 0:
         raise builder.refuse("reorders axes other than those of the input's rows")
     axes = tuple(axis - 1 for axis in order)
-    scale, shift = (part if isinstance(part, float) else part.transpose(axes) for part in (x.scale, x.shift))
-    shape = tuple(x.shape[axis] for axis in axes)
-    return Tensor(0, shape, x.type, scale, shift, (*x.layout, ("Transpose", axes)))
+    return x.rearranged(lambda row: row.transpose(axes), (*x.layout, ("Transpose", axes)))
 
 
 def _take(builder: Builder, attributes: Attributes, x: Any, indices: Any) -> Tensor:
@@ -122,15 +125,19 @@ def _take(builder: Builder, attributes: Attributes, x: Any, indices: Any) -> Ten
         indices = indices[0]
     if x.value != 0 or len(x.shape) != 1 or indices.ndim != 1 or attributes.get("axis", 0) not in (1, -1):
         raise builder.refuse("does more than choose some of the inputs")
-    scale, shift = (part if isinstance(part, float) else part[indices] for part in (x.scale, x.shift))
     entries = tuple(np.arange(x.shape[0])[indices].tolist())
-    return Tensor(0, (len(entries),), x.type, scale, shift, (*x.layout, ("Take", entries)))
+    taken: Tensor = x.rearranged(lambda row: row[indices], (*x.layout, ("Take", entries)))
+    return taken
 
 
 def _concatenate(builder: Builder, attributes: Attributes, *parts: Any) -> Tensor:
     no, yes = parts[0], parts[-1]
     pair = len(parts) == 2 and all(isinstance(part, Tensor) and part.shape == (1,) for part in parts)
-    if not pair or (no.value, no.scale, no.shift) != (yes.value, -yes.scale, 1 - yes.shift):
+    if (
+        not pair
+        or attributes["axis"] not in (1, -1)
+        or (no.value, no.scale, no.shift) != (yes.value, -yes.scale, 1 - yes.shift)
+    ):
         raise builder.refuse("joins branches")
     builder.both_classes = True
     assert isinstance(yes, Tensor)
@@ -138,6 +145,8 @@ def _concatenate(builder: Builder, attributes: Attributes, *parts: Any) -> Tenso
 
 
 def _unchanged(builder: Builder, attributes: Attributes, x: Tensor, *settings: Any) -> Tensor:
+    if len(settings) == 2 and settings[1]:
+        raise builder.refuse(_IN_TRAINING_MODE)
     return x
 
 
@@ -158,3 +167,16 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Scaler": _scaler,
     "Transpose": _transpose,
 }
+BINARY_OPERATORS = {
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "Concat",
+    "Conv",
+    "Gemm",
+    "MatMul",
+    "Gather",
+    "GatherElements",
+}
+"""Those that look at the data in any of their inputs. The others take it only as their first."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import onnx
 
 from sparsecli.formats.onnx_interface import Rearrangement
 from sparsecli.network.arrays import Array, Shape
+from sparsecli.network.folding import leading_to
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Affine, Flatten, Operation
 
@@ -27,10 +29,20 @@ class Tensor:
 
     value: int
     shape: Shape
-    type: str = "float32"
-    scale: Array | float = 1.0
-    shift: Array | float = 0.0
+    type: str
+    scale: Array
+    shift: Array
     layout: tuple[Rearrangement, ...] = ()
+
+    @classmethod
+    def plain(cls, value: int, shape: Shape, type: str) -> "Tensor":
+        """The value itself."""
+        return cls(value, shape, type, np.broadcast_to(1.0, shape), np.broadcast_to(0.0, shape))
+
+    def rearranged(self, change: Callable[[Array], Array], layout: tuple[Rearrangement, ...]) -> "Tensor":
+        """The tensor whose rows have been reshaped, transposed or indexed by `change`."""
+        scale, shift = change(self.scale), change(self.shift)
+        return Tensor(self.value, scale.shape, self.type, scale, shift, layout)
 
 
 class Builder:
@@ -45,10 +57,6 @@ class Builder:
         self.node = onnx.NodeProto()
         self._shapes: list[Shape] = []
         self._values: dict[Tensor, int] = {}
-
-    def input(self, shape: Shape, type: str) -> Tensor:
-        """The graph's input."""
-        return Tensor(0, shape, type)
 
     def refuse(self, what: str) -> UnsupportedError:
         """The error for a use of the current operator."""
@@ -65,12 +73,11 @@ class Builder:
             self.network.input_shape, self.layout, self._shapes = tensor.shape, tensor.layout, [tensor.shape]
         if tensor.value == 0 and tensor.layout != self.layout:
             raise self.refuse("reads the input in a second arrangement")
-        if isinstance(tensor.scale, float) and isinstance(tensor.shift, float):
+        if (tensor.scale == 1).all() and not tensor.shift.any():
             return tensor.value
         if tensor not in self._values:
             shape = self._shapes[tensor.value]
-            both = np.stack([np.broadcast_to(part, tensor.shape) for part in (tensor.scale, tensor.shift)])
-            both = both.reshape(2, *shape).astype(np.float32)
+            both = np.stack([tensor.scale, tensor.shift]).reshape(2, *shape).astype(np.float32)
             first = both[(slice(None), slice(None), *[slice(1)] * (len(shape) - 1))]
             self._values[tensor] = self._append(
                 Affine(*(first if (both == first).all() else both)), tensor.value
@@ -82,7 +89,7 @@ class Builder:
         value = self._append(operation, *map(self.value, sources))
         if min(self._shapes[value]) < 1:
             raise self.refuse("has no output for rows of this size")
-        return Tensor(value, sources[0].shape if keeps_shape else self._shapes[value], sources[0].type)
+        return Tensor.plain(value, sources[0].shape if keeps_shape else self._shapes[value], sources[0].type)
 
     def scaled(self, tensor: Tensor, scale: Array | float, shift: Array | float) -> Tensor:
         """scale·tensor + shift, for constants that ONNX would broadcast over the batch."""
@@ -98,15 +105,18 @@ class Builder:
         shape, layout = shape[1:], tensor.layout
         if tensor.value == 0 and shape != tensor.shape:
             layout = (*(layout[:-1] if layout and layout[-1][0] == "Reshape" else layout), ("Reshape", shape))
-        scale, shift = (c if isinstance(c, float) else c.reshape(shape) for c in (tensor.scale, tensor.shift))
-        return Tensor(tensor.value, shape, tensor.type, scale, shift, layout)
+        return tensor.rearranged(lambda row: row.reshape(shape), layout)
 
     def finish(self, scores: Tensor) -> None:
-        """Make the scores the network's last value."""
-        if self.value(scores) != len(self.network.steps) or math.prod(self.inner_shape(scores)[1:]) > 1:
+        """Make the scores the network's last value, and drop the steps that they do not need."""
+        if math.prod(self.inner_shape(scores)[1:]) > 1:
             raise UnsupportedError("its output is an image or a sequence, not one vector of scores for a row")
+        if np.dtype(scores.type).kind != "f":
+            raise UnsupportedError(f"its scores are {scores.type}, not floating-point numbers")
+        last = self.value(scores)
         if len(self.inner_shape(scores)) > 1:
-            self._append(Flatten(), len(self.network.steps))
+            last = self._append(Flatten(), last)
+        self.network = leading_to(self.network, last)
 
     def _append(self, operation: Operation, *sources: int) -> int:
         self._shapes.append(operation.shape(self._shapes[sources[0]]))

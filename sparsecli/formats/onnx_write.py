@@ -21,6 +21,8 @@ from sparsecli.network.windows import Window
 # The oldest opset that has all that is needed, so that old runtimes load the file too.
 OPSET = 14
 DILATED_AVERAGE_OPSET = 19
+# Before this one, shape inference and the runtime can disagree on the size of a pooling that rounds up.
+ROUNDING_UP_OPSET = 22
 # Taking one input costs about as much as this many multiply-adds.
 TAKE_COST = 60
 # A layer is stored as its links and their places if at most this share is left, and this many are gone.
@@ -30,7 +32,10 @@ LISTED_SHARE, LISTED_ZEROS = 0.4, 256
 def write_pruned(network: Network, interface: Interface, kept: Array, channels: int) -> bytes:
     """The file of a network that reads only the `kept` of its inputs. It still takes all `channels`."""
     outputs = sum(len(layer.weight) for layer in network.readers(0) if isinstance(layer, Layer))
-    if len(network.input_shape) == 1 and (channels - len(kept)) * outputs > TAKE_COST * len(kept):
+    takes_sooner = (channels - len(kept)) * outputs > TAKE_COST * len(kept)
+    # Only a layer can be given zero weights for the dropped inputs.
+    must_take = len(kept) < channels and not all(isinstance(step, Layer) for step in network.readers(0))
+    if len(network.input_shape) == 1 and (takes_sooner or must_take):
         layout = (*interface.layout, ("Take", tuple(kept.tolist())))
         return write_network(network, dataclasses.replace(interface, layout=layout))
     return write_network(with_all_inputs(network, kept, channels), interface)
@@ -123,14 +128,13 @@ class _Graph:
             case Flatten():
                 return self.node("Flatten", x)
             case MaxPool(window):
-                return self.node("MaxPool", x, **_attributes(window))
+                return self._pool("MaxPool", x, window)
             case AveragePool(window) if window.kernel == shape[1:] and not window.is_padded:
                 return self.node("GlobalAveragePool", x)
             case AveragePool(window, counts_padding):
-                self.opset = DILATED_AVERAGE_OPSET if max(window.dilations) > 1 else self.opset
-                return self.node(
-                    "AveragePool", x, count_include_pad=int(counts_padding), **_attributes(window)
-                )
+                if max(window.dilations) > 1:
+                    self.opset = max(self.opset, DILATED_AVERAGE_OPSET)
+                return self._pool("AveragePool", x, window, count_include_pad=int(counts_padding))
             case Add() | Product():
                 return self.node("Add" if isinstance(operation, Add) else "Mul", x, *others)
             case Softmax(logarithm):
@@ -156,6 +160,13 @@ class _Graph:
         zeros = self.node("Expand", 0.0, np.array([weight.size], np.int64))
         spread = self.node("ScatterElements", zeros, places.astype(np.int32), weight.ravel()[places])
         return self.node("Reshape", spread, np.array(weight.shape, np.int64))
+
+    def _pool(self, kind: str, x: str, window: Window, **attributes: int) -> str:
+        """onnxruntime refuses a pad as long as the kernel. It comes from rounding up, and is written so."""
+        after = tuple(min(pad, length - 1) for pad, length in zip(window.after, window.kernel, strict=True))
+        if after != window.after:
+            self.opset, attributes["ceil_mode"] = ROUNDING_UP_OPSET, 1
+        return self.node(kind, x, **attributes, **_attributes(dataclasses.replace(window, after=after)))
 
     def _gelu(self, x: str, *, by_tanh: bool) -> str:
         if by_tanh:

@@ -26,10 +26,29 @@ def simplified(network: Network) -> Network:
     return network
 
 
+def leading_to(network: Network, value: int) -> Network:
+    """The network of just the steps that this value depends on."""
+    needed = {0, value}
+    for number in range(value, 0, -1):
+        if number in needed:
+            needed.update(network.steps[number - 1].sources)
+    renumbered = {old: new for new, old in enumerate(sorted(needed))}
+    steps = (network.steps[number - 1] for number in renumbered if number)
+    return Network(
+        network.input_shape,
+        [Step(step.operation, tuple(renumbered[at] for at in step.sources)) for step in steps],
+    )
+
+
+def preceded(first: Affine, network: Network) -> Network:
+    """The network with `first` as a step before all others."""
+    steps = [Step(step.operation, tuple(source + 1 for source in step.sources)) for step in network.steps]
+    return Network(network.input_shape, [Step(first, (0,)), *steps])
+
+
 def between(first: Affine, network: Network, last: Affine) -> Network:
     """The network that applies `first` to its inputs and `last` to its scores."""
-    steps = [Step(step.operation, tuple(source + 1 for source in step.sources)) for step in network.steps]
-    longer = Network(network.input_shape, [Step(first, (0,)), *steps])
+    longer = preceded(first, network)
     longer.add(last)
     return simplified(longer)
 

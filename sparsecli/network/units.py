@@ -6,13 +6,15 @@ import numpy as np
 
 from sparsecli.network.arrays import Array
 from sparsecli.network.attack import Threat
-from sparsecli.network.folding import between
+from sparsecli.network.folding import between, preceded
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Affine
 from sparsecli.network.training import Rows
 
 # An input's unit is at least its range over this. Else one that is nearly always zero would be blown up.
 RANGE_IN_UNITS = 6
+# A mean that is folded into a layer's bias magnifies float32's rounding by its size in units.
+MAX_FOLDED_MEAN = 1000
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,14 @@ class Units:
         """The network for raw units. It reads only the `kept` inputs."""
         inputs = Affine(self.inputs.scale[kept], self.inputs.shift[kept])
         return between(_inverse(inputs), standard, _copy(self.scores))
+
+    def exportable(self, standard: Network, kept: Array) -> Network:
+        """As `raw`, but inputs that lie far from zero, such as times, are centred by a step of their own."""
+        scale, shift = self.inputs.scale[kept], self.inputs.shift[kept]
+        if (np.abs(shift) <= MAX_FOLDED_MEAN * scale).all():
+            return self.raw(standard, kept)
+        centred = between(_inverse(Affine(scale, np.zeros_like(shift))), standard, _copy(self.scores))
+        return preceded(Affine(np.ones_like(scale), -shift), centred)
 
 
 def _copy(affine: Affine) -> Affine:

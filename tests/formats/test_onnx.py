@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from skl2onnx import to_onnx
@@ -14,22 +13,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from sparsecli.core.errors import InputError
+from sparsecli.formats import onnx_operators
 from sparsecli.formats.onnx_file import load_model, weight_files
 from sparsecli.formats.onnx_interface import Interface
 from sparsecli.formats.onnx_read import read_network
+from sparsecli.formats.onnx_runtime import run_file
 from sparsecli.formats.onnx_write import write_network, write_pruned
+from sparsecli.network.arrays import rows_last
 from sparsecli.network.graph import Network, perceptron, random_layer
 from sparsecli.network.layers import Flatten
 from sparsecli.network.nodes import Nodes
 from sparsecli.network.windows import Window
+from tests.formats.random_graphs import RandomGraph
 
 EXPORTS = Path(__file__).parent / "onnx_exports"
 RANDOM = np.random.default_rng(0)
-
-
-def run(content, rows):
-    session = onnxruntime.InferenceSession(content)
-    return session.run(None, {session.get_inputs()[0].name: rows})[-1]
 
 
 def model_of(nodes, shape, *, opset=19, **constants):
@@ -50,7 +48,7 @@ def check_round_trip(model, rows, expected):
     content = write_network(imported.network, imported.interface)
     onnx.checker.check_model(content, full_check=True)
     np.testing.assert_allclose(own, expected.reshape(len(rows), -1)[:, -own.shape[1] :], atol=1e-4, rtol=1e-4)
-    np.testing.assert_allclose(run(content, rows), expected, atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(run_file(content, rows), expected, atol=1e-4, rtol=1e-4)
     return imported
 
 
@@ -66,7 +64,7 @@ def test_few_links_make_a_small_file_that_can_be_read_again(name, shape):
     content = write_network(network, Interface(shape, (30,)))
     assert len(content) < 0.4 * len(dense)
     rows = RANDOM.standard_normal((7, *shape), np.float32)
-    np.testing.assert_allclose(run(content, rows), network.predict(rows).T, atol=1e-5)
+    np.testing.assert_allclose(run_file(content, rows), network.predict(rows).T, atol=1e-5)
     check_round_trip(onnx.load_from_string(content), rows, network.predict(rows).T)
 
 
@@ -78,7 +76,7 @@ def test_few_links_make_a_small_file_that_can_be_read_again(name, shape):
 def test_pytorch_exports_are_read_and_written_with_a_free_batch(name, shape, exporter):
     model = load_model(EXPORTS / f"{name}-{exporter}.onnx")
     rows = RANDOM.normal(size=(6, *shape)).astype(np.float32)
-    expected = np.concatenate([run(model.SerializeToString(), pair) for pair in np.split(rows, 3)])
+    expected = np.concatenate([run_file(model.SerializeToString(), pair) for pair in np.split(rows, 3)])
     interface = check_round_trip(model, rows, expected).interface
     assert (interface.input_name, interface.output_name) == ("pixels", "scores")
 
@@ -135,7 +133,76 @@ def test_operators_agree_with_onnxruntime(kind, attributes):
     constants = {"kernel": RANDOM.normal(size=(6, 2, 2, 3)) / 4, "slope": RANDOM.random((6, 1, 1))}
     model = model_of(nodes, (4, 7, 10), opset=20, **constants)
     rows = RANDOM.normal(size=(3, 4, 7, 10)).astype(np.float32)
-    check_round_trip(model, rows, run(model.SerializeToString(), rows))
+    check_round_trip(model, rows, run_file(model.SerializeToString(), rows))
+
+
+@pytest.mark.parametrize("first", range(0, 400, 100))
+def test_random_graphs_agree_with_onnxruntime_and_have_gradients(first):
+    for seed in range(first, first + 100):
+        graph = RandomGraph(seed)
+        model, rows = graph.model(), graph.random.standard_normal((6, *graph.input_shape), np.float32)
+        parts = np.split(rows, 1 if graph.batch == "n" else 6 // graph.batch)
+        expected = np.concatenate([run_file(model.SerializeToString(), part) for part in parts])
+        imported = check_round_trip(model, rows, expected)
+        trace = imported.network.forward(rows_last(imported.interface.arranged(rows)))
+        gradients = imported.network.backward(trace, np.ones_like(trace.scores))
+        assert len(gradients.weights) == len(imported.network.layers), seed
+
+
+@pytest.mark.parametrize(
+    ("body", "opset"),
+    [
+        ("s = Shape(a) n = Gather(s, zero) m = Unsqueeze<axes=[0]>(n) t = Concat<axis=0>(m, rest)", 11),
+        ("b = MatMul(x, w) s = Shape(b) m = Slice(s, start, one) t = Concat<axis=0>(m, rest)", 13),
+        ("s = Shape(a) h = CastLike(one, a) f = Cast<to=1>(s) d = Div(f, h) t = CastLike(d, s)", 15),
+    ],
+    ids=["an old form of Unsqueeze", "a layer that gives only a shape", "CastLike"],
+)
+def test_arithmetic_on_shapes_follows_the_files_opset(body, opset):
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": {opset}]> g (float[n, 3] x) => (float[] y)
+        <float[3, 2] w = {{1, 2, 3, -4, 5, 6}}, int64 zero = {{0}}, int64[1] start = {{0}},
+        int64[1] one = {{1}}, int64[1] rest = {{-1}}> {{ a = MatMul(x, w) {body} y = Reshape(a, t) }}"""
+    )
+    rows = RANDOM.standard_normal((4, 3), np.float32)
+    check_round_trip(model, rows, run_file(model.SerializeToString(), rows))
+
+
+@pytest.mark.parametrize(
+    ("input_type", "body", "message"),
+    [
+        (
+            "float",
+            "a = MatMul(x, w) p = Sigmoid(a) q = Sub(one, p) c = Concat<axis=1>(q, p) y = Tanh(c)",
+            "Tanh 'y' computes with joined branches",
+        ),
+        (
+            "float",
+            "a = MatMul(x, w) p = Sigmoid(a) q = Sub(one, p) y = Concat<axis=0>(q, p)",
+            "joins branches",
+        ),
+        ("float", "a = MatMul(x, w) y = PRelu(a, a)", "takes its settings from the data"),
+        ("float", "a = MatMul(x, w) y = Dropout(a, one, yes)", "training mode"),
+        ("float", "y = Identity(x)", "no layer with weights"),
+        ("int64", "d = Div(x, two) c = Cast<to=1>(d) y = MatMul(c, w)", "divides whole numbers"),
+        ("int64", "c = Cast<to=7>(w) y = MatMul(x, c)", "scores are int64"),
+    ],
+)
+def test_what_would_be_misread_is_refused(input_type, body, message):
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": 17]> g ({input_type}[n, 3] x) => (float[] y)
+        <float[3, 1] w = {{1, 2, 3}}, float one = {{1}}, int64 two = {{2}}, bool yes = {{1}}> {{ {body} }}"""
+    )
+    with pytest.raises(InputError, match=message):
+        read_network(model, "model", (3,))
+
+
+@pytest.mark.parametrize("opset", [17, onnx.defs.onnx_opset_version()])
+def test_an_error_in_the_reader_is_not_blamed_on_the_file(monkeypatch, opset):
+    monkeypatch.setitem(onnx_operators.OPERATORS, "MatMul", lambda *arguments: 1 / 0)
+    model = model_of([helper.make_node("MatMul", ["x", "w"], ["y"])], (3,), opset=opset, w=np.eye(3))
+    with pytest.raises(ZeroDivisionError):
+        read_network(model, "model", (3,))
 
 
 @pytest.mark.parametrize(("kept", "selects"), [([3, 17], True), (list(range(1, 40)), False)])

@@ -8,7 +8,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import xarray
@@ -18,14 +17,14 @@ from sklearn.neural_network import MLPClassifier
 import sparsecli
 import sparsecli.jobs.prune  # Loaded once here, and not by every forked worker.
 from sparsecli.formats.onnx_read import read_network
+from sparsecli.formats.onnx_runtime import run_file
 
 EXPORTS = Path(__file__).parent.parent / "formats" / "onnx_exports"
 QUICK = ("--hidden", "24,12", "--epochs", 12)
 
 
 def run(path, rows):
-    session = onnxruntime.InferenceSession(path)
-    return session.run(None, {session.get_inputs()[0].name: np.float32(rows)})[0]
+    return run_file(Path(path).read_bytes(), np.float32(rows))
 
 
 def weights_in(path):

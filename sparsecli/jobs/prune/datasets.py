@@ -15,7 +15,7 @@ from sparsecli.network.pruning import Plan, Pruned
 
 def exported(setting: Setting, nodes: Nodes) -> bytes:
     """The ONNX file of a network: for raw inputs, and with the ends that its callers know."""
-    network = setting.units.raw(nodes.network, nodes.kept[0])
+    network = setting.units.exportable(nodes.network, nodes.kept[0])
     if setting.squashing:
         network.add(setting.squashing)
     return write_pruned(network, setting.interface, nodes.kept[0], setting.network.input_shape[0])

@@ -12,6 +12,7 @@ from sparsecli.formats.onnx_file import load_model
 from sparsecli.formats.onnx_read import read_network
 from sparsecli.jobs.context import Exporter, JobContext
 from sparsecli.jobs.prune.checkpoints import CheckpointFolder
+from sparsecli.jobs.prune.checks import check_export, check_input_type, check_reading
 from sparsecli.jobs.prune.datasets import datasets, exported
 from sparsecli.jobs.prune.examples import Examples, read_arrays
 from sparsecli.jobs.prune.setting import Setting, prepare
@@ -54,15 +55,14 @@ def prune_examples(
     examples: Examples, options: PruneOptions, progress: Progress, checkpoints: Checkpoints | None = None
 ) -> tuple[Datasets, Report]:
     """The result's datasets, and their summary."""
-    imported, dense_bytes = None, None
+    imported, dense_bytes, name = None, None, str(options.network)
     if options.network is not None:
         model = load_model(options.network)
-        imported, dense_bytes = (
-            read_network(model, str(options.network), examples.x.shape[1:]),
-            model.ByteSize(),
-        )
+        imported, dense_bytes = read_network(model, name, examples.x.shape[1:]), model.ByteSize()
+        check_input_type(examples.x, imported.interface.input_type, name)
     setting = prepare(examples, imported, options)
     plan = make_plan(setting, options)
+    unchecked = check_reading(imported, setting.sample, name) if imported else None
     stages = len(plan.tries(len(setting.course.training))) * (1 if plan.keep else USUAL_SEARCH_STEPS)
     done, expected = 0, plan.dense_epochs + stages * plan.epochs
 
@@ -74,7 +74,13 @@ def prune_examples(
     course = dataclasses.replace(setting.course, checkpoints=checkpoints, after_epoch=after_epoch)
     pruned = prune(setting.network, course, plan)
     file = exported(setting, pruned.nodes)
+    checked = check_export(file, setting, pruned.nodes)
     report = summarise(examples, imported, setting, plan, pruned, len(file), dense_bytes)
+    report.learned.append(checked)
+    if unchecked:
+        report.warnings.append(unchecked)
+    elif imported:
+        report.read.append(f"its reading was checked in onnxruntime on {len(setting.sample):,} rows")
     return datasets(setting, plan, pruned, file, examples.features), report
 
 

@@ -24,6 +24,8 @@ from sparsecli.options.prune import PruneOptions
 # The share of the rows that is held out, and the most rows: for testing, for watching a run with a budget,
 # and for steering a search.
 TEST, WATCH, STEER = (0.2, 10_000), (0.1, 1_000), (0.15, 6_000)
+# The rows on which an ONNX file is compared with our network. Test rows come first.
+CHECKED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Setting:
     units: Units
     course: Course
     test: Rows
+    sample: Array
+    """Raw rows, as the data has them, on which the export is checked."""
     notes: list[str]
 
 
@@ -63,7 +67,7 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
         _check_memory(network)
         if squashing := final_squashing(network) if classify else None:
             network.steps.pop()
-    x = interface.arranged(x)
+    raw, x = x, interface.arranged(x)
     if imported:
         with np.errstate(all="ignore"):
             answers = likelihood.expected(network.predict(x if targets is None else x[:PREDICTION_ROWS]))
@@ -94,9 +98,9 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
     parts += [units.rows(x[rows], targets.values[:, rows]) for rows in (validation, test)]
     course = Course(parts[0], parts[1], likelihood, options.seed, threat)
     interface = dataclasses.replace(interface, classes=targets.classes)
-    return Setting(
-        units.standard(network) if imported else network, squashing, interface, units, course, parts[2], notes
-    )
+    network = units.standard(network) if imported else network
+    sample = raw[np.concatenate([test, validation, training])[:CHECKED_ROWS]]
+    return Setting(network, squashing, interface, units, course, parts[2], sample, notes)
 
 
 def _own_interface(row_shape: Shape, outputs: int) -> Interface:
