@@ -5,6 +5,7 @@ without which the best answer would always be no blur at all.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import fft, ndimage
@@ -91,7 +92,7 @@ def _solve(camera: Camera, ridge: Array, energy: float, target: Array, start: Ar
         target,
         start=start,
         steps=STEPS,
-        precondition=(1 / (energy + ridge)).__mul__,
+        precondition=partial(np.multiply, 1 / (energy + ridge)),
     )
 
 

@@ -1,5 +1,7 @@
 """A scale-mixture prior on a picture's Haar frame: the first estimate of a scene, and its error bars."""
 
+from functools import partial
+
 import numpy as np
 from scipy.ndimage import uniform_filter
 
@@ -36,7 +38,8 @@ class FramePrior:
             squares[:] = self._gain * noise**2 * LEVEL_DECAY**level * self._precision(pooled)
         weights[-1] = 0
         finest = uniform_filter(weights[:3].sum(axis=0) / 4, (0, 2, 2), mode="wrap")
-        return Precision(camera, camera.measured, FRAME, weights, (1 / (camera.diagonal() + finest)).__mul__)
+        inverse = 1 / (camera.diagonal() + finest)
+        return Precision(camera, camera.measured, FRAME, weights, partial(np.multiply, inverse))
 
     def estimate(self, camera: Camera, back_projection: Array, start: Array, noise: float) -> Array:
         """The mode, by iteratively reweighted least squares."""
