@@ -67,4 +67,4 @@ def planning(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(throughput, planning, start_up)
+    run_sections(throughput, planning, start_up, packages=["typer"])

@@ -16,7 +16,11 @@ from threadpoolctl import threadpool_limits
 import sparsecli
 
 SIDE, SEEDS = 30, 10
+# The constants were chosen on the grid's first ten seeds.
+GRID_SEEDS = range(100, 105)
 SWEPT_RANKS = (3, 6, 9, 12, 18, 24, 30)
+# TensorLy fills the missing cells anew in each iteration, which needs far more than its default of 100.
+PEER_ITERATIONS = 1000
 
 
 def damaged(signal, decibels, missing, random):
@@ -29,47 +33,59 @@ def rebuilt(result):
     return tensorly.cp_to_tensor((result["weights"], [result[f"factors/{n}"] for n in range(3)]))
 
 
-def swept_parafac(noisy, hidden, random):
-    """TensorLy at the rank that does best on a tenth of the observed cells, fitted again to all of them."""
+def fitted_parafac(noisy, seen, rank, starts=("random",)):
+    """TensorLy's closest fit to the seen cells, from these kinds of start."""
+    mask = None if seen.all() else seen
+    fits = (
+        parafac(noisy * seen, rank, PEER_ITERATIONS, init=start, mask=mask, random_state=seed)
+        for seed, start in enumerate(starts)
+    )
+    return min(map(tensorly.cp_to_tensor, fits), key=lambda fit: np.linalg.norm((fit - noisy)[seen]))
 
-    def fit(rank, seen):
-        mask = None if seen.all() else seen
-        return tensorly.cp_to_tensor(parafac(noisy * seen, rank, mask=mask, init="random", random_state=0))
 
+def swept_rank(noisy, hidden, random):
+    """The rank at which TensorLy does best on a tenth of the observed cells."""
     check = ~hidden & (random.random(hidden.shape) < 0.1)
-    best = min(SWEPT_RANKS, key=lambda rank: np.sum((fit(rank, ~hidden & ~check) - noisy)[check] ** 2))
-    return fit(best, ~hidden)
+
+    def error(rank):
+        return np.sum((fitted_parafac(noisy, ~hidden & ~check, rank) - noisy)[check] ** 2)
+
+    return min(SWEPT_RANKS, key=error)
+
+
+def grid_case(rank, decibels, missing, seed):
+    """Whether the rank is exact, the hidden cells that intervals cover, all of them, and three errors."""
+    random = np.random.default_rng([rank, decibels, round(100 * missing), seed])
+    signal = tensorly.cp_to_tensor((None, list(random.standard_normal((3, SIDE, rank)))))
+    noisy, hidden = damaged(signal, decibels, missing, random)
+    result = sparsecli.complete(np.where(hidden, np.nan, noisy))
+    fits = (
+        rebuilt(result),
+        fitted_parafac(noisy, ~hidden, swept_rank(noisy, hidden, random)),
+        fitted_parafac(noisy, ~hidden, rank, starts=("random", "random", "svd")),
+    )
+    inside = np.abs(result["completed"] - noisy) <= 1.96 * result["std"]
+    errors = (np.linalg.norm(fit - signal) / np.linalg.norm(signal) for fit in fits)
+    return result["rank"] == rank, inside[hidden].sum(), hidden.sum(), *errors
 
 
 def rank_grid(_: Path) -> None:
-    rows, totals = [], np.zeros(7)
-    for rank, decibels, missing in itertools.product((6, 12, 24), (10, 0), (0, 0.5, 0.8)):
-        sums = np.zeros(7)
-        for seed in range(SEEDS):
-            random = np.random.default_rng([rank, decibels, round(100 * missing), seed])
-            signal = tensorly.cp_to_tensor((None, list(random.standard_normal((3, SIDE, rank)))))
-            noisy, hidden = damaged(signal, decibels, missing, random)
-            start = time.process_time()
-            result = sparsecli.complete(np.where(hidden, np.nan, noisy))
-            middle = time.process_time()
-            peer = swept_parafac(noisy, hidden, random)
-            seconds = middle - start, time.process_time() - middle
-            inside = np.abs(result["completed"] - noisy) <= 1.96 * result["std"]
-            errors = (
-                np.linalg.norm(fit - signal) / np.linalg.norm(signal) for fit in (rebuilt(result), peer)
-            )
-            sums += (result["rank"] == rank, inside[hidden].sum(), hidden.sum(), *errors, *seconds)
-        rows.append([rank, decibels, f"{missing:.0%}", *grid_figures(sums, SEEDS)])
-        totals += sums
-    rows.append(["all", "", "", *grid_figures(totals, SEEDS * len(rows))])
-    headings = ["Rank", "dB", "missing", "exact", "95% cover", "error", "TensorLy's", "CPU s", "TensorLy's"]
-    print_table("The rank grid", headings, rows)
+    def rows():
+        everything = []
+        for rank, decibels, missing in itertools.product((6, 12, 24), (10, 0), (0, 0.5, 0.8)):
+            cases = [grid_case(rank, decibels, missing, seed) for seed in GRID_SEEDS]
+            everything += cases
+            yield [rank, decibels, f"{missing:.0%}", *grid_figures(cases)]
+        yield ["all", "", "", *grid_figures(everything)]
+
+    errors = ["error", "TensorLy, rank swept", "true rank, three starts"]
+    print_table("The rank grid", ["Rank", "dB", "missing", "exact", "95% cover", *errors], rows())
 
 
-def grid_figures(sums, fits):
-    exact, inside, hidden, *means = sums
+def grid_figures(cases):
+    exact, inside, hidden, *errors = np.sum(cases, axis=0)
     coverage = f"{inside / hidden:.1%}" if hidden else ""
-    return [f"{exact:.0f} of {fits}", coverage, *(f"{total / fits:.3f}" for total in means)]
+    return [f"{exact:.0f} of {len(cases)}", coverage, *(f"{total / len(cases):.3f}" for total in errors)]
 
 
 def other_models(_: Path) -> None:
@@ -171,7 +187,7 @@ def picture(_: Path) -> None:
             folded(truth), mask=folded(seen), model="tt", max_rank=16, refine="never", transform="none"
         )["completed"]
         biharmonic = [restoration.inpaint_biharmonic(truth[..., c], ~seen[..., c]) for c in range(3)]
-        peer = tensorly.cp_to_tensor(parafac(truth * seen, 20, mask=seen, init="random", random_state=0))
+        peer = fitted_parafac(truth, seen, 20)
         fills = (plain, many_modes.reshape(truth.shape), np.dstack(biharmonic), np.where(seen, truth, peer))
         rows.append([name, psnr(default), seconds, *map(psnr, fills)])
     headings = ["Missing", "default", "CPU s", "--refine never", "folded", "biharmonic", "TensorLy, rank 20"]
@@ -201,4 +217,5 @@ def large(folder: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(rank_grid, other_models, traffic, amino, enron, picture, large)
+        sections = rank_grid, other_models, traffic, amino, enron, picture, large
+        run_sections(*sections, packages=["tensorly", "scikit-image"])

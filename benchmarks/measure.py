@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 
 SPARSECLI = (sys.executable, "-m", "sparsecli")
@@ -52,14 +53,15 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[obj
         print(f"| {' | '.join(str(cell) for cell in row)} |", flush=True)
 
 
-def run_sections(*sections: Callable[[Path], None]) -> None:
-    """Run the sections that the command line names, or all of them, in one scratch folder."""
+def run_sections(*sections: Callable[[Path], None], packages: Sequence[str] = ()) -> None:
+    """Print the versions of the peers' packages. Run the sections that the command line names, or all."""
     by_name = {section.__name__: section for section in sections}
     parser = argparse.ArgumentParser()
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(by_name))
     names = parser.parse_args().sections or by_name
     if unknown := set(names) - set(by_name):
         parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    print("Versions:", ", ".join(f"{name} {version(name)}" for name in ("sparsecli", "numpy", *packages)))
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             by_name[name](Path(folder))

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from measure import print_table, run_sections
-from prune_peers import MagnitudeLearner, lenet
+from prune_peers import MagnitudeLearner, PlainWeightLearner, lenet
 from threadpoolctl import threadpool_limits
 
 from sparsecli.formats.onnx_interface import Interface
@@ -36,7 +36,9 @@ LINK_EPOCHS, LENET_EPOCHS, ADVERSARIAL_EPOCHS = 8, 7, 4
 
 
 @functools.cache
-def images():
+def images(resplit=False):
+    """The usual split, or one that tests on 10,000 training images, whose scores chose no constant."""
+
     def read(name, offset):
         return np.frombuffer(
             gzip.decompress((FOLDER / f"{name}-ubyte.gz").read_bytes()), np.uint8, offset=offset
@@ -46,6 +48,9 @@ def images():
         (read(f"{part}-images-idx3", 16).reshape(-1, 784) / np.float32(255), read(f"{part}-labels-idx1", 8))
         for part in ("train", "t10k")
     ]
+    if resplit:
+        x, y = (np.roll(np.concatenate(both), 10_000, axis=0) for both in zip(*parts, strict=True))
+        parts = (x[:60_000], y[:60_000]), (x[60_000:], y[60_000:])
     return checked(*parts[0], *parts[1])
 
 
@@ -55,10 +60,10 @@ def session(file):
     return onnxruntime.InferenceSession(file, options)
 
 
-def accuracy(file):
-    runtime = session(file)
-    rows = images().x_test.reshape(-1, *runtime.get_inputs()[0].shape[1:])
-    return 100 * np.mean(runtime.run(None, {"input": rows})[0].argmax(axis=1) == images().y_test)
+def accuracy(file, resplit=False):
+    runtime, examples = session(file), images(resplit)
+    rows = examples.x_test.reshape(-1, *runtime.get_inputs()[0].shape[1:])
+    return 100 * np.mean(runtime.run(None, {"input": rows})[0].argmax(axis=1) == examples.y_test)
 
 
 class DenseStage:
@@ -77,8 +82,13 @@ class DenseStage:
 
 
 @functools.cache
-def dense_stage(*settings):
+def _dense_stage(*settings):
     return DenseStage()
+
+
+def dense_stage(seed, resplit=False, **flags):
+    settings = map(flags.get, ("network", "epochs", "adversarial"))
+    return _dense_stage(seed, resplit, flags.get("prior") == "ibp", *settings)
 
 
 @dataclass(frozen=True)
@@ -90,14 +100,18 @@ class Run:
     """CPU time of everything after dense training."""
 
 
+def pruned(seed, resplit=False, **flags):
+    return _pruned(seed, resplit, **flags)
+
+
 @functools.cache
-def pruned(seed, **flags):
-    stage = dense_stage(
-        seed, flags.get("prior") == "ibp", *map(flags.get, ("network", "epochs", "adversarial"))
-    )
+def _pruned(seed, resplit, **flags):
+    stage = dense_stage(seed, resplit, **flags)
     stage = stage if "keep" in flags else DenseStage()  # A search holds out more rows.
     options, marks = PruneOptions.from_values({"seed": seed, **flags}), []
-    datasets, report = prune_examples(images(), options, lambda *_: marks.append(time.process_time()), stage)
+    datasets, report = prune_examples(
+        images(resplit), options, lambda *_: marks.append(time.process_time()), stage
+    )
     dense_epochs = report.metrics["dense_epochs"]
     pruning_epochs = report.metrics["epochs"] - dense_epochs
     widths = "-".join(str(len(values)) for name, (values, _) in datasets.items() if name.startswith("kept/"))
@@ -143,13 +157,13 @@ def table(title, rows):
     print_table(title, [*HEADINGS, "Nodes, first seed"], rows)
 
 
-def restored_dense(seed):
+def restored_dense(seed, resplit=False):
     """The setting and plan of a run with a budget, and its trained dense network."""
-    pruned(seed, keep=0.04)
+    pruned(seed, resplit, keep=0.04)
     options = PruneOptions.from_values({"seed": seed, "keep": 0.04})
-    setting = prepare(images(), None, options)
+    setting = prepare(images(resplit), None, options)
     dense = Learner(setting.network, trained=False)
-    dense.restore(dense_stage(seed, False, None, None, None).arrays)
+    dense.restore(dense_stage(seed, resplit).arrays)
     return setting, make_plan(setting, options), dense
 
 
@@ -176,7 +190,7 @@ def speed(folder):
                 runtime.run(None, feed)
                 times.append(time.perf_counter() - start)
             full, tenth, least = np.median(np.reshape(times, (-1, 3)), axis=0)
-            epoch = dense_stage(seed, False, None, None, None).seconds / plan.dense_epochs
+            epoch = dense_stage(seed).seconds / plan.dense_epochs
             costs = (pruned(seed, keep=keep).seconds / plan.epochs / epoch for keep in (0.1, 0.04))
             ratios = (f"{ratio:.2f}" for ratio in (epoch, *costs))
             yield seed, f"{1e3 * full:.2f}", f"{full / tenth:.1f}", f"{full / least:.1f}", *ratios
@@ -186,16 +200,19 @@ def speed(folder):
     print_table("Time (speed)", ["Seed", *running, *training], rows())
 
 
-def magnitude(folder):
-    def one(seed, keep):
-        setting, plan, dense = restored_dense(seed)
-        peer = MagnitudeLearner(dense.network)
-        lessons = taught_by(dense.network, setting.course)
-        train(peer, lessons, 1, plan.epochs, keep * count_size(dense.network)[0])
-        return accuracy(exported(setting, peer.nodes))
+def peers(folder):
+    def accuracies(seed, keep=0.04):
+        setting, plan, dense = restored_dense(seed, resplit=True)
+        files = [exported(setting, dense.nodes), pruned(seed, True, keep=keep).file]
+        distilled = taught_by(dense.network, setting.course)
+        for peer in PlainWeightLearner(dense.network), MagnitudeLearner(dense.network):
+            train(peer, distilled, 1, plan.epochs, keep * count_size(dense.network)[0])
+            files.append(exported(setting, peer.nodes))
+        return [accuracy(file, resplit=True) for file in files]
 
-    rows = ([f"{keep:.0%}", spread([one(seed, keep) for seed in SEEDS])] for keep in (0.04,))
-    print_table("Magnitude pruning (magnitude)", ["Parameters", "Accuracy, % (seeds)"], rows)
+    names = "dense", "sparsecli", "the same removal rule, with plain weights", "magnitude pruning"
+    rows = zip(names, map(spread, np.transpose([accuracies(seed) for seed in SEEDS])), strict=True)
+    print_table("Pruning to 4%, on another split (peers)", ["Network", "Accuracy, % (seeds)"], rows)
 
 
 def priors(folder):
@@ -210,10 +227,7 @@ def links(folder):
         yield from (row(f"`--keep {keep}`", runs_of(keep=keep, **flags)) for keep in (0.1, 0.25))
 
     table("Indian buffet process (links)", rows())
-    costs = [
-        pruned(seed, keep=0.1, **flags).seconds / dense_stage(seed, True, None, LINK_EPOCHS, None).seconds
-        for seed in SEEDS
-    ]
+    costs = [pruned(seed, keep=0.1, **flags).seconds / dense_stage(seed, **flags).seconds for seed in SEEDS]
     print(f"\nCPU time of pruning to 10%, over that of dense training: {spread(costs)}")
 
 
@@ -254,4 +268,5 @@ def search(folder):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(nodes, speed, magnitude, links, convolutions, adversarial, search, priors)
+        sections = nodes, speed, peers, links, convolutions, adversarial, search, priors
+        run_sections(*sections, packages=["onnxruntime"])

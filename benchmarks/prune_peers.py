@@ -6,6 +6,7 @@ from sparsecli.network.activations import Activation
 from sparsecli.network.graph import Network, random_layer
 from sparsecli.network.learner import Learner
 from sparsecli.network.pooling import MaxPool
+from sparsecli.network.removal import remove_nodes
 from sparsecli.network.windows import Window
 
 
@@ -28,6 +29,17 @@ class MagnitudeLearner(Learner):
             for weight, (family, _) in zip(self.weights, self.nodes.ends, strict=True)
         }
         self.select({family: np.sort(np.argsort(-norm)[: widths[family]]) for family, norm in norms.items()})
+
+
+class PlainWeightLearner(Learner):
+    """sparsecli's rule for removing nodes, on point weights with weight decay: no posterior and no prior."""
+
+    def __init__(self, network):
+        super().__init__(network, trained=True)
+
+    def shrink(self, size, sample):
+        self.use_means()
+        self.select(remove_nodes(self.nodes, size, sample, multiply_adds=False))
 
 
 def lenet(random):

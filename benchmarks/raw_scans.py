@@ -4,12 +4,12 @@ Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs b
 """
 
 import runpy
-import shutil
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import bart
 import h5py
 import numpy as np
 from measure import SPARSECLI, data_folder, measure, print_table, run_sections
@@ -35,14 +35,7 @@ with open_scan(pathlib.Path(sys.argv[1])) as scan:
 """
 
 
-def write_cfl(path: Path, values: np.ndarray) -> None:
-    path.with_suffix(".hdr").write_text(f"# Dimensions\n{' '.join(map(str, values.shape))}\n")
-    values.astype(np.complex64).T.tofile(path.with_suffix(".cfl"))
-
-
 def radial(folder: Path) -> None:
-    if shutil.which("bart") is None:
-        sys.exit("This section needs BART: apt-get install bart.")
     with h5py.File(data_folder() / "mri/head8.h5") as file:
         images, reference = to_image(file["kspace"][0]), file["reconstruction_rss"][0]
     side, trajectory = len(reference), RAW["golden_spokes"](SPOKES, SAMPLES)
@@ -57,14 +50,15 @@ def radial(folder: Path) -> None:
         return [name, f"{scores.psnr:.2f}", f"{scores.hfen:.3f}", seconds]
 
     rows = [row("gridding with the ramp", root_sum_of_squares(gridded), "")]
-    write_cfl(folder / "k", kspace.T[None])
-    write_cfl(folder / "t", side * np.pad(trajectory, [(0, 0), (0, 0), (0, 1)]).T)
-    write_cfl(folder / "p", np.sqrt(ramp).T[None])
-    write_cfl(folder / "g", to_kspace(gridded).transpose(1, 2, 0)[:, :, None])
-    calibration = measure("bart", "ecalib", "-m1", "g", "s", cwd=folder).cpu_seconds
+    bart.write_cfl(folder / "k", kspace.T[None])
+    bart.write_cfl(folder / "t", side * np.pad(trajectory, [(0, 0), (0, 0), (0, 1)]).T)
+    bart.write_cfl(folder / "p", np.sqrt(ramp).T[None])
+    bart.write_cfl(folder / "g", to_kspace(gridded).transpose(1, 2, 0)[:, :, None])
+    calibration = bart.run("ecalib", "-m1", "g", "s", folder=folder)
+    command = "pics", "-d0", "-S", "-l1", "-e", "-t", "t", "-p", "p"
+    bart.run(*command, "-i", 1, "k", "s", "x", folder=folder)  # Planning its FFTs is not part of it.
     for weight in BART_WEIGHTS:
-        flags = ("-d0", "-S", "-l1", "-e", "-r", weight, "-i", 30, "-t", "t", "-p", "p")
-        seconds = calibration + measure("bart", "pics", *flags, "k", "s", "x", cwd=folder).cpu_seconds
+        seconds = calibration + bart.run(*command, "-r", weight, "-i", 30, "k", "s", "x", folder=folder)
         image = np.abs(np.fromfile(folder / "x.cfl", np.complex64).reshape(side, side).T)
         image *= np.vdot(image, reference) / np.vdot(image, image)  # Its NUFFT has a scale of its own.
         rows.append(row(f"BART, L = {weight}", image, f"{seconds:.1f}"))
@@ -75,7 +69,9 @@ def radial(folder: Path) -> None:
     seconds = np.median([measure(*command, cwd=folder).cpu_seconds for _ in range(REPEATS)])
     image = sparsecli.load(folder / "radial.reconstruct.h5")["reconstruction"][0]
     rows.append(row("sparsecli", image, f"{seconds:.1f}"))
-    print_table(f"head8 on {SPOKES} spokes", ["Method", "PSNR", "HFEN", "CPU s"], rows)
+    print_table(
+        f"head8 on {SPOKES} spokes, against BART {bart.version()}", ["Method", "PSNR", "HFEN", "CPU s"], rows
+    )
 
 
 def ismrmrd(folder: Path) -> None:
@@ -114,4 +110,4 @@ def cpu_seconds(read: Callable[[Path], None], path: Path) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(radial, ismrmrd)
+    run_sections(radial, ismrmrd, packages=["h5py"])

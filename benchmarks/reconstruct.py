@@ -6,12 +6,11 @@ Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs
 import cProfile
 import pstats
 import runpy
-import shutil
-import sys
 import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import bart
 import h5py
 import numpy as np
 from measure import SPARSECLI, Cost, data_folder, measure, print_table, run_sections
@@ -28,10 +27,11 @@ BART_WEIGHTS = (0.0003, 0.0008, 0.002, 0.005)
 # With two sets of maps, which the folded scan needs, BART does best at larger weights.
 BART_FOLDED_WEIGHTS = (0.005, 0.015, 0.03, 0.06)
 BART_TIMED_WEIGHT = 0.002
+# Those that the scores are for, and its default.
+BART_ITERATIONS, BART_DEFAULT_ITERATIONS = 100, 30
 WEIGHT_SCALES = (0.25, 0.5, 1, 2, 4)
-# Slices in each volume, and how many of them BART is timed on. It starts afresh for each.
-VOLUMES = {"small": (16, 4), "large": (8, 2)}
-REPEATS = 3
+VOLUME_SLICES = {"small": 16, "large": 8}
+REPEATS, SPEED_REPEATS = 3, 5
 
 
 def load(case: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -50,31 +50,11 @@ def reconstruct(case: str, **keywords: object) -> tuple[np.ndarray, dict]:
     return result["reconstruction"][0], result.metrics
 
 
-def run_bart(
-    kspace: np.ndarray, weights: tuple, folder: Path, sets: int = 1
-) -> tuple[list[np.ndarray], float]:
-    """BART's image for each weight, and the CPU time of its calibration and all the solves."""
-    if shutil.which("bart") is None:
-        sys.exit("This section needs BART: apt-get install bart.")
-    coils, height, width = kspace.shape
-    (folder / "k.hdr").write_text(f"# Dimensions\n{height} {width} 1 {coils}\n")
-    kspace.astype(np.complex64).swapaxes(1, 2).tofile(folder / "k.cfl")
-    seconds, images = measure("bart", "ecalib", f"-m{sets}", "k", "s", cwd=folder).cpu_seconds, []
-    for weight in weights:
-        seconds += measure(
-            "bart", "pics", "-d0", "-S", "-l1", "-r", weight, "-i", 100, "k", "s", "x", cwd=folder
-        ).cpu_seconds
-        image = np.linalg.norm(
-            np.fromfile(folder / "x.cfl", np.complex64).reshape(sets, width, height), axis=0
-        ).T
-        images.append(np.roll(image, (-(height % 2), -(width % 2)), (0, 1)))  # BART centres odd axes later.
-    return images, seconds
-
-
 def best_bart(case: str, folder: Path) -> np.ndarray:
     kspace, _, reference = load(case)
     weights, sets = (BART_FOLDED_WEIGHTS, 2) if case.startswith("alias") else (BART_WEIGHTS, 1)
-    images, _ = run_bart(kspace, weights, folder, sets)
+    bart.calibrate(kspace, folder, sets)
+    images = (bart.solve(bart.WAVELETS, weight, BART_ITERATIONS, folder)[0] for weight in weights)
     return max(images, key=lambda image: score(image, reference).psnr)
 
 
@@ -121,11 +101,9 @@ def quality(folder: Path) -> None:
             [case, *decibels, f"{gain:+.2f}", f"{theirs.hfen:.3f}", f"{ours['hfen']:.3f}", f"{ratio:.2f}"]
         )
     gain, ratio = np.mean([margins[case] for case in CASES], axis=0)
-    rows.insert(
-        len(CASES), ["**mean of the twelve**", "", "", "", f"**{gain:+.2f}**", "", "", f"**{ratio:.2f}**"]
-    )
+    rows.insert(len(CASES), ["**mean**", "", "", "", f"**{gain:+.2f}**", "", "", f"**{ratio:.2f}**"])
     headings = ["Case", "PSNR: zero-filled", "BART", "sparsecli", "gain", "HFEN: BART", "sparsecli", "ratio"]
-    print_table("Quality", headings, rows)
+    print_table(f"Quality, against BART {bart.version()}", headings, rows)
 
 
 def weight(folder: Path) -> None:
@@ -168,18 +146,37 @@ def priors(folder: Path) -> None:
     print_table("Means over the twelve cases", ["`--prior`", "`--wavelet`", "PSNR", "HFEN"], rows)
 
 
+def bart_seconds(kspace: np.ndarray, folder: Path) -> list[float]:
+    """Calibration and solution of one slice, at both numbers of iterations."""
+    calibration = bart.calibrate(kspace, folder)
+    return [
+        calibration + bart.solve(bart.WAVELETS, BART_TIMED_WEIGHT, iterations, folder)[1]
+        for iterations in (BART_ITERATIONS, BART_DEFAULT_ITERATIONS)
+    ]
+
+
 def speed(folder: Path) -> None:
-    rows = []
-    for name, (slices, timed) in VOLUMES.items():
+    def row(name: str, slices: int) -> list[str]:
         volume = write_volume(name, slices, folder)
         with h5py.File(volume) as file:
-            sample = file["kspace"][:timed]
-        theirs = slices * np.mean([run_bart(kspace, (BART_TIMED_WEIGHT,), folder)[1] for kspace in sample])
-        ours = np.median([run_sparsecli(volume, 1).cpu_seconds for _ in range(REPEATS)])
-        rows.append(
-            [name, f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.1f}", f"{fft_share(sample[0]):.0%}"]
-        )
-    print_table("CPU seconds on one thread", ["Volume", "BART", "sparsecli", "ratio", "share of FFTs"], rows)
+            sample = file["kspace"][:SPEED_REPEATS]
+        bart.calibrate(sample[0], folder)
+        bart.solve(bart.WAVELETS, BART_TIMED_WEIGHT, 1, folder)  # Planning its FFTs is not part of it.
+        # BART starts afresh for each slice, so one slice's time stands for all.
+        runs = [
+            [run_sparsecli(volume, 1).cpu_seconds, *np.multiply(slices, bart_seconds(kspace, folder))]
+            for kspace in sample
+        ]
+        ours, *theirs = np.median(runs, axis=0)
+        peer = (f"{figure:.1f}" for seconds in theirs for figure in (seconds, seconds / ours))
+        return [name, f"{ours:.1f}", *peer, f"{fft_share(sample[0]):.0%}"]
+
+    peer = [f"BART, {BART_ITERATIONS} iterations", "ratio", f"BART, {BART_DEFAULT_ITERATIONS}", "ratio"]
+    print_table(
+        f"CPU seconds on one thread, against BART {bart.version()}",
+        ["Volume", "sparsecli", *peer, "share of FFTs"],
+        (row(*volume) for volume in VOLUME_SLICES.items()),
+    )
 
 
 def two_runs_at_once(volume: Path) -> float:

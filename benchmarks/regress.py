@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from measure import data_folder, print_table, run_sections
 from scipy.signal import lfilter
-from sklearn.covariance import GraphicalLassoCV
-from sklearn.linear_model import LassoCV
+from sklearn.covariance import graphical_lasso
+from sklearn.linear_model import LassoCV, OrthogonalMatchingPursuitCV
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,6 +23,9 @@ from sparsecli.regression.regression import tuned_model
 from sparsecli.regression.standardise import standardised
 
 SEEDS, TEST_ROWS = 5, 2000
+# The constants were chosen with the first five in view.
+FRESH_SEEDS = range(100, 110)
+PATH_PENALTIES = 20
 METHODS = ("auto", "ard", "ard-l1", "omp", "adaptive-lasso", "lasso", "basis-pursuit", "variational", "ridge")
 
 
@@ -52,34 +55,48 @@ def ard_alone(x, y):
     return tuned_model(Rows(standardised(x)[0], y, np.arange(x.shape[1])), method_named("ard"), seed=0)
 
 
-def synthetic(_: Path) -> None:
+def split_design(seed):
+    """The training rows, the test rows, and a function that scores coefficients and predictions."""
+    x, y, truth, noise = design(seed, 500 + TEST_ROWS)
+    (x, x_test), (y, y_test) = np.split(x, [500]), np.split(y, [500])
+
+    def scores(coefficients, predictions):
+        return f1(coefficients != 0, truth != 0), np.sqrt(np.mean((predictions - y_test) ** 2)) / noise
+
+    return x, y, x_test, y_test, scores
+
+
+def support(_: Path) -> None:
     sparsecli.regress(*design(0, 50, 100, 3)[:2])  # Imports are not part of it.
-    scores, alone = {name: [] for name in ("LassoCV", *METHODS)}, []
+    figures = {"sparsecli": [], "OrthogonalMatchingPursuitCV": []}
+    for seed in FRESH_SEEDS:
+        x, y, x_test, _, scores = split_design(seed)
+        result, seconds = timed(sparsecli.regress, x, y, predict=x_test)
+        figures["sparsecli"].append([*scores(result["coefficient"], result["prediction"]), seconds])
+        peer, seconds = timed(OrthogonalMatchingPursuitCV(max_iter=100).fit, x, y)
+        figures["OrthogonalMatchingPursuitCV"].append([*scores(peer.coef_, peer.predict(x_test)), seconds])
+    rows = ([name, *(f"{mean:.3f}" for mean in np.mean(runs, axis=0))] for name, runs in figures.items())
+    print_table("30 of 5000 features", ["Method", "support F1", "RMSE over σ", "CPU s"], rows)
+
+
+def methods(_: Path) -> None:
+    sparsecli.regress(*design(0, 50, 100, 3)[:2])  # Imports are not part of it.
+    figures, alone = {name: [] for name in METHODS}, []
     for seed in range(SEEDS):
-        x, y, truth, noise = design(seed, 500 + TEST_ROWS)
-        (x, x_test), (y, y_test) = np.split(x, [500]), np.split(y, [500])
-        peer, seconds = timed(LassoCV().fit, x, y)
-        error = np.sqrt(np.mean((peer.predict(x_test) - y_test) ** 2)) / noise
-        scores["LassoCV"].append([f1(peer.coef_ != 0, truth != 0), error, np.nan, seconds])
+        x, y, x_test, y_test, scores = split_design(seed)
         alone.append(timed(ard_alone, x, y)[1])
         for method in METHODS:
             seconds = timed(sparsecli.regress, x, y, method=method)[1] if method in METHODS[:2] else None
             result, with_predictions = timed(sparsecli.regress, x, y, method=method, predict=x_test)
-            errors = np.abs(result["prediction"] - y_test)
-            coverage = np.mean(errors < 1.96 * result["prediction_std"])
-            found = f1(result["coefficient"] != 0, truth != 0)
-            scores[method].append(
-                [found, np.sqrt(np.mean(errors**2)) / noise, coverage, seconds or with_predictions]
+            coverage = np.mean(np.abs(result["prediction"] - y_test) < 1.96 * result["prediction_std"])
+            figures[method].append(
+                [*scores(result["coefficient"], result["prediction"]), coverage, seconds or with_predictions]
             )
     rows = []
-    for name, figures in scores.items():
-        found, error, coverage, seconds = np.mean(figures, axis=0)
-        rows.append(
-            [name, f"{found:.3f}", f"{error:.3f}", f"{coverage:.1%}" * (name != "LassoCV"), f"{seconds:.2f}"]
-        )
-    print_table(
-        "500 rows, 5000 features", ["Method", "support F1", "RMSE over σ", "95% cover", "CPU s"], rows
-    )
+    for name, runs in figures.items():
+        found, error, coverage, seconds = np.mean(runs, axis=0)
+        rows.append([name, f"{found:.3f}", f"{error:.3f}", f"{coverage:.1%}", f"{seconds:.2f}"])
+    print_table("The methods", ["Method", "support F1", "RMSE over σ", "95% cover", "CPU s"], rows)
     print(f"\nARD's fit alone takes {np.mean(alone):.3f} s.")
 
 
@@ -113,25 +130,48 @@ def true_precision(kind, random, size=100):
     return precision
 
 
+def graphical_lasso_path(x):
+    """scikit-learn's precision matrices from no edge to many, and the one of least extended BIC (γ = ½)."""
+    (rows, variables), correlations = x.shape, np.corrcoef(x.T)
+    largest = np.abs(correlations - np.eye(variables)).max()
+    penalties = np.geomspace(largest, largest / 4, PATH_PENALTIES)
+    # At the inner solver's default tolerance, the outer one often does not converge.
+    path = [graphical_lasso(correlations, penalty, enet_tol=1e-7)[1] for penalty in penalties]
+
+    def extended_bic(precision):
+        deviance = rows * (np.vdot(correlations, precision) - np.linalg.slogdet(precision)[1])
+        return deviance + np.count_nonzero(np.triu(precision, 1)) * np.log(rows * variables**2)
+
+    return path, min(path, key=extended_bic)
+
+
+def graph_scores(kind, seed):
+    """Edge F1 and CPU seconds, by method."""
+    random = np.random.default_rng(seed)
+    truth = true_precision(kind, random)
+    x = StandardScaler().fit_transform(random.multivariate_normal(np.zeros(100), np.linalg.inv(truth), 300))
+
+    def edge_f1(precision):
+        return f1(np.triu(precision, 1) != 0, np.triu(truth, 1) != 0)
+
+    scores = {}
+    for method in "glasso", "neighbourhood":
+        result, seconds = timed(sparsecli.graph, x, method=method)
+        scores[method] = edge_f1(result["precision"]), seconds
+    (path, chosen), seconds = timed(graphical_lasso_path, x)
+    scores["`graphical_lasso`, extended BIC"] = edge_f1(chosen), seconds
+    scores["the same, at the best penalty"] = max(map(edge_f1, path)), seconds
+    return scores
+
+
 def graphs(_: Path) -> None:
-    fits = {
-        "GraphicalLassoCV": lambda x: GraphicalLassoCV().fit(x).precision_,
-        "glasso": lambda x: sparsecli.graph(x, method="glasso")["precision"],
-        "neighbourhood": lambda x: sparsecli.graph(x, method="neighbourhood")["precision"],
-    }
-    upper, rows = np.triu_indices(100, 1), {name: [name] for name in fits}
-    for kind in ("chain", "random"):
-        scores = []
-        for seed in range(SEEDS):
-            random = np.random.default_rng(seed)
-            truth = true_precision(kind, random)
-            x = StandardScaler().fit_transform(
-                random.multivariate_normal(np.zeros(100), np.linalg.inv(truth), 300)
-            )
-            runs = (timed(fit, x) for fit in fits.values())
-            scores.append([[f1(found[upper] != 0, truth[upper] != 0), seconds] for found, seconds in runs])
-        for row, figures in zip(rows.values(), np.mean(scores, axis=0), strict=True):
-            row += [f"{figure:.3f}" for figure in figures]
+    sparsecli.graph(design(0, 50, 10, 3)[0])  # Imports are not part of it.
+    rows = {}
+    for kind in "chain", "random":
+        runs = [graph_scores(kind, seed) for seed in FRESH_SEEDS]
+        for name in runs[0]:
+            means = np.mean([run[name] for run in runs], axis=0)
+            rows.setdefault(name, [name]).extend(f"{mean:.3f}" for mean in means)
     print_table("Graphs", ["Method", "chain: edge F1", "CPU s", "random: edge F1", "CPU s"], rows.values())
 
 
@@ -151,4 +191,4 @@ def scaling(_: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        run_sections(synthetic, real, graphs, scaling)
+        run_sections(support, methods, real, graphs, scaling, packages=["scikit-learn"])

@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import SPARSECLI, measure, print_table, run_sections
+from measure import SPARSECLI, data_folder, measure, print_table, run_sections
 from PIL import Image
+from restore_peers import bm3d_denoised, deblurred, fused
 from scipy import ndimage
 from skimage import color, data, img_as_float, img_as_ubyte, restoration, transform
 from sklearn.datasets import load_sample_image
@@ -42,31 +43,30 @@ def psnr(picture, truth):
 
 def denoising(truth):
     given = noisy(truth, 0.1)
-    peers = (restoration.denoise_tv_chambolle(given, weight=weight) for weight in np.geomspace(0.04, 0.3, 9))
-    return given, {}, peers
-
-
-def nonlocal_means(truth):
-    settings = itertools.product((5, 7), (0.04, 0.05, 0.06, 0.08))
-    return (restoration.denoise_nl_means(noisy(truth, 0.1), side, h=h, sigma=0.1) for side, h in settings)
+    return given, {}, lambda: [bm3d_denoised(given, 0.1)]
 
 
 def deblurring(truth):
     given = noisy(ndimage.convolve(truth, BLUR), 0.01)
-    padded, balances = np.pad(given, 32, "edge"), np.geomspace(1e-3, 1, 13)
-    return given, {"blur": BLUR}, (restoration.wiener(padded, BLUR, b)[32:-32, 32:-32] for b in balances)
+    return given, {"blur": BLUR}, lambda: deblurred(given, BLUR, 0.01)
 
 
 def inpainting(truth):
     gaps = np.random.default_rng(0).random(truth.shape) < 0.8
-    return np.where(gaps, np.nan, truth), {}, [restoration.inpaint_biharmonic(truth * ~gaps, gaps)]
+    return np.where(gaps, np.nan, truth), {}, lambda: [restoration.inpaint_biharmonic(truth * ~gaps, gaps)]
 
 
 def enlarging(truth):
+    def sampling(shift):
+        """The matrix that shifts a column of the picture and averages its pixels in pairs."""
+        shifted = ndimage.shift(np.eye(len(truth)), (shift, 0), order=5, mode="reflect")
+        return transform.downscale_local_mean(shifted, (2, 1))
+
     shifts = np.vstack([[0, 0], np.random.default_rng(0).uniform(-2, 2, (7, 2))])
-    shifted = np.array([ndimage.shift(truth, shift, order=5, mode="reflect") for shift in shifts])
-    first, *others = noisy(transform.downscale_local_mean(shifted, (1, 2, 2)), 0.01)
-    return first, {"upscale": 2, "frame": others}, [transform.rescale(first, 2, order=3, mode="symmetric")]
+    rows, columns = (np.array(list(map(sampling, along))) for along in shifts.T)
+    frames = noisy(rows @ truth @ columns.mT, 0.01)
+    bicubic = transform.rescale(frames[0], 2, order=3, mode="symmetric")
+    return frames[0], {"upscale": 2, "frame": list(frames[1:])}, lambda: fused(frames, rows, columns, bicubic)
 
 
 def tasks(_: Path) -> None:
@@ -77,7 +77,7 @@ def tasks(_: Path) -> None:
             start = time.process_time()
             result = sparsecli.restore(given, uncertainty=True, **flags)
             seconds = time.process_time() - start
-            scores.append([max(psnr(peer, truth) for peer in peers), psnr(result["image"], truth), seconds])
+            scores.append([max(psnr(peer, truth) for peer in peers()), psnr(result["image"], truth), seconds])
             inside = np.abs(result["image"] - truth) <= 1.645 * result["std"]
             coverages.append(f"{100 * inside[np.isnan(given) if task is inpainting else ...].mean():.0f}")
         peer, ours, seconds = np.mean(scores, axis=0)
@@ -85,9 +85,21 @@ def tasks(_: Path) -> None:
         return [task.__name__, *figures]
 
     headings = ["Task", "peer", "sparsecli", "gain", "90% cover, each picture", "CPU s"]
-    for names in PICTURES, UNSEEN:
+    for names in UNSEEN, PICTURES:
         rows = (row(task, names) for task in (denoising, deblurring, inpainting, enlarging))
         print_table(", ".join(names), headings, rows)
+
+
+def set12(_: Path) -> None:
+    random, scores = np.random.default_rng(0), []
+    for number in range(1, 13):
+        truth = img_as_float(np.asarray(Image.open(data_folder() / f"pictures/set12/{number:02}.png")))
+        given = truth + random.normal(0, 25 / 255, truth.shape)
+        estimates = sparsecli.restore(given)["image"], bm3d_denoised(given, 25 / 255)
+        scores.append([psnr(estimate, truth) for estimate in estimates])
+    ours, theirs = np.transpose(scores)
+    row = [f"{ours.mean():.2f}", f"{theirs.mean():.2f}", f"{np.sum(theirs > ours)} of {len(ours)}"]
+    print_table("Set12 at σ = 25", ["sparsecli", "BM3D", "BM3D is ahead on"], [row])
 
 
 def priors(_: Path) -> None:
@@ -100,8 +112,6 @@ def priors(_: Path) -> None:
 
     all_tasks = (denoising, deblurring, inpainting, enlarging)
     rows = [[prior, *(mean_psnr(task, prior) for task in all_tasks)] for prior in ("dictionary", "student-t")]
-    best = [max(psnr(peer, truth) for peer in nonlocal_means(truth)) for truth in map(grey, PICTURES)]
-    rows.append(["non-local means, tuned", f"{np.mean(best):.2f}", "", "", ""])
     print_table("Other priors", ["Prior", *(task.__name__ for task in all_tasks)], rows)
 
 
@@ -174,4 +184,4 @@ def large(folder: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(tasks, priors, blind, shakes, large)
+        run_sections(set12, tasks, priors, blind, shakes, large, packages=["bm3d", "scikit-image"])
