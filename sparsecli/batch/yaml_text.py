@@ -15,6 +15,8 @@ from sparsecli.formats.faults import require_file
 MAX_BYTES = 10_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 12
+# libyaml is far faster, but PyYAML can be built without it.
+_FAST_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 class LocatedMapping(dict[str, Any]):
@@ -32,7 +34,7 @@ def read_yaml(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than a recipe may be ({MAX_BYTES // 10**6} MB).")
-        root = yaml.compose(path.read_bytes(), Loader=yaml.BaseLoader)
+        root = _compose(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except RecursionError:
@@ -42,6 +44,38 @@ def read_yaml(path: Path) -> Any:
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not a YAML recipe in UTF-8: {str(error).splitlines()[0]}.") from error
     return None if root is None else _Converter(path).convert(root, depth=0)
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    content = path.read_bytes()
+    root: yaml.Node | None
+    try:
+        _check_limits(content, path)
+        root = yaml.compose(content, Loader=_FAST_LOADER)
+    except yaml.YAMLError:
+        # The Python parser names the wrong character, and takes a few things that libyaml does not.
+        root = yaml.compose(content, Loader=yaml.BaseLoader)
+    return root
+
+
+def _check_limits(content: bytes, path: Path) -> None:
+    """Refuse before any tree is built: that is slow, and deep nesting would overflow the C stack."""
+    values = 0
+    is_key: list[bool | None] = [None]  # For each open collection: whether a key is next; None in a list.
+    for event in yaml.parse(content, Loader=_FAST_LOADER):
+        if isinstance(event, yaml.CollectionEndEvent):
+            is_key.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            values += not is_key[-1]
+            if is_key[-1] is not None:
+                is_key[-1] = not is_key[-1]
+            if values > MAX_VALUES:
+                raise InputError(f"{path} has over {MAX_VALUES:,} values.")
+            if len(is_key) - 1 > MAX_DEPTH:
+                line = event.start_mark.line + 1 if event.start_mark else 1
+                raise InputError(f"{path}, line {line}: nested more than {MAX_DEPTH} levels deep.")
+            if isinstance(event, yaml.CollectionStartEvent):
+                is_key.append(True if isinstance(event, yaml.MappingStartEvent) else None)
 
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
@@ -71,7 +105,7 @@ class _Converter:
         if depth > MAX_DEPTH:
             raise InputError(f"{self._place(node)}: nested more than {MAX_DEPTH} levels deep.")
         if isinstance(node, yaml.ScalarNode):
-            return None if node.style is None and node.value in ("", "~", "null") else node.value
+            return None if not node.style and node.value in ("", "~", "null") else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, depth + 1) for item in node.value]
         return self._mapping(node, depth)

@@ -84,9 +84,10 @@ MANY = list(range(1, 1001))
         (TO_CSV + "  - {command: forcast, input: in/a.csv}\n", "Did you mean 'forecast'?"),
         ("jobs:\n  - command: forecast\n", "needs an input"),
         (JOB + f"    sweep: {{horizon: {MANY}, seed: {MANY}}}\n", "over 100,000 tasks"),
+        ("jobs: [" + "1," * 510_000 + "]", "has over 500,000 values."),
         (BOMB, "once its aliases are expanded"),
         ("jobs: &loop [*loop]", "nested more than"),
-        ("jobs: " + "[" * 5000 + "]" * 5000, "nested more than"),
+        ("jobs: " + "[" * 500_000 + "]" * 500_000, "nested more than"),
     ],
     ids=lambda value: value[-25:],
 )
