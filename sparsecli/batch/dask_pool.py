@@ -1,28 +1,21 @@
-"""Tasks on a Dask cluster that shares this machine's file system.
-
-Each Dask thread hands its tasks to a worker process of its own, so that a crash, a timeout and the number of
-BLAS threads behave as they do locally.
-"""
+"""Tasks on a Dask cluster that shares this machine's file system."""
 
 import contextlib
 import dataclasses
 import logging
+import pickle
 import queue
-import threading
 import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from sparsecli.batch.local_pool import TICK_SECONDS, LocalPool
+from sparsecli.batch.dask_worker import TaskCall, end_run
+from sparsecli.batch.local_pool import TICK_SECONDS
 from sparsecli.batch.task import Outcome, RunSettings, Task
 from sparsecli.core.errors import SparsecliError, import_extra
 from sparsecli.core.version import __version__
 
 _CONNECT_SECONDS = 4
-
-# On a Dask worker: by run, the pools that no thread is using. A run that has ended has None.
-_idle_pools: dict[str, list[LocalPool] | None] = {}
-_lock = threading.Lock()
 
 
 class DaskPool:
@@ -30,7 +23,8 @@ class DaskPool:
 
     def __init__(self, settings: RunSettings) -> None:
         distributed = import_extra("distributed", extra="cluster", purpose="--scheduler")
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures come back as outcomes.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # Failures come back as outcomes.
         try:
             self._client = distributed.Client(
                 settings.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -47,7 +41,10 @@ class DaskPool:
 
     def try_start(self, position: int, task: Task, ready_count: int) -> bool:
         key = f"sparsecli-{self._run}-{position}"
-        future = self._client.submit(_Call(task, self._settings, self._run, __version__), key=key)
+        call = pickle.dumps(TaskCall(task, self._settings, self._run, __version__))
+        # Dask sends a lambda's code, and leaves bytes unopened. So the scheduler needs no sparsecli, and a
+        # worker that lacks it fails the task, where it would otherwise shut down.
+        future = self._client.submit(lambda call: pickle.loads(call)(), call, key=key)
         self._running[future] = position, task
         future.add_done_callback(self._ended.put)
         return True
@@ -67,7 +64,7 @@ class DaskPool:
         with contextlib.suppress(Exception):
             if self._client.status == "running":
                 self._client.cancel(list(self._running))
-                self._client.run(_end_run, self._run, on_error="ignore", callback_timeout=1)
+                self._client.run(end_run, self._run, on_error="ignore", callback_timeout=1)
             self._client.close(timeout=1)
 
     def _outcome(self, future: Any, task: Task) -> Outcome:
@@ -75,41 +72,8 @@ class DaskPool:
             return Outcome.failure(task, f"the scheduler at {self._settings.scheduler} went away.")
         try:
             outcome: Outcome = future.result()
+        except ImportError as error:
+            return Outcome.failure(task, f"install sparsecli {__version__} on every Dask worker ({error}).")
         except Exception as error:
             return Outcome.failure(task, f"the cluster could not run it ({type(error).__name__}: {error}).")
         return outcome
-
-
-@dataclasses.dataclass(frozen=True)
-class _Call:
-    """One task as Dask sees it: a callable, whose arguments it then has no reason to look into."""
-
-    task: Task
-    settings: RunSettings
-    run: str
-    version: str
-
-    def __call__(self) -> Outcome:
-        if self.version != __version__:
-            return Outcome.failure(self.task, f"the cluster has sparsecli {__version__}, not {self.version}.")
-        with _lock:
-            idle = _idle_pools.setdefault(self.run, [])
-            # A Dask worker has many threads, so it must not fork.
-            pool = idle.pop() if idle else LocalPool(self.settings, lambda *progress: None, fork=False)
-        outcome = None
-        pool.try_start(0, self.task, 1)
-        while outcome is None and _idle_pools[self.run] is not None:
-            outcome = dict(pool.wait()).get(0)
-        with _lock:
-            if (idle := _idle_pools[self.run]) is not None:
-                idle.append(pool)
-            else:
-                pool.close()
-        return outcome or Outcome.failure(self.task, "the run was stopped.")
-
-
-def _end_run(run: str) -> None:
-    with _lock:
-        pools, _idle_pools[run] = _idle_pools.get(run) or [], None
-    for pool in pools:
-        pool.close()
