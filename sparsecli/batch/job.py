@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sparsecli.batch.links import real_path
 from sparsecli.core.errors import InputError
 from sparsecli.options.base import OptionError, SolverOptions
 
@@ -36,7 +37,10 @@ class Setting:
         path = self.folder / (Path(text).expanduser() if str(text).startswith("~/") else text)
         # Messages read better without 'recipes/../', unless a link makes that another place.
         short = Path(os.path.normpath(path))
-        return short if short != path and short.resolve() == path.resolve() else path
+        try:
+            return short if real_path(path) == Path(os.path.realpath(short)) else path
+        except InputError as error:
+            raise self.error(str(error)) from None
 
 
 @dataclass(frozen=True)

@@ -8,22 +8,28 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from sparsecli.batch.job import MAX_TASKS, Job, Setting
+from sparsecli.batch.links import expand_glob, real_path
 from sparsecli.batch.receipts import was_written_by_sparsecli
 from sparsecli.batch.targets import check_replaceable, fill, task_targets
-from sparsecli.batch.task import STANDARD_STREAM, Task
-from sparsecli.core.errors import InputError
+from sparsecli.batch.task import STANDARD_STREAM, Target, Task
+from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.options.base import SolverOptions
 
 
 def plan(jobs: list[Job], standard_input: Path | None = None) -> list[Task]:
     """The tasks of these jobs, in order. `standard_input` is the file that stands for the input `-`."""
-    planner = _Planner(standard_input)
+    planner = _Planner(standard_input, frozenset())
     for job in jobs:
         planner.add(job)
+    if planner.matched_outputs:
+        # On a second run `*.csv` also matches what the first run wrote. Those files are not inputs.
+        planner = _Planner(standard_input, frozenset(planner.matched_outputs))
+        for job in jobs:
+            planner.add(job)
     return planner.tasks
 
 
@@ -52,25 +58,41 @@ def shard(tasks: list[Task], share: str) -> list[Task]:
 
 
 class _Planner:
-    def __init__(self, standard_input: Path | None) -> None:
+    def __init__(self, standard_input: Path | None, earlier_outputs: frozenset[Path]) -> None:
         self.tasks: list[Task] = []
+        self.matched_outputs: set[Path] = set()
+        """Files of an earlier run that a glob matched, and that a task turned out to write."""
+        self._earlier_outputs = earlier_outputs
+        self._matched: set[Path] = set()
+        self._broken_links: set[Path] = set()
         self._standard_input = standard_input
         self._writers: dict[Path, int] = {}
         self._planned_by_folder: dict[Path, list[Path]] = collections.defaultdict(list)
         self._read: set[Path] = set()
-        self._resolved = functools.cache(Path.resolve)
+        self._resolved = functools.cache(real_path)
 
     def add(self, job: Job) -> None:
         if job.inputs is None:
             raise Setting(None, job.place).error(
                 f"{job.model.command} needs an input ({job.model.input_name})."
             )
-        sources = {self._resolved(source): source for source in self._sources(job.inputs)}
+        sources = {source.absolute(): source for source in self._sources(job.inputs)}
         if len(self.tasks) + len(sources) * job.sweep_size() > MAX_TASKS:
             raise Setting(None, job.place).error(f"the inputs and the sweep give over {MAX_TASKS:,} tasks.")
         variants = list(job.variants())
-        tasks = [self._task(job, source, options) for source in sources.values() for options in variants]
-        tasks = _without_own_results(tasks, self._resolved)
+        # Two names of one file are two inputs, unless they also lead to the same outputs.
+        distinct: dict[tuple[object, ...], Task] = {}
+        for source, (variant, options) in itertools.product(sources.values(), enumerate(variants)):
+            task = self._task(job, source, options)
+            distinct.setdefault((variant, *map(self._resolved, (*task.reads.values(), *task.writes))), task)
+        tasks = self._without_own_outputs(list(distinct.values()))
+        if self._broken_links:
+            count, names = (
+                counted(len(self._broken_links), "symbolic link"),
+                listing(sorted(self._broken_links)),
+            )
+            tasks[0] = dataclasses.replace(tasks[0], warnings=(f"Skipped {count} to no file: {names}.",))
+            self._broken_links.clear()
         # Reads come first, so that no task of this job can overwrite the input of a later one.
         tasks = [self._register_reads(job, task) for task in tasks]
         for task in tasks:
@@ -84,21 +106,28 @@ class _Planner:
                 yield STANDARD_STREAM
                 continue
             path = inputs.path(pattern)
-            if os.path.lexists(path) or path.resolve() in self._writers or not glob.has_magic(pattern):
+            if os.path.lexists(path) or self._resolved(path) in self._writers or not glob.has_magic(pattern):
                 yield path
                 continue
             escaped = Setting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
-            found = map(Path, glob.iglob(str(escaped), recursive=True))  # noqa: PTH207
-            matches = {
-                self._resolved(file): file for file in (*self._planned(escaped), *filter(Path.is_file, found))
-            }
+            found = set(expand_glob(escaped))
+            # A link may lead to what an earlier job has yet to write.
+            files = [
+                file for file in found if file.is_file() or Path(os.path.realpath(file)) in self._writers
+            ]
+            self._broken_links.update(file for file in found.difference(files) if not file.exists())
+            files = [file for file in files if self._resolved(file) not in self._earlier_outputs]
+            matches = {file.absolute(): file for file in (*self._planned(escaped), *files)}
             if not matches:
                 raise inputs.error(f"{path} matches no file.")
-            yield from (matches[resolved] for resolved in sorted(matches))
+            self._matched.update(map(self._resolved, files))
+            yield from sorted(
+                matches.values(), key=lambda file: (self._resolved(file), file.is_symlink(), file)
+            )
 
     def _planned(self, pattern: Path) -> Iterator[Path]:
         """The outputs of earlier jobs that a glob will match once they exist."""
-        folder = Path(glob.escape(str(Path.cwd())), pattern).parent.resolve()
+        folder = real_path(Path(glob.escape(str(Path.cwd())), pattern).parent)
         folders = self._planned_by_folder if glob.has_magic(str(folder)) else [folder]
         for path in itertools.chain.from_iterable(self._planned_by_folder.get(one, ()) for one in folders):
             if _matches(self._resolved(path).parts, (*folder.parts, pattern.name)):
@@ -150,26 +179,47 @@ class _Planner:
                     "{parent} or the name of a swept option."
                 )
             if resolved in self._read:
-                raise setting.error(f"{target.path} is also an input, and inputs are never overwritten.")
+                if (
+                    resolved not in self._matched
+                    or resolved == self._resolved(task.source)
+                    or not was_written_by_sparsecli(target, task.options.command)
+                ):
+                    raise setting.error(f"{target.path} is also an input, and inputs are never overwritten.")
+                self.matched_outputs.add(resolved)
             if is_file:
                 check_replaceable(target, task.input_identity, setting)
                 self._planned_by_folder[resolved.parent].append(target.path)
             self._writers[resolved] = len(self.tasks)
         self.tasks.append(task)
 
+    def _without_own_outputs(self, tasks: list[Task]) -> list[Task]:
+        """Drop each task whose input is what an earlier run of another of these tasks wrote."""
+        sources = {self._resolved(task.source) for task in tasks}
+        outputs: set[Path] = set()
 
-def _without_own_results(tasks: list[Task], resolved: Callable[[Path], Path]) -> list[Task]:
-    """On a second run `*.csv` also matches what the first run wrote. Those files are not inputs."""
-    written_for = {resolved(path): task.source for task in tasks for path in task.writes}
-    kept = [
-        task
-        for task in tasks
-        if written_for.get(resolved(task.source), task.source) == task.source
-        or not was_written_by_sparsecli(task.source)
-    ]
-    if not kept:
-        raise InputError("every input is also an output, and inputs are never overwritten.")
-    return kept
+        def checked(target: Target, task: Task) -> Target:
+            resolved = self._resolved(target.path)
+            if (
+                resolved not in sources
+                or resolved == self._resolved(task.source)
+                or not target.path.is_file()
+            ):
+                return target
+            is_ours = was_written_by_sparsecli(target, task.options.command)
+            if not is_ours and target.extension in (".h5", ".csv"):
+                return target
+            # A picture or an array shows no sign of its writer, so the task compares the bytes.
+            outputs.add(resolved)
+            return dataclasses.replace(target, may_be_input=not is_ours)
+
+        tasks = [
+            dataclasses.replace(task, targets=tuple(checked(target, task) for target in task.targets))
+            for task in tasks
+        ]
+        kept = [task for task in tasks if self._resolved(task.source) not in outputs]
+        if not kept:
+            raise InputError("every input is also an output, and inputs are never overwritten.")
+        return kept
 
 
 def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

@@ -9,15 +9,26 @@ import dataclasses
 import functools
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 from sparsecli.batch.task import Target, Task
+from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.core.version import __version__
-from sparsecli.formats.staging import publish, staged
+from sparsecli.formats.staging import copy_permissions, publish, staged
 
 STATE_FOLDER = ".sparsecli"
+# The first line of each command's CSV export.
+_CSV_HEADERS = {
+    "complete": r".+,std,observed",
+    "design": r"step,line,frequency,gain",
+    "forecast": r"series,time,forecast,lower_.+",
+    "graph": r"from,to,partial_correlation",
+    "regress": r"feature,coefficient|.+,prediction(_real)?,prediction_",
+}
+_MAX_HEADER_BYTES = 1 << 16
 
 
 def file_hash(path: Path) -> str:
@@ -61,10 +72,11 @@ def write_receipt(target: Path, content: Path, fingerprint: Fingerprint, report:
         "sha256": file_hash(content),
         "report": dataclasses.asdict(report),
     }
-    with staged(target.parent) as draft:
+    with staged(target.parent, private=target.exists()) as draft:
         draft.write_text(json.dumps(receipt), encoding="utf-8")
         _receipt_path(target).parent.mkdir(exist_ok=True)
         publish(draft, _receipt_path(target))
+    copy_permissions(target, _receipt_path(target))  # The report quotes the output.
 
 
 def earlier_report(task: Task, fingerprint: Fingerprint) -> Report | None:
@@ -76,19 +88,30 @@ def earlier_report(task: Task, fingerprint: Fingerprint) -> Report | None:
     return report
 
 
-def was_written_by_sparsecli(path: Path) -> bool:
-    """Whether a file is an unchanged output of some earlier run."""
-    from sparsecli.formats.results import read_provenance
+def was_written_by_sparsecli(target: Target, command: str) -> bool:
+    """Whether the target holds an output of this command from an earlier run, even a stale or damaged one."""
+    from sparsecli.formats.results import is_marked_as_result, read_provenance
 
-    return _valid_receipt(path) is not None or read_provenance(path, "fingerprint") is not None
+    if target.extension == ".h5":
+        return is_marked_as_result(target.path) or read_provenance(target.path, "fingerprint") is not None
+    if _receipt_path(target.path).exists():
+        return True
+    if target.extension != ".csv" or command not in _CSV_HEADERS:
+        return False
+    with target.path.open("rb") as file:
+        header = file.readline(_MAX_HEADER_BYTES)
+    return re.match(_CSV_HEADERS[command].encode(), header) is not None
 
 
 def _report_of(target: Target, fingerprint: Fingerprint) -> Report | None:
     if target.extension == ".h5":
-        from sparsecli.formats.results import read_provenance
+        from sparsecli.formats.results import editing_warning, read_provenance
 
         stored = read_provenance(target.path, "fingerprint", "summary")
-        return Report(**stored[1]) if stored and stored[0] == fingerprint.value else None
+        with contextlib.suppress(InputError):
+            if stored and stored[0] == fingerprint.value and not editing_warning(target.path):
+                return Report(**stored[1])
+        return None
     receipt = _valid_receipt(target.path)
     return Report(**receipt["report"]) if receipt and receipt["fingerprint"] == fingerprint.value else None
 
@@ -97,7 +120,7 @@ def _valid_receipt(path: Path) -> dict[str, Any] | None:
     try:
         receipt: dict[str, Any] = json.loads(_receipt_path(path).read_bytes())
         return receipt if receipt["sha256"] == file_hash(path) else None
-    except (OSError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
 
 

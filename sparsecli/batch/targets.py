@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sparsecli.batch.job import Job, Setting
+from sparsecli.batch.links import real_path
 from sparsecli.batch.task import PARTNERS, STANDARD_STREAM, Target
 from sparsecli.core.errors import listing, suggestion
 from sparsecli.core.result import Result
@@ -70,7 +71,7 @@ def export_targets(path: Path, result: Result, outputs: list[str], plot: str | N
     protected = {path.resolve(), *map(Path, sources)}
     for target in targets:
         if target.path != STANDARD_STREAM:
-            if target.path.resolve() in protected:
+            if real_path(target.path) in protected:
                 raise setting.error(
                     f"{target.path} is this result or its input, which are never overwritten."
                 )

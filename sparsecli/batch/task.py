@@ -39,6 +39,8 @@ class Target:
     extension: str
     is_plot: bool = False
     named_by_default: bool = False
+    may_be_input: bool = False
+    """The inputs match this file too, and nothing shows who wrote it. Only the same bytes may replace it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Task:
     """Positions in the plan of the tasks whose outputs this one reads."""
     piped: bool = False
     """Whether `source` is a copy of standard input."""
+    warnings: tuple[str, ...] = ()
+    """What planning found, to be reported with this task."""
 
     @property
     def input_name(self) -> str:

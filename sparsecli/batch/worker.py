@@ -112,9 +112,6 @@ def _serve(connection: Connection, parent: int) -> NoReturn:
         threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         _use_one_blas_thread()
-        # After a failed write h5py complains of each object that it closes. The task's error says it all.
-        sys.excepthook = lambda *error: None
-        sys.unraisablehook = lambda error: None
         while True:
             try:
                 function, arguments = connection.recv()

@@ -8,6 +8,8 @@ def main() -> None:
     """Run the command line."""
     # Work runs on one BLAS thread per worker, so a thread pool would only slow NumPy's import.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Inputs are read without a lock, which network disks may refuse. HDF5 lets this variable overrule that.
+    os.environ["HDF5_USE_FILE_LOCKING"] = "FALSE"
     # Imports and tables make many objects and few cycles. Looking for cycles less often, and not at all
     # on the way out, saves a tenth of a small job.
     gc.set_threshold(50_000)

@@ -50,7 +50,7 @@ def show(
     """Summarise, plot or export a result file, or tell what reconstruct would see in a raw scan."""
     from sparsecli.batch.recipe import recipe_text
     from sparsecli.cli import messages
-    from sparsecli.formats.results import open_result
+    from sparsecli.formats.results import editing_warning, open_result
 
     outputs = output or []
     with clean_exit():
@@ -64,6 +64,8 @@ def show(
             raise InputError("--json, --as-recipe and -o - cannot share standard output.")
         if result.command not in COMMANDS:
             raise InputError(f"{path} is a result of '{result.command}'. Open it with a newer sparsecli.")
+        if warning := editing_warning(path):
+            messages.print_warning(warning)
         if outputs or plot:
             _export(path, result, outputs, plot)
         if as_json:
@@ -75,11 +77,14 @@ def show(
 
 
 def _is_result(path: Path) -> bool:
-    """Whether the file claims to be one. A missing or damaged file is refused here."""
+    """Whether the file claims to be one. A file that is missing, or is damaged HDF5, is refused here."""
     import h5py
 
     from sparsecli.formats.hdf5 import open_hdf5
+    from sparsecli.formats.results import is_marked_as_result
 
+    if is_marked_as_result(path):
+        return True
     if path.is_file() and not h5py.is_hdf5(path):
         return False
     with open_hdf5(path) as file:

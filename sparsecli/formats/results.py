@@ -3,10 +3,9 @@
 import contextlib
 import dataclasses
 import json
-import os
 import posixpath
-import re
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ import h5py
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sparsecli.core.errors import InputError, SparsecliError
+from sparsecli.core.errors import InputError
 from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.core.version import FORMAT_VERSION
+from sparsecli.formats.checksums import HDF5_SIGNATURE, append_checksum, has_checksum, verify_checksum
 from sparsecli.formats.faults import parsing
 from sparsecli.formats.hdf5 import (
     BARE_AXIS,
@@ -26,6 +26,7 @@ from sparsecli.formats.hdf5 import (
     open_unlocked,
     read_dataset,
 )
+from sparsecli.formats.hdf5_output import DeferredErrorFile
 
 # Written first, so that it stands in the first bytes, where it marks even a truncated file as a result.
 _CREATOR = b"sparsecli result"
@@ -38,16 +39,17 @@ _CHUNK_BYTES = 1 << 20
 class ResultWriter:
     """Collects a job's datasets. Every axis has a name, and one name means one length in a group."""
 
-    def __init__(self, file: h5py.File) -> None:
+    def __init__(self, file: h5py.File, check_writes: Callable[[], None]) -> None:
         self._file = file
+        self._check_writes = check_writes
         self._axes: dict[str, tuple[str, ...]] = {}
-        # Datasets stay open until `finish` flushes them: an error in closing one would go unnoticed.
         self._datasets: dict[str, h5py.Dataset] = {}
 
     def put(self, name: str, values: ArrayLike, axes: tuple[str, ...]) -> None:
         """Write a whole dataset. One that is named as its only axis labels that axis."""
         self._datasets[name] = self._file.create_dataset(name, data=_storable(values))
         self._axes[name] = axes
+        self._check_writes()
 
     def put_all(self, datasets: Datasets) -> None:
         """Write several whole datasets."""
@@ -69,6 +71,7 @@ class ResultWriter:
             start = len(dataset)
             dataset.resize(start + len(values), axis=0)
             dataset[start:] = values
+        self._check_writes()
 
     def finish(self, command: str, report: Report, provenance: Mapping[str, Any]) -> None:
         """Name the axes, and record what the result is and where it came from."""
@@ -80,13 +83,13 @@ class ResultWriter:
                     dimension.attach_scale(scale)
         metrics = self._file.create_group("metrics")
         for key, value in report.metrics.items():
-            self._datasets[f"metrics/{key}"] = metrics.create_dataset(key, data=value)
+            metrics.create_dataset(key, data=value)
         for key, value in {**provenance, "summary": dataclasses.asdict(report)}.items():
             name, entry = f"provenance/{key}", value if isinstance(value, int) else json.dumps(value)
-            self._datasets[name] = self._file.create_dataset(name, data=entry)
+            self._file.create_dataset(name, data=entry)
         self._file.attrs["format_version"] = FORMAT_VERSION
         self._file.attrs["command"] = command
-        self._file.flush()
+        self._file.attrs["checksum"] = "sha256"
 
     def _scale(self, group: str, axis: str, length: int) -> h5py.Dataset:
         """The dimension scale of an axis: the root's where that has it, else the group's own."""
@@ -104,41 +107,67 @@ class ResultWriter:
 
 @contextlib.contextmanager
 def create_result(path: Path) -> Iterator[ResultWriter]:
-    """A writer on a staged file, which already carries its own lock."""
-    try:
+    """A writer on a staged file. Leaving the context adds the checksum."""
+    with DeferredErrorFile(path, "w+") as output:
         # Without a chunk cache a full disk fails the write that meets it, and memory holds no second copy.
-        with h5py.File(path, "w", locking=False, rdcc_nbytes=0) as file:
+        with h5py.File(output, "w", libver="earliest", rdcc_nbytes=0) as file:
             file.attrs["creator"] = np.bytes_(_CREATOR)
-            yield ResultWriter(file)
-    except (OSError, RuntimeError) as error:
-        if not (code := re.search(r"write failed.*errno = (\d+)", str(error), re.DOTALL)):
-            raise
-        raise SparsecliError(f"writing in {path.parent} failed: {os.strerror(int(code[1]))}.") from error
+            yield ResultWriter(file, output.check)
+        output.check()
+    append_checksum(path)
 
 
 @contextlib.contextmanager
-def open_result(path: Path) -> Iterator[Result]:
-    """A result whose datasets are read as they are sliced, for as long as the context lasts."""
+def open_result(path: Path, *, verify: bool = True) -> Iterator[Result]:
+    """A result whose datasets are read as they are sliced, for as long as the context lasts.
+
+    Verifying reads the whole file, so leave it out for one that was just written or verified.
+    """
+    if verify:
+        refuse_damaged_result(path)
     with open_hdf5(path) as file:
-        with parsing(path, "result"):
-            result = _result_in(file)
-        yield result
+        yield _result_in(file)
 
 
 def load_result(path: Path) -> Result:
     """A result with every dataset in memory."""
-    with open_result(path) as result, parsing(path, "result"):
+    with open_result(path) as result:
         arrays = {
             name: _decoded(data.dataset if isinstance(data, _Text) else data) for name, data in result.items()
         }
+    if warning := editing_warning(path):
+        warnings.warn(warning, stacklevel=3)
     return dataclasses.replace(result, datasets=arrays)
+
+
+def is_marked_as_result(path: Path) -> bool:
+    """Whether the file's first or last bytes are a result's. Damage in one place leaves the other."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return (head.startswith(HDF5_SIGNATURE) and _CREATOR in head) or has_checksum(path)
+
+
+def refuse_damaged_result(path: Path) -> None:
+    """Refuse a result that is not as it was written. Any other file passes."""
+    if is_marked_as_result(path):
+        verify_checksum(path)
+
+
+def editing_warning(path: Path) -> str | None:
+    """What to say of a result that had a checksum until another program saved it."""
+    if has_checksum(path):
+        return None
+    with open_hdf5(path) as file, parsing(path, "result"):
+        if "checksum" not in file.attrs:
+            return None
+    return f"{path} has lost its checksum, so another program may have changed it."
 
 
 def is_foreign_hdf5(path: Path) -> bool:
     """Whether a file is HDF5 that sparsecli did not write. A damaged result is not."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    if _CREATOR in head or len(head) < _EMPTY_HDF5_BYTES:
+    if is_marked_as_result(path) or path.stat().st_size < _EMPTY_HDF5_BYTES:
         return False
     return h5py.is_hdf5(path) and read_provenance(path, "fingerprint") is None
 
@@ -149,6 +178,7 @@ def read_provenance(path: Path, *keys: str) -> list[Any] | None:
     A batch asks this of thousands of files, so it skips h5py's slow `Dataset` objects.
     """
     try:
+        refuse_damaged_result(path)
         with open_unlocked(path) as file:
             entries = []
             for name in ("provenance", *(f"provenance/{key}" for key in keys)):
@@ -182,24 +212,23 @@ class _Text:
 
 def _result_in(file: h5py.File) -> Result:
     stored = list_datasets(file)
-    _check_format(file)
-    provenance = {
-        posixpath.basename(name): _provenance_entry(dataset)
-        for name, dataset in stored.items()
-        if name.startswith("provenance/")
-    }
-    datasets = {
-        name: dataset
-        for name, dataset in stored.items()
-        if not name.startswith(("metrics/", "provenance/")) and not is_bare_axis(dataset)
-    }
-    return Result(
-        command=str(file.attrs["command"]),
-        datasets={name: _Text(data) if _is_text(data) else data for name, data in datasets.items()},
-        axes={name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()},
-        report=Report(**provenance.pop("summary")),
-        provenance=provenance,
-    )
+    with parsing(file.filename, "result"):
+        _check_format(file)
+        command = str(file.attrs["command"])
+        provenance = {
+            posixpath.basename(name): _provenance_entry(dataset)
+            for name, dataset in stored.items()
+            if name.startswith("provenance/")
+        }
+        summary = provenance.pop("summary")
+        datasets = {
+            name: dataset
+            for name, dataset in stored.items()
+            if not name.startswith(("metrics/", "provenance/")) and not is_bare_axis(dataset)
+        }
+        axes = {name: tuple(dimension.label for dimension in data.dims) for name, data in datasets.items()}
+    readable = {name: _Text(data) if _is_text(data) else data for name, data in datasets.items()}
+    return Result(command, readable, axes, Report(**summary), provenance)
 
 
 def _check_format(file: h5py.File) -> None:
@@ -220,7 +249,8 @@ def _is_text(dataset: h5py.Dataset) -> bool:
 
 def _decoded(dataset: h5py.Dataset) -> Any:
     values = read_dataset(dataset)
-    return _as_text(values) if _is_text(dataset) else values
+    with parsing(dataset.file.filename, "result"):
+        return _as_text(values) if _is_text(dataset) else values
 
 
 def _as_text(encoded: Any) -> NDArray[np.str_]:

@@ -1,4 +1,4 @@
-"""From a result file to its exports and its plot."""
+"""From a result file, just written or verified, to its exports and its plot."""
 
 import importlib
 import shutil
@@ -12,7 +12,7 @@ def export(result_file: Path, extension: str, path: Path) -> list[str]:
     if extension == ".h5":
         shutil.copyfile(result_file, path)
         return []
-    with open_result(result_file) as result:
+    with open_result(result_file, verify=False) as result:
         job = importlib.import_module(f"sparsecli.jobs.{result.command}")
         return job.EXPORTERS[extension](result, path) or []
 
@@ -23,7 +23,7 @@ def plot(result_file: Path, extension: str, path: Path) -> None:
     from sparsecli.plots.style import house_style
 
     undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
-    with open_result(result_file) as result, house_style():
+    with open_result(result_file, verify=False) as result, house_style():
         plots = importlib.import_module(f"sparsecli.plots.{result.command}")
         figure = plots.draw(with_printable_labels(result))
         figure.savefig(path, format=extension[1:], metadata=undated.get(extension))

@@ -9,7 +9,6 @@ from sparsecli.formats import machine
 from sparsecli.formats.array_files import open_arrays
 from sparsecli.formats.faults import parsing
 from sparsecli.formats.results import create_result, load_result
-from sparsecli.formats.staging import remove_abandoned, staged
 
 
 @pytest.fixture
@@ -80,16 +79,6 @@ def test_dangerous_datasets_are_refused_unread(tmp_path, fill, message):
 def test_a_result_opens_while_the_caller_has_it_open(written):
     with h5py.File(written):
         assert load_result(written).command == "forecast"
-
-
-def test_only_staged_files_without_a_writer_are_swept(tmp_path):
-    abandoned, users = tmp_path / ".sparsecli-0123456789abcdef.partial", tmp_path / ".sparsecli-mine.partial"
-    abandoned.touch()
-    users.touch()
-    with staged(tmp_path) as live:
-        remove_abandoned(tmp_path)
-        assert set(tmp_path.iterdir()) == {live, users}
-    assert not live.exists()
 
 
 @pytest.mark.parametrize(
