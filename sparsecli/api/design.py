@@ -4,9 +4,9 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsecli.api.arguments import with_zeros
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
 from sparsecli.formats.array_views import with_pairs_joined
@@ -37,7 +37,7 @@ def design(
     )
 
     def opener(name: str, values: ArrayLike) -> ScanOpener:
-        samples = Named(with_pairs_joined(np.asarray(values)), name)
+        samples = Named(with_pairs_joined(with_zeros(values)), name)
         return lambda: contextlib.nullcontext(array_scan(samples, options.axes, "array"))
 
     scans = [

@@ -1,21 +1,29 @@
 """`sparsecli.forecast`."""
 
 import dataclasses
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
+from sparsecli.api.arguments import as_table, is_frame, is_numeric, is_pandas, names, with_nan
+from sparsecli.api.calls import MemoryWriter, solved
 from sparsecli.core.errors import InputError
-from sparsecli.core.result import Report, Result
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Datasets, Report, Result
+from sparsecli.formats.table import Table
+from sparsecli.formats.table_frames import frame_column, label_text
 from sparsecli.gp.arrays import Floats
-from sparsecli.gp.series import Series
-from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
-from sparsecli.jobs.forecast import datasets, solve
+from sparsecli.jobs.context import OrderedMap
+from sparsecli.jobs.forecast.columns import Roles, assign_roles
+from sparsecli.jobs.forecast.job import forecast_panel
+from sparsecli.jobs.forecast.panel import Panel, array_panel
+from sparsecli.jobs.forecast.table_panel import build_panel
 from sparsecli.options.forecast import ForecastOptions
+
+# These make sense for a table alone, so they ask for one.
+_TABLE_KEYWORDS = ("time", "value", "id", "regressor", "frequency", "date_format", "timezone", "aggregate")
 
 
 def forecast(
@@ -25,64 +33,169 @@ def forecast(
     period: float | Sequence[float] | None = None,
     level: float | Sequence[float] = (80, 95),
     kernel: str = "auto",
-    regressor: ArrayLike | None = None,
+    regressor: ArrayLike | str | Sequence[str] | None = None,
+    holidays: str | None = None,
     allow_negative: bool = False,
     backtest: int | None = None,
+    time: str | None = None,
+    value: str | Sequence[str] = (),
+    id: str | Sequence[str] = (),
+    frequency: str | None = None,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    aggregate: str | None = None,
+    absent: str = "gap",
+    na: str | float | Sequence[str | float] = (),
+    categorical: str | Sequence[str] = (),
     seed: int = 0,
+    workers: int = 1,
 ) -> Result:
-    """Forecast evenly spaced values, [step] or [series, step], in which NaN is a gap.
+    """Forecast an array or a pandas object, as `sparsecli forecast` does. The keywords are its flags.
 
-    The forecast starts after the array's last step. `regressor` is [step] or [regressor, step], shared by
-    all series, and runs on over the horizon. The result has the datasets of a result file that do not need
-    times, and always an axis of series: `result["forecast"][0]` is the first series' forecast.
+    - An array is evenly spaced values, [step] or [series, step], in which NaN or a masked value is a gap.
+    - A Series with a date index follows that calendar. As for an array, the forecast follows its last step.
+    - In a DataFrame of numbers with a date index or one column, each column is a series and the index is the
+      calendar. In any other DataFrame of numbers each row is a series, as in an array.
+    - A DataFrame with columns of dates or text is read as the command reads a table.
+
+    `regressor` names columns of a DataFrame. Or it is an array [step] or [regressor, step], shared by all
+    series, that runs on over the horizon. The result holds the datasets of a result file, always with an axis
+    of series: `result["forecast"][0]` is the first series' forecast. Raises `ValueError` for wrong input.
     """
-    keywords = {"horizon": horizon, "period": period, "level": level, "kernel": kernel, "backtest": backtest}
-    options = ForecastOptions.from_values(keywords | {"allow_negative": allow_negative, "seed": seed})
-    rows = _rows(values, "values")
-    regressors = None if regressor is None else _rows(regressor, "regressor")
-    if regressors is not None:
-        future = regressors.shape[1] - rows.shape[1]
-        if future < (horizon or 1) or np.isnan(regressors).any():
-            raise InputError("regressor needs a value for every step of the series and of the horizon.")
-        horizon = horizon or future
-    observed = [np.flatnonzero(~np.isnan(row)) for row in rows]
-    spans = [(int(steps[0]), int(steps[-1]) + 1) if len(steps) else (0, 0) for steps in observed]
-    series = [Series(row, regressors).between(*span) for row, span in zip(rows, spans, strict=True)]
+    by_name = isinstance(regressor, str) or (
+        isinstance(regressor, list | tuple) and all(isinstance(name, str) for name in regressor)
+    )
+    options = ForecastOptions.from_values(
+        {
+            "horizon": horizon,
+            "period": period,
+            "level": level,
+            "kernel": kernel,
+            "regressor": regressor if by_name else None,
+            "holidays": holidays,
+            "allow_negative": allow_negative,
+            "backtest": backtest,
+            "time": time,
+            "value": names(value),
+            "id": names(id),
+            "frequency": frequency,
+            "date_format": date_format,
+            "timezone": timezone,
+            "aggregate": aggregate,
+            "absent": absent,
+            "na": na,
+            "categorical": names(categorical),
+            "seed": seed,
+            "workers": workers,
+        }
+    )
+    regressors = None if regressor is None or by_name else _rows(regressor, "regressor", columns=True)
+    if _is_table(values, options):
+        panel = _table_panel(values, regressors, options)
+    else:
+        panel = _array_panel(values, regressors, options)
 
-    with threadpool_limits(1):
-        settings = solve.choose_settings(series, options, (), horizon)
-        # A series that ends in gaps is forecast through them first.
-        leads = [rows.shape[1] - stop if stop else 0 for _, stop in spans]
-        forecasts: dict[int, Any] = {}
-        for lead in set(leads):
-            members = [index for index, other in enumerate(leads) if other == lead]
-            longer = dataclasses.replace(settings, horizon=settings.horizon + lead)
-            pieces = solve.forecast_in_pieces([series[index] for index in members], longer, map)
-            for index, one in zip(members, itertools.chain.from_iterable(pieces), strict=True):
-                forecasts[index] = dataclasses.replace(
-                    one, median=one.median[lead:], lower=one.lower[lead:], upper=one.upper[lead:]
-                )
-        ordered = [forecasts[index] for index in range(len(series))]
-        scores = (
-            list(solve.backtest(series, [one.periods for one in ordered], options, settings, map))
-            if options.backtest
-            else []
+    def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:
+        writer = MemoryWriter()
+        # A loop over single series reads each one's status, and must not stop at an empty one.
+        report = forecast_panel(
+            panel, options, writer, map_pieces, progress, may_all_fail=not options.regressor
         )
+        return writer.datasets(), report
 
-    found = [
-        *datasets.forecast_datasets(ordered, settings),
-        *datasets.component_datasets(ordered, settings),
-        ("level", np.array(settings.levels), ("level",)),
-        ("frequency", SPECTRUM_FREQUENCIES.copy(), ("frequency",)),
-        *(datasets.backtest_datasets(scores) if scores else ()),
+    return solved(options, solve)
+
+
+def _is_table(values: Any, options: ForecastOptions) -> bool:
+    asked = [key for key in (*_TABLE_KEYWORDS, "na", "categorical") if getattr(options, key)]
+    if not is_pandas(values):
+        if asked:
+            raise InputError(f"{asked[0]}: this needs a pandas DataFrame or Series, and values is an array.")
+        return False
+    if not is_frame(values):
+        return bool(asked) or (_has_date_index(values) and bool(values.notna().any()))
+    return bool(asked) or values.shape[1] == 1 or _has_date_index(values) or not _holds_numbers(values)
+
+
+def _holds_numbers(frame: Any) -> bool:
+    """As numbers, or as text that Python reads as numbers."""
+    if is_numeric(frame):
+        return True
+    try:
+        with_nan(frame).astype(float)
+    except ValueError:
+        return False
+    return True
+
+
+def _has_date_index(values: Any) -> bool:
+    levels = map(values.index.get_level_values, range(values.index.nlevels))
+    return any(
+        level.dtype.kind not in "iuf" and frame_column(level, "", "").kind == "date" for level in levels
+    )
+
+
+def _array_panel(values: Any, regressors: Floats | None, options: ForecastOptions) -> Panel:
+    rows = _rows(values, "values")
+    if regressors is not None:
+        _check_regressors(regressors, rows.shape[1], options)
+    labels = list(map(label_text, values.index if is_frame(values) else range(len(rows))))
+    return array_panel(rows, np.zeros((0, rows.shape[1])) if regressors is None else regressors, labels)
+
+
+def _table_panel(values: Any, regressors: Floats | None, options: ForecastOptions) -> Panel:
+    frame = values if is_frame(values) else values.to_frame("value" if values.name is None else values.name)
+    table = as_table(frame, "The DataFrame" if is_frame(values) else "The Series", options, with_index=True)
+    roles = _roles(table, frame, options)
+    future = np.zeros((0, 0))
+    if regressors is not None:
+        if roles.ids:
+            raise InputError("regressor: a table of several ids needs its regressors as columns, by name.")
+        _check_regressors(regressors, len(frame), options)
+        past, future = np.hsplit(regressors, [len(frame)])
+        columns = as_table(past.T, "regressor", ForecastOptions()).columns
+        roles = dataclasses.replace(roles, regressors=columns)
+    panel = build_panel(roles, options)
+    if regressors is None and is_frame(values):
+        return panel
+    # A track's regressors run to its last row, even where there are none.
+    tracks = [
+        dataclasses.replace(
+            track,
+            lead=track.regressors.shape[1] - len(track.values),
+            regressors=track.regressors if regressors is None else np.hstack([track.regressors, future]),
+        )
+        for track in panel.tracks
     ]
-    report = Report(metrics=dict(datasets.backtest_metrics(scores, settings.levels)) if scores else {})
-    arrays, axes = {name: array for name, array, _ in found}, {name: names for name, _, names in found}
-    return Result("forecast", arrays, axes, report, {"options": options.settings(), "seed": seed})
+    return dataclasses.replace(panel, tracks=tracks)
 
 
-def _rows(array: ArrayLike, name: str) -> Floats:
-    rows: Floats = np.atleast_2d(np.ma.filled(np.ma.asarray(array, dtype=float), np.nan))
-    if rows.ndim != 2 or not rows.size or np.isinf(rows).any():
-        raise InputError(f"{name} must be one or two axes of finite numbers, with NaN at gaps.")
-    return rows
+def _roles(table: Table, frame: Any, options: ForecastOptions) -> Roles:
+    """Columns of numbers under a plain index are all series, in their order, whatever their names."""
+    if options.time or options.value or options.id or frame.index.nlevels > 1 or not _holds_numbers(frame):
+        return assign_roles(table, options)
+    if frame.shape[1] > 1 and not _has_date_index(frame):
+        return assign_roles(table, options)
+    index = frame_column(frame.index, frame.index.name, "index")
+    regressors = [table.column(name, "regressor") for name in options.regressor]
+    series = [column for column in table.columns[table.index_columns :] if column not in regressors]
+    if not series:
+        raise InputError("regressor names every column, so there is none to forecast.")
+    return Roles(table, index if index.kind in ("date", "number") else None, [], series, regressors, [])
+
+
+def _check_regressors(regressors: Floats, steps: int, options: ForecastOptions) -> None:
+    if regressors.shape[1] - steps < (options.horizon or 1) or np.isnan(regressors).any():
+        raise InputError("regressor needs a value for every step of the series and of the horizon.")
+
+
+def _rows(values: Any, name: str, *, columns: bool = False) -> Floats:
+    """With `columns`, a DataFrame that is longer than wide holds one of the rows in each column."""
+    array = with_nan(values)
+    if columns and is_frame(values) and len(array) > array.shape[1]:
+        array = array.T
+    if array.dtype.kind != "c":
+        rows: Floats = np.atleast_2d(array.astype(float))
+        if rows.ndim == 2 and rows.size and not np.isinf(rows).any():
+            return rows
+    raise InputError(f"{name} must be one or two axes of finite numbers, with NaN at gaps.")

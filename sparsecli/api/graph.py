@@ -1,10 +1,13 @@
 """`sparsecli.graph`."""
 
+from collections.abc import Sequence
+
 from numpy.typing import ArrayLike
 
+from sparsecli.api.arguments import as_table, category_names, column_names, names, needs_table, with_nan
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
-from sparsecli.jobs.graph import graph_of
+from sparsecli.jobs.graph import graph_of, table_variables
 from sparsecli.jobs.matrices import array_features
 from sparsecli.options.graph import GraphOptions
 
@@ -15,12 +18,30 @@ def graph(
     method: str = "glasso",
     solver: str | None = None,
     penalty: float | None = None,
+    ignore: str | Sequence[str] = (),
+    na: str | float | Sequence[str | float] = (),
+    categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
     """Find the graph of the columns of `x` [row, variable], with NaN at gaps, as `sparsecli graph` does.
 
-    The keywords are the command's flags. The result holds the datasets of a result file, such as
+    The keywords are the command's flags. A DataFrame with text or dates is read as the command reads a table.
+    The result holds the datasets of a result file, such as
     `result["precision"]` and `result["edges"]`. Raises `ValueError` for wrong input.
     """
-    options = GraphOptions.from_values({"method": method, "solver": solver, "penalty": penalty, "seed": seed})
-    return solved(options, lambda _, progress: graph_of("x", array_features(x, "x"), options, progress))
+    options = GraphOptions.from_values(
+        {
+            "method": method,
+            "solver": solver,
+            "penalty": penalty,
+            "ignore": names(ignore),
+            "na": na,
+            "categorical": names(categorical) + category_names(x),
+            "seed": seed,
+        }
+    )
+    if options.ignore or needs_table(x, options):
+        features = table_variables(as_table(x, "x", options), options)
+    else:
+        features = array_features(with_nan(x), "x", column_names(x))
+    return solved(options, lambda _, progress: graph_of("x", features, options, progress))

@@ -5,11 +5,22 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
+from sparsecli.api.arguments import (
+    as_column,
+    as_table,
+    column_names,
+    in_order_of,
+    names,
+    needs_table,
+    with_nan,
+)
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
+from sparsecli.formats.table import Column, Table
 from sparsecli.jobs.prune.examples import checked
 from sparsecli.jobs.prune.job import prune_examples
+from sparsecli.jobs.prune.tables import table_examples
 from sparsecli.options.prune import PruneOptions
 
 
@@ -27,13 +38,16 @@ def prune(
     budget: str = "parameters",
     epochs: int | None = None,
     adversarial: float | None = None,
+    na: str | float | Sequence[str | float] = (),
+    categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
     """Prune a network on inputs [row, ...] and their targets, as `sparsecli prune` does.
 
     The keywords are the command's flags; `network` is the path of an ONNX file. The result holds the datasets
     of a result file, and `result["onnx"].tobytes()` is the pruned network's file. Raises `ValueError` for
-    wrong input.
+    wrong input, such as NaN or a masked value among numbers. A DataFrame with text or dates is read as the
+    command reads a table.
     """
     options = PruneOptions.from_values(
         {
@@ -45,11 +59,25 @@ def prune(
             "budget": budget,
             "epochs": epochs,
             "adversarial": adversarial,
+            "na": na,
+            "categorical": names(categorical),
             "seed": seed,
         }
     )
     if y is None and network is None:
         raise InputError("give the targets y, or a network to learn from.")
-    return solved(
-        options, lambda _, progress: prune_examples(checked(x, y, x_test, y_test), options, progress)
-    )
+    if needs_table(x, options):
+        test = None if x_test is None else _with_targets(x_test, y_test, "_test", options)
+        examples = table_examples(*_with_targets(x, y, "", options), test)
+    else:
+        if set(column_names(x)) == set(column_names(x_test)):
+            x_test = in_order_of(x, x_test, "The test rows")
+        examples = checked(*(None if part is None else with_nan(part) for part in (x, y, x_test, y_test)))
+    return solved(options, lambda _, progress: prune_examples(examples, options, progress))
+
+
+def _with_targets(
+    x: ArrayLike, y: ArrayLike | None, suffix: str, options: PruneOptions
+) -> tuple[Table, Column | None]:
+    table = as_table(x, f"x{suffix}", options)
+    return table, None if y is None else as_column(y, f"y{suffix}", table, options)

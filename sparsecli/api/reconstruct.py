@@ -1,11 +1,9 @@
 """`sparsecli.reconstruct`."""
 
-from typing import Any
+from numpy.typing import ArrayLike
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from sparsecli.api.calls import solved
+from sparsecli.api.arguments import with_nan, with_zeros
+from sparsecli.api.calls import MemoryWriter, solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report, Result
@@ -43,7 +41,7 @@ def reconstruct(
     The keywords are the command's flags, with arrays in place of files. A single plane needs no other axis;
     three axes need `axes`, such as "coil,readout,phase". With a `trajectory` [shot, sample, 2], k-space is
     [slice, coil, shot, sample]. The result holds the datasets of a result file: `result["reconstruction"]` is
-    [slice, readout, phase]. Raises `ValueError` for wrong input.
+    [slice, readout, phase]. Masked k-space was not measured. Raises `ValueError` for wrong input.
     """
     options = ReconstructOptions.from_values(
         {
@@ -62,14 +60,14 @@ def reconstruct(
     )
     if mask is not None and undersample is not None:
         raise InputError("mask and undersample both choose the samples; give only one of them.")
-    samples = Named(with_pairs_joined(np.asarray(kspace)), "The k-space")
+    samples = Named(with_pairs_joined(with_zeros(kspace)), "The k-space")
     if (positions := _named(trajectory, "The trajectory")) is None:
         scan = array_scan(samples, options.axes, "array")
     else:
         scan = trajectory_scan(samples, positions, options.axes, "array")
     inputs = Inputs.gather(
         scan,
-        mask=_named(mask, "The mask"),
+        mask=None if mask is None else Named(with_zeros(mask), "The mask"),
         maps=_named(maps, "The coil maps"),
         reference=_named(reference, "The reference"),
         undersample=options.undersample,
@@ -77,28 +75,14 @@ def reconstruct(
     )
 
     def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:
-        blocks = _Blocks()
+        writer = MemoryWriter()
         report = reconstruct_scan(
-            inputs, options, blocks, map_pieces=map_pieces, threads=options.workers or 1, progress=progress
+            inputs, options, writer, map_pieces=map_pieces, threads=options.workers or 1, progress=progress
         )
-        return {
-            name: (np.concatenate(parts), blocks.axes[name]) for name, parts in blocks.parts.items()
-        }, report
+        return writer.datasets(), report
 
     return solved(options, solve)
 
 
 def _named(values: ArrayLike | None, name: str) -> Named | None:
-    return None if values is None else Named(np.asarray(values), name)
-
-
-class _Blocks:
-    """A writer that keeps the datasets in memory."""
-
-    def __init__(self) -> None:
-        self.parts: dict[str, list[NDArray[Any]]] = {}
-        self.axes: dict[str, tuple[str, ...]] = {}
-
-    def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
-        self.parts.setdefault(name, []).append(np.asarray(block))
-        self.axes[name] = axes
+    return None if values is None else Named(with_nan(values), name)

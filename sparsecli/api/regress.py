@@ -5,10 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsecli.api.arguments import (
+    as_column,
+    as_table,
+    category_names,
+    column_names,
+    in_order_of,
+    names,
+    needs_table,
+    with_nan,
+)
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
+from sparsecli.jobs.matrices import array_features
 from sparsecli.jobs.regress.job import regress_sample
-from sparsecli.jobs.regress.sample import array_sample
+from sparsecli.jobs.regress.sample import array_sample, table_sample
 from sparsecli.options.regress import RegressOptions
 
 
@@ -24,19 +35,25 @@ def regress(
     task: str | None = None,
     no_intercept: bool = False,
     level: float | Sequence[float] = 95,
+    ignore: str | Sequence[str] = (),
+    na: str | float | Sequence[str | float] = (),
+    categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
     """Regress `y` [row] on `x` [row, feature], with NaN at gaps, as `sparsecli regress` does.
 
     The keywords are the command's flags. `predict` holds new rows of `x`. Each `group` lists its features by
-    number or by name; a pandas table's are its columns, and others are x0, x1, … The result holds the
-    datasets of a result file, such as `result["coefficient"]`. Raises `ValueError` for wrong input.
+    number or by name; a pandas table's are its columns, and others are x0, x1, … With text, categories or
+    dates in a DataFrame, or classes of text in `y`, the columns are read as the command reads a table. The
+    result holds the datasets of a result file, such as `result["coefficient"]`. Raises `ValueError` for wrong
+    input.
     """
+    columns = column_names(x)
 
     def named(feature: int | str) -> str:
         if isinstance(feature, str):
             return feature
-        return str(x.columns[feature]) if hasattr(x, "columns") else f"x{feature}"
+        return columns[feature] if columns else f"x{feature}"
 
     options = RegressOptions.from_values(
         {
@@ -49,8 +66,20 @@ def regress(
             "task": task,
             "no_intercept": no_intercept,
             "level": np.atleast_1d(level).tolist(),
+            "ignore": names(ignore),
+            "na": na,
+            "categorical": names(categorical) + category_names(x),
             "seed": seed,
         }
     )
-    sample = array_sample("the call", x, y, predict, None, options)
+    target = with_nan(y)
+    if options.ignore or needs_table(x, options) or target.dtype.kind in "US":
+        table = as_table(x, "x", options)
+        for_new_rows = options.model_copy(update={"categorical": ()})
+        new = None if predict is None else as_table(predict, "predict", for_new_rows)
+        sample = table_sample(table, as_column(target, "y", table, options), new, options)
+    else:
+        rows = None if predict is None else with_nan(in_order_of(x, predict, "The rows to predict"))
+        features = array_features(with_nan(x), "x in the call", columns)
+        sample = array_sample("the call", features, target, rows, None, options)
     return solved(options, lambda _, progress: regress_sample(sample, options, progress))

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsecli.api.calls import solved, with_nan
+from sparsecli.api.arguments import with_nan, with_zeros
+from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
 from sparsecli.formats.pictures import Picture
@@ -52,7 +52,7 @@ def restore(
     )
     inputs = Inputs(
         [_named("The image", image), *(_named(f"Frame {n}", other) for n, other in enumerate(frame, 1))],
-        None if mask is None else np.asarray(mask),
+        None if mask is None else with_zeros(mask),
         None if blur is None or isinstance(blur, str) else _named("The blur", blur),
         None if reference is None else _named("The reference", reference),
     )

@@ -1,6 +1,7 @@
 """`sparsecli.run`."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -31,4 +32,8 @@ def run(
         return [outcome.record() for outcome in preview(tasks, force=force)]
     settings = RunSettings(workers=workers, resume=True, force=force, timeout=timeout, scheduler=scheduler)
     outcomes = dict(execute(tasks, settings, lambda position, done, total: None))
-    return [outcomes[position].record() for position in range(len(tasks))]
+    ordered = [outcomes[position] for position in range(len(tasks))]
+    for outcome in ordered:
+        for message in outcome.report.warnings:
+            warnings.warn(f"{outcome.input}: {message}", UserWarning, stacklevel=2)
+    return [outcome.record() for outcome in ordered]

@@ -55,6 +55,11 @@ class Result(Mapping[str, Any]):
         """The scalars that describe the run."""
         return self.report.metrics
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the command warned of."""
+        return self.report.warnings
+
     def __getitem__(self, name: str) -> Any:
         return self.datasets[name]
 

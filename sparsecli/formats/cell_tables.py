@@ -18,6 +18,8 @@ from sparsecli.formats.tensors import Mode, TensorFile
 _MOST_PLAIN_INDICES = 6
 # Rows that all differ, and take this share of a grid, are no accident: the grid is the tensor.
 _FULL_GRID = 0.25
+# Nor are they where chance would have made this many pairs of rows agree.
+_MIN_EXPECTED_CLASHES = 5
 _ROW, _COLUMN = "row", "column"
 
 
@@ -36,11 +38,11 @@ def table_tensor(
         values = [c for c in free if c not in indices and c.kind in ("number", "blank")]
         if not any(column.kind == "number" for column in values):
             raise InputError(
-                f"{table.path} has no column of values. Name one with --value, "
+                f"{table.name} has no column of values. Name one with --value, "
                 "or count the rows of each cell with --aggregate count."
             )
     if len(indices) + (len(values) > 1) < 2 and (indices or len(values) < 2):
-        raise InputError(f"{table.path} gives only one mode. Name two or more columns with --index.")
+        raise InputError(f"{table.name} gives only one mode. Name two or more columns with --index.")
 
     rows = len(table.lines)
     axes = [_mode(table, column) for column in indices] or [(Mode(_ROW, rows), np.arange(rows))]
@@ -59,7 +61,9 @@ def table_tensor(
         notes.append(f"columns left out: {listing(unused)}")
     name = "count" if counting else values[0].name if len(values) == 1 else "value"
     lines = np.tile(table.lines, max(len(values), 1))
-    return TensorFile(str(table.path), "table", modes, numbers, positions, lines, name, notes=notes)
+    return TensorFile(
+        table.name, "table", modes, numbers, positions, lines, name, notes=notes, warnings=table.warnings
+    )
 
 
 def table_cells(table: Table, modes: list[Mode]) -> NDArray[np.int32]:
@@ -89,6 +93,8 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
     """The columns of text and dates, and those of numbers that index a long table or label a wide one."""
     chosen = [column for column in free if column.kind in ("text", "date")]
     numeric = [column for column in free if column.kind == "number"]
+    if needs_value and numeric and _are_named_alike(numeric):
+        numeric = []
     candidates = numeric[:-1] if needs_value else numeric
     if (
         needs_value
@@ -105,17 +111,48 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
         # A wide table. A first column of fractions holds values, not labels.
         chosen = chosen or [column for column in first if column in whole]
     elif len(whole) == len(candidates) <= _MOST_PLAIN_INDICES:
-        chosen += whole
+        if not needs_value or len(chosen + whole) < 2 or any(map(_repeats_labels, chosen + whole)):
+            chosen += whole
     else:
-        while leading and not _tell_rows_apart(chosen):
-            chosen.append(leading.pop(0))
+        taken: list[Column] = []
+        while leading and not _tell_rows_apart(chosen + taken):
+            taken.append(leading.pop(0))
+        # Any few columns of a matrix tell its rows apart, so indices need to show more than that.
+        values = [column for column in numeric if column not in taken]
+        differ_from_values = set(taken) <= set(whole) and not any(map(_is_whole, values[:1]))
+        if (
+            not needs_value
+            or (taken and _are_no_accident(chosen + taken))
+            or (differ_from_values and all(map(_repeats_labels, taken)))
+        ):
+            chosen += taken
     indices = [column for column in free if column in chosen]
-    fewest = 2 if sum(column not in chosen for column in numeric) < 2 else 1
+    fewest = 2 if sum(column.kind == "number" and column not in chosen for column in free) < 2 else 1
     for column in indices[::-1]:
         others = [other for other in indices if other is not column]
         if column.kind == "text" and len(others) >= fewest and _fill_a_grid(others):
             indices = others  # It was a remark, or follows from the others.
     return indices
+
+
+def _are_named_alike(columns: list[Column]) -> bool:
+    """Whether the names differ only in a number, as s1, s2, s3 do. Such columns have one role."""
+    stems = {re.sub(r"\d+", "", column.name) for column in columns}
+    return len(columns) > _MOST_PLAIN_INDICES and len(stems) == 1 and all(column.named for column in columns)
+
+
+def _is_whole(column: Column) -> bool:
+    return all(cell.isdecimal() or cell in MISSING for cell in column.distinct)
+
+
+def _repeats_labels(column: Column) -> bool:
+    return 2 * len(column.distinct) <= len(column.cells)
+
+
+def _are_no_accident(columns: list[Column]) -> bool:
+    rows, size = len(columns[0].cells), math.prod(len(column.distinct) for column in columns)
+    clashes = rows * (rows - 1) / (2 * size)
+    return _fill_a_grid(columns) or (clashes >= _MIN_EXPECTED_CLASHES and _tell_rows_apart(columns))
 
 
 def _fill_a_grid(columns: list[Column]) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import counted
@@ -29,7 +30,7 @@ def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArr
 
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
+        writer.writerow(cells(np.array(header)))
         for columns in blocks:
             writer.writerows(zip(*map(cells, columns), strict=True))
     if not guarded:

@@ -38,6 +38,7 @@ _SPELLINGS = {
     **dict.fromkeys(("%Y %m", "%m %Y", "%Y m %m", "%G w %V %u", "%G w %V", "w %V %G"), ""),
     **dict.fromkeys(("%Y q %m", "q %m %Y", "%m q %Y", "q %m %y"), ""),
 }
+_SHAPES = {pattern: re.sub("%.", "%", pattern.replace("%b", "b")) for pattern in _SPELLINGS}
 _COMPACT_SPELLINGS = {
     8: ("%Y%m%d",),
     6: ("%Y%m", "%G%V"),
@@ -77,6 +78,24 @@ def looks_like_date(text: str) -> bool:
     return len(text) < 60 and any(_fits(parse, text) for _, parse in _parsers(text))
 
 
+def time_span(text: str) -> str | None:
+    """What a cell names: years, quarters, months, weeks or days, with or without a time; None if no date."""
+    if is_year(text):
+        return "years"
+    if not looks_like_date(text):
+        return None
+    words = _words(_CLOCK.sub("", text)).split()
+    if "q" in words or "w" in words:
+        return "quarters" if "q" in words else "weeks" if len(words) == 3 else "days"
+    numbers = [word for word in words if word != "m"]
+    return "months" if len(numbers) == 2 or (text.isdigit() and len(text) == 6) else "days"
+
+
+def is_year(text: str) -> bool:
+    """Whether a name or a cell is a year from 1800 to 2099."""
+    return bool(re.fullmatch(r"(18|19|20)\d\d", text))
+
+
 def read_dates(texts: list[str], date_format: str | None = None) -> list[Times]:
     """Every different reading that fits all the texts."""
     if date_format is None:
@@ -111,11 +130,13 @@ def _parsers(example: str) -> Iterator[tuple[str, Callable[[str], datetime]]]:
         return
     date = _CLOCK.sub("", example)
     shape = re.sub(r"\d+", "%", _MONTH_NAME.sub("b", _words(date)))
+    if shape not in _SHAPES.values():
+        return
     dotted = re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", date)
     for pattern, spelling in _SPELLINGS.items():
         # Nobody writes the month first with dots, and a short year comes first only with dashes.
         unusual = (dotted and pattern.startswith("%m")) or (pattern.startswith("%y") and "-" not in date)
-        if re.sub("%.", "%", pattern.replace("%b", "b")) == shape and not unusual:
+        if _SHAPES[pattern] == shape and not unusual:
             yield (
                 spelling and spelling.replace("/", "." if dotted else "-" if "-" in date else "/"),
                 _parser(pattern),

@@ -32,6 +32,9 @@ MISSING = frozenset(
     )
     for spelling in (word, word.upper(), word.title(), word.replace("nan", "NaN"))
 )
+"""What marks a missing number or date. In a column of text these are categories."""
+NO_ANSWER = frozenset(word for word in MISSING if word.lower() != "none")
+"""Beside yes and no, 'none' is a third answer."""
 
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[¢-¥₠-₿%]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)"

@@ -48,6 +48,7 @@ class TensorFile:
     notes: list[str] = field(default_factory=list)
     colour_channels: int | None = None
     """As in `Picture`."""
+    warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.modes) <= MOST_MODES:

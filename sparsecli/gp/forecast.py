@@ -68,6 +68,7 @@ def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
 def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
     if not len(series.values):
         return _failed(series, settings, "it has no value")
+    settings = dataclasses.replace(settings, horizon=series.lead + settings.horizon)
     window, unit = _normalised(_window(series, settings))
     if needs_fallback(window.values):
         forecast = fallback_forecast(window.values, settings)
@@ -80,9 +81,9 @@ def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
     start = len(series.values) - len(window.values)
     return dataclasses.replace(
         forecast,
-        median=np.maximum(forecast.median * unit, floor),
-        lower=np.maximum(forecast.lower * unit, floor),
-        upper=np.maximum(forecast.upper * unit, floor),
+        median=np.maximum(forecast.median[series.lead :] * unit, floor),
+        lower=np.maximum(forecast.lower[series.lead :] * unit, floor),
+        upper=np.maximum(forecast.upper[series.lead :] * unit, floor),
         first_modelled=start,
         components=Components(*(part * unit for part in forecast.components)),
         outliers=forecast.outliers + start,

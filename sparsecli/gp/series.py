@@ -15,11 +15,13 @@ class Series:
     """Values on a regular grid, with NaN at gaps. The first and the last value are not gaps.
 
     `regressors` and `holidays` have one row per effect, over the values' steps and then the horizon's.
+    The horizon starts after `lead` further steps, which the regressors and holidays cover too.
     """
 
     values: Floats
     regressors: Floats | None = None
     holidays: Floats | None = None
+    lead: int = 0
 
     def between(self, start: int, stop: int) -> "Series":
         """The values of these steps, with their regressors and all later ones."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from numpy.typing import ArrayLike
+
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Result
 from sparsecli.formats.results import ResultWriter
@@ -21,6 +23,16 @@ class OrderedMap(Protocol):
 
     def __call__(self, function: Callable[[Piece], Answer], pieces: Iterable[Piece], /) -> Iterator[Answer]:
         """Draw pieces only as workers need them, and yield the answers in the pieces' order."""
+
+
+class Writer(Protocol):
+    """Where the datasets go: a result file, or memory."""
+
+    def put(self, name: str, values: ArrayLike, axes: tuple[str, ...]) -> None:
+        """Write a whole dataset."""
+
+    def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
+        """Extend a dataset along its first axis."""
 
 
 @dataclass(frozen=True)

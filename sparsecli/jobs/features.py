@@ -8,9 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sparsecli.core.errors import InputError, listing
-from sparsecli.formats.numbers import MISSING
-from sparsecli.formats.table import Column, Table, read_table
+from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.formats.column_kinds import cell_kind, has_mostly_numeric_values
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.numbers import MISSING, NO_ANSWER
+from sparsecli.formats.table import Column, Table
+from sparsecli.formats.table_reading import read_table
 from sparsecli.linear.operators import Array
 from sparsecli.options.table import TableOptions
 
@@ -19,7 +22,8 @@ FEW_VALUES = 5
 _WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9]\s?((?:[^\W\d]|°)[\w/°]{0,7})")
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|index|row|no|nr|number)|unnamed: \d+", re.IGNORECASE)
 _CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z]I[Dd]")
-_ANSWERS = {"yes", "no", "true", "false"}
+# Copies of the matrix of features that a fit holds at once.
+MATRIX_COPIES = 6
 
 
 @dataclass(frozen=True)
@@ -86,16 +90,23 @@ class Features:
 
 
 def table_of(path: Path, options: TableOptions, *, is_input: bool = True) -> Table:
-    """Read a table as the options say. `--sheet` is for the input alone."""
-    sheet = options.sheet if is_input else None
-    return read_table(path, encoding=options.encoding, decimal=options.decimal, sheet=sheet)
+    """Read a table as the options say. A sheet, a line or a column that they name is the input's."""
+    return read_table(
+        path,
+        encoding=options.encoding,
+        separator=options.separator,
+        decimal=options.decimal,
+        na=options.na,
+        sheet=options.sheet if is_input else None,
+        header=options.header if is_input or options.header == "none" else None,
+        categorical=options.categorical if is_input else (),
+    )
 
 
-def table_features(
-    table: Table, without: list[Column], *, most_categories: int = MOST_CATEGORIES
-) -> Features:
-    """Identifiers, dates and free text are left out."""
-    sources, blocks, warnings = [], [], []
+def table_features(table: Table, without: list[Column], *, max_categories: int | None = None) -> Features:
+    """Identifiers, dates and free text are left out. `max_categories` binds even `--categorical` columns."""
+    used: dict[Source, Column] = {}
+    warnings = []
     left_out: dict[str, list[Column]] = {}
     seen: dict[str, int] = {}
     for column in table.columns:
@@ -111,14 +122,18 @@ def table_features(
             warnings.append(
                 f"'{column.name}' mixes the units {listing(units)}, so it counts as text. Use one unit."
             )
-        if reason := _reason_to_leave_out(column, source, most_categories):
+        elif source.categories and not column.is_categorical:
+            warnings += _numbers_read_as_text(column)
+        if reason := _reason_to_leave_out(column, source, max_categories):
             left_out.setdefault(reason, []).append(column)
             continue
-        sources.append(source)
-        blocks.append(source.encode(table, column))
-        warnings += spelling_twins(column) if source.categories else []
-    if not sources:
-        raise InputError(f"{table.path} has no column of numbers or categories to learn from.")
+        used[source] = column
+        warnings += category_warnings(column) if source.categories else []
+    if not (sources := list(used)):
+        raise InputError(f"{table.name} has no column of numbers or categories to learn from.")
+    count = sum(len(source.indicated) or 1 for source in sources)
+    require_memory(8.0 * MATRIX_COPIES * count * len(table.lines), f"The {count:,} features of {table.name}")
+    values = np.hstack([source.encode(table, column) for source, column in used.items()])
     notes = [
         f"left out as {reason}: {listing(c.name for c in columns)}" for reason, columns in left_out.items()
     ]
@@ -127,44 +142,74 @@ def table_features(
     if measured := [f"{source.column} ({source.unit})" for source in sources if source.unit]:
         notes.append(f"numbers with a unit: {listing(measured)}")
     label = next(iter(left_out.get("identifiers") or left_out.get("dates") or []), None)
-    return Features(sources, np.hstack(blocks), label, notes, warnings)
+    return Features(sources, values, label, notes, warnings)
 
 
-def spelling_twins(column: Column) -> list[str]:
-    """A warning if two categories look like spellings of one."""
+def category_warnings(column: Column) -> list[str]:
+    """Of categories that look like spellings of one, or like marks of a missing value."""
+    warnings = []
+    if not column.is_categorical and (marks := sorted(NO_ANSWER.intersection(column.distinct) - {""})):
+        warnings.append(
+            f"'{marks[0]}' in '{column.name}' counts as a category. If it marks a missing value, add --na."
+        )
     seen: dict[str, str] = {}
-    for category in sorted(column.distinct):
+    for category in sorted(filter(None, column.distinct)):
         plain = unicodedata.normalize("NFKC", category).casefold().rstrip(".")
         if (first := seen.setdefault(plain, category)) != category:
-            return [f"'{first}' and '{category}' in '{column.name}' count as different. Are they the same?"]
-    return []
+            twins = f"'{first}' and '{category}' in '{column.name}' count as different. Are they the same?"
+            return [*warnings, twins]
+    return warnings
 
 
-def is_yes_or_no(column: Column) -> bool:
-    """Whether `Table.numbers` reads its words as 1 and 0."""
-    return column.kind == "text" and {cell.lower() for cell in set(column.distinct) - MISSING} <= _ANSWERS
+def encode_like(features: Features, table: Table) -> tuple[Array, list[str], list[str]]:
+    """The same features from another table, the columns that it lacks (which are NaN), and any warnings."""
+    blocks, absent, warnings = [], [], list(table.warnings)
+    for source in features.sources:
+        if (column := source.find(table)) is None:
+            absent.append(source.column)
+            blocks.append(np.full((len(table.lines), len(source.names)), np.nan))
+            continue
+        blocks.append(source.encode(table, column))
+        if source.categories and (unseen := sorted(set(column.distinct) - {"", *source.categories})):
+            warnings.append(
+                f"{table.name} has {counted(len(unseen), 'new category', 'new categories')} "
+                f"of {source.column}, taken as the average one: {listing(unseen)}."
+            )
+    return np.hstack(blocks), absent, warnings
+
+
+def _numbers_read_as_text(column: Column) -> list[str]:
+    if not has_mostly_numeric_values(column.distinct):
+        return []
+    words = [f"'{cell:.40}'" for cell in column.distinct if cell_kind(cell) == "text"]
+    if not words or len(column.distinct) - len(words) <= FEW_VALUES:
+        return []
+    return [f"'{column.name}' counts as text because of {listing(words, 3)}. If that is missing, add --na."]
 
 
 def _units(column: Column) -> list[str]:
     """The units of a column in which every cell is a number with one. A few such values are labels."""
-    values = set(column.distinct) - MISSING if column.kind == "text" else set()
+    values = set(column.distinct) - MISSING if column.kind == "text" and not column.is_categorical else set()
     matches = list(filter(None, map(_WITH_UNIT.fullmatch, values)))
     return sorted({match[1] for match in matches}) if len(matches) == len(values) > FEW_VALUES else []
 
 
 def _categories(column: Column) -> tuple[str, ...]:
-    if column.kind != "text" or is_yes_or_no(column):
+    if column.kind != "text" or column.is_yes_or_no:
         return ()
     return tuple(sorted(filter(None, column.distinct)))
 
 
-def _reason_to_leave_out(column: Column, source: Source, most_categories: int) -> str | None:
+def _reason_to_leave_out(column: Column, source: Source, max_categories: int | None) -> str | None:
     if column.kind in ("blank", "date"):
         return "blank" if column.kind == "blank" else "dates"
     if source.categories:
+        if column.is_categorical and max_categories is None:
+            return None
         if len(source.categories) > max(len(column.cells) // 2, 2):
             return "identifiers"
-        return f"text of over {most_categories} values" if len(source.categories) > most_categories else None
+        limit = max_categories or MOST_CATEGORIES
+        return f"text of over {limit} values" if len(source.categories) > limit else None
     if (
         not column.named
         or _IDENTIFIER.fullmatch(column.name)

@@ -1,5 +1,6 @@
 """`sparsecli graph`: a table becomes a precision matrix and its edges."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report, Result, Scalar
 from sparsecli.formats.array_files import is_array_file, open_arrays
 from sparsecli.formats.csv_export import write_csv
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.table import Table
 from sparsecli.jobs.context import Exporter, JobContext
 from sparsecli.jobs.features import Features, table_features, table_of
 from sparsecli.jobs.matrices import LEAST_ROWS, array_features, scaling_notes, stored_matrix
@@ -32,15 +35,27 @@ def run(source: Path, options: GraphOptions, context: JobContext) -> Report:
             raise InputError(f"--ignore names a column of a table, and {source} holds arrays.")
         with open_arrays(source) as file:
             features = array_features(*stored_matrix(file, "x", "X"))
+            features.notes.extend(file.notes)
     else:
-        table = table_of(source, options)
-        features = table_features(
-            table, [table.column(n, "--ignore") for n in options.ignore], most_categories=2
-        )
-        features.notes[:0] = table.notes
+        features = table_variables(table_of(source, options), options)
     datasets, report = graph_of(str(source), features, options, context.progress)
     context.writer.put_all(datasets)
     return report
+
+
+def table_variables(table: Table, options: GraphOptions) -> Features:
+    """The columns of numbers, and those of two categories."""
+    ignored = [table.column(name, "--ignore") for name in options.ignore]
+    varying = (c for c in table.columns if len(c.distinct) > 1 and c not in ignored and c.kind == "number")
+    # One more may be the rows' numbers.
+    if next(itertools.islice(varying, MOST_VARIABLES + 1, None), None):
+        raise InputError(
+            f"{table.name} has {len(table.columns):,} columns. A graph needs 2 to {MOST_VARIABLES:,} columns."
+        )
+    features = table_features(table, ignored, max_categories=2)
+    features.notes[:0] = table.notes
+    features.warnings[:0] = table.warnings
+    return features
 
 
 def graph_of(
@@ -60,6 +75,7 @@ def graph_of(
             f"{name} has {counted(rows, 'row')} and {counted(x.shape[1], 'column')} of numbers that vary. "
             f"A graph needs {LEAST_ROWS} rows or more, and 2 to {MOST_VARIABLES:,} columns."
         )
+    require_memory(16.0 * len(names) ** 2, f"The precision matrix of the {len(names):,} columns of {name}")
     scales = scaling.scales
     if gaps[:, scaling.used].any():
         x, again = standardised(drawn_into_gaps(x, gaps[:, scaling.used], options.seed))

@@ -1,5 +1,6 @@
 """A matrix of features from a table or an array, and what standardising it had to leave out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,17 @@ import numpy as np
 from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.formats.array_files import ArrayFile
 from sparsecli.formats.machine import require_memory
-from sparsecli.jobs.features import Features, Source
+from sparsecli.jobs.features import MATRIX_COPIES, Features, Source
 from sparsecli.linear.operators import Array
 from sparsecli.regression.standardise import Scaling
 
 LEAST_ROWS = 10
-# Copies of the matrix that a fit holds at once.
-_COPIES = 6
 
 
 def stored_matrix(file: ArrayFile, *names: str) -> tuple[Array, str]:
     """The array of one of these names, and how messages name it."""
     name = file.find(*names)
-    require_memory(8 * _COPIES * np.prod(file.arrays[name].shape or 0, dtype=float), file.label(name))
+    require_memory(8 * MATRIX_COPIES * np.prod(file.arrays[name].shape or 0, dtype=float), file.label(name))
     return file.numbers(name), file.label(name)
 
 
@@ -39,10 +38,10 @@ def checked_numbers(values: Any, name: str, dimensions: int) -> Array:
     return array
 
 
-def array_features(values: Any, name: str) -> Features:
-    """A pandas table lends its column names. Other features are x0, x1, …"""
+def array_features(values: Any, name: str, columns: Sequence[str] = ()) -> Features:
+    """Without the names of its `columns`, the features are x0, x1, …"""
     x = checked_numbers(values, name, 2)
-    names = map(str, values.columns) if hasattr(values, "columns") else (f"x{n}" for n in range(x.shape[1]))
+    names = columns or [f"x{n}" for n in range(x.shape[1])]
     return Features(list(map(Source, names)), x)
 
 

@@ -22,7 +22,8 @@ def show_picture(
     levels = np.atleast_3d(np.clip((pixels - black) / (white - black), 0, 1))
     shown = np.nan_to_num(levels if levels.shape[2] == 3 else levels.mean(axis=2))
     panel.imshow(shown, cmap="gray", vmin=0, vmax=1)
-    panel.set_title(title)
+    channels = levels.shape[2]
+    panel.set_title(title if channels in (1, 3) else f"{title}\nthe mean of {channels} channels")
     panel.set_axis_off()
 
 

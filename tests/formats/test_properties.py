@@ -30,7 +30,7 @@ from sparsecli.formats.onnx_file import load_model
 from sparsecli.formats.onnx_read import read_network
 from sparsecli.formats.pictures import read_picture
 from sparsecli.formats.results import create_result, load_result
-from sparsecli.formats.table import read_table
+from sparsecli.formats.table_reading import read_table
 from sparsecli.jobs.scans.survey import survey
 from tests.raw_scans import header, readouts, write_ismrmrd
 

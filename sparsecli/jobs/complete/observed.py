@@ -29,7 +29,7 @@ def observe(tensor: TensorFile, mask: Array | None, options: CompleteOptions) ->
     """Apply `--missing`, the mask, `--aggregate` and `--absent`."""
     values = tensor.values.astype(complex if tensor.values.dtype.kind == "c" else float, order="C")
     notes: list[str] = []
-    warnings = []
+    warnings = list(tensor.warnings)
     if options.missing is not None:
         with np.errstate(over="ignore"):
             marked = tensor.values == options.missing

@@ -61,6 +61,8 @@ def summarise(
         "value_name": tensor.value_name,
         "pixel_type": pixel_type_of(tensor.values),
     }
+    if tensor.colour_channels and tensor.shape[2:] not in ((), (tensor.colour_channels,)):
+        metrics["colour_channels"] = tensor.colour_channels
     learned = _learned(settings, completion, factors, noise)
     if scores:
         learned.append(

@@ -6,12 +6,11 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError, listing
-from sparsecli.formats.dates import looks_like_date
-from sparsecli.formats.table import Column, Table
-from sparsecli.formats.table_layout import cell_kind
+from sparsecli.formats.column_kinds import cell_kind
+from sparsecli.formats.dates import is_year, looks_like_date
+from sparsecli.formats.table import Column, Table, group_codes
 from sparsecli.jobs.forecast.names import is_named_as_id
 from sparsecli.jobs.forecast.time_column import find_time_column
 from sparsecli.options.forecast import ForecastOptions
@@ -44,8 +43,10 @@ def assign_roles(table: Table, options: ForecastOptions) -> Roles:
         )
 
     free = _without(table.columns, taken)
+    # With --aggregate, rows are meant to share a time.
+    labels = None if options.aggregate else ids or [column for column in free if _is_label(column)]
     time, time_parts = find_time_column(
-        given_time, free, needs_value=not values, has_format=bool(options.date_format)
+        given_time, free, labels, needs_value=not values, has_format=bool(options.date_format)
     )
     free = _without(free, time_parts)
     if not options.id:
@@ -56,21 +57,9 @@ def assign_roles(table: Table, options: ForecastOptions) -> Roles:
     return Roles(table, time, ids, values, regressors, _without(free, values))
 
 
-def group_codes(columns: list[Column], rows: int) -> NDArray[np.intp]:
-    """A number for each row, the same for rows that agree in all these columns."""
-    codes = np.zeros(rows, dtype=np.intp)
-    for column in columns:
-        codes = _refined(codes, column)
-    return codes
-
-
 def _without(columns: list[Column], taken: list[Column]) -> list[Column]:
     excluded = set(taken)  # A wide table has thousands of columns.
     return [column for column in columns if column not in excluded]
-
-
-def _refined(codes: NDArray[np.intp], column: Column) -> NDArray[np.intp]:
-    return np.unique(codes * len(column.distinct) + column.codes, return_inverse=True)[1]
 
 
 def _is_label(column: Column) -> bool:
@@ -126,7 +115,7 @@ def _value_columns(table: Table, free: list[Column]) -> list[Column]:
     if not values:
         described = (f"'{column.name}' ({column.kind})" for column in table.columns)
         raise InputError(
-            f"{table.path} has no column of numbers to forecast. Its columns are {listing(described)}."
+            f"{table.name} has no column of numbers to forecast. Its columns are {listing(described)}."
         )
     # Beside other series, one without any value is reported as failed, and not overlooked.
     empty = [column for column in free if column.kind == "blank" and column.named and len(values) > 1]
@@ -155,17 +144,19 @@ def _is_bookkeeping(column: Column, *, has_header: bool) -> bool:
 
 def _with_times_down(table: Table) -> Table:
     """A table with a row per series and a column per time, made long."""
-    timed = [c for c in table.columns if looks_like_date(c.name) or re.fullmatch(r"(18|19|20)\d\d", c.name)]
+    timed = [c for c in table.columns if looks_like_date(c.name) or is_year(c.name)]
     labels = _without(table.columns, timed)
     if len(timed) < max(3, len(labels)) or any(column.kind == "date" for column in labels):
         return table
     rows = len(table.lines)
-    columns = [
-        Column(label.name, label.cells * len(timed))
-        for label in labels
-        if label.kind == "text" or _is_label(label)
-    ]
+    kept = [label for label in labels if label.kind == "text" or _is_label(label)]
+    columns = [dataclasses.replace(label, cells=label.cells * len(timed)) for label in kept]
     columns.append(Column("time", [column.name for column in timed for _ in range(rows)]))
     columns.append(Column("value", list(itertools.chain.from_iterable(column.cells for column in timed))))
     notes = [*table.notes, f"times run along the header, from '{timed[0].name}' to '{timed[-1].name}'"]
-    return dataclasses.replace(table, columns=columns, lines=np.tile(table.lines, len(timed)), notes=notes)
+    if dropped := _without(labels, kept):
+        notes.append(
+            f"Skipped the columns that are neither a time nor an id: {listing(c.name for c in dropped)}."
+        )
+    lines = np.tile(table.lines, len(timed))
+    return dataclasses.replace(table, columns=columns, lines=lines, notes=notes, index_columns=0)

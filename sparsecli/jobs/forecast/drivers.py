@@ -1,6 +1,7 @@
 """What explains a series from outside: regressor columns, and public holidays."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError, counted, import_extra
 from sparsecli.formats.calendars import DAY, Moments
@@ -15,16 +16,23 @@ class UnknownFutureError(InputError):
 
 
 def known_future(track: Track) -> int:
-    """For how many steps after its last value all of a track's regressors are given."""
-    given = ~np.isnan(track.regressors[:, len(track.values) :]).any(axis=0)
+    """For how many steps of its forecast all of a track's regressors are given."""
+    given = ~np.isnan(track.regressors[:, len(track.values) + track.lead :]).any(axis=0)
     return int(np.append(given, False).argmin())
+
+
+def unexplained(track: Track) -> NDArray[np.bool_]:
+    """The steps where a regressor is blank, which count as gaps. A series' two ends must stay."""
+    blank = np.asarray(np.isnan(track.regressors[:, : len(track.values)]).any(axis=0))
+    blank[:1] = blank[-1:] = False
+    return blank
 
 
 def model_input(panel: Panel, track: Track, horizon: int, holidays: "Holidays | None") -> Series:
     """The track with its regressors and holidays, over its history and the horizon."""
-    size = len(track.values)
-    if not size:
+    if not len(track.values):
         return Series(track.values)
+    size = len(track.values) + track.lead
     values, regressors = track.values, None
     if len(track.regressors):
         if (known := known_future(track)) < horizon:
@@ -41,12 +49,13 @@ def model_input(panel: Panel, track: Track, horizon: int, holidays: "Holidays | 
                 for row, known in zip(track.regressors, given, strict=True)
             ]
         )
-        # A value whose regressor is blank cannot be explained, so it counts as a gap; the two ends must stay.
-        values = values.copy()
-        values[1:-1][~given[:, 1 : size - 1].all(axis=0)] = np.nan
+        values = np.where(unexplained(track), np.nan, values)
     edges = None if holidays is None else panel.timeline.clock(panel.moments(track, 0, size + horizon + 1))
     return Series(
-        values, regressors, None if holidays is None or edges is None else holidays.indicators(edges)
+        values,
+        regressors,
+        None if holidays is None or edges is None else holidays.indicators(edges),
+        track.lead,
     )
 
 

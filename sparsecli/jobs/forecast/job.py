@@ -7,18 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from sparsecli.core.errors import InputError
+from sparsecli.core.progress import Progress
 from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
 from sparsecli.gp.series import Forecast, Series, Settings
 from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
-from sparsecli.jobs.context import JobContext
+from sparsecli.jobs.context import JobContext, OrderedMap, Writer
 from sparsecli.jobs.features import table_of
 from sparsecli.jobs.forecast import datasets
 from sparsecli.jobs.forecast.columns import assign_roles
 from sparsecli.jobs.forecast.drivers import Holidays, UnknownFutureError, known_future, model_input
-from sparsecli.jobs.forecast.panel import Panel, Track, build_panel
+from sparsecli.jobs.forecast.panel import Panel, Track
 from sparsecli.jobs.forecast.solve import backtest, choose_settings, forecast_in_pieces
 from sparsecli.jobs.forecast.summary import Findings, build_report
+from sparsecli.jobs.forecast.table_panel import build_panel
 from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
 
 _LAST_MOMENT = np.datetime64("9999-12-31", "us").astype(np.int64)
@@ -26,15 +28,27 @@ _LAST_MOMENT = np.datetime64("9999-12-31", "us").astype(np.int64)
 
 def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
     """Forecast every series of one table."""
-    table = table_of(source, options)
-    panel = build_panel(assign_roles(table, options), options)
-    tracks, writer = panel.tracks, context.writer
+    panel = build_panel(assign_roles(table_of(source, options), options), options)
+    return forecast_panel(panel, options, context.writer, context.map, context.progress)
+
+
+def forecast_panel(
+    panel: Panel,
+    options: ForecastOptions,
+    writer: Writer,
+    map_pieces: OrderedMap,
+    progress: Progress,
+    *,
+    may_all_fail: bool = False,
+) -> Report:
+    """Forecast every series and write the datasets. Unless `may_all_fail`, one series at least must work."""
+    tracks = panel.tracks
     settings = _settings(panel, options)
     inputs = _Inputs(panel, options, settings)
     total = len(tracks) * (1 + (options.backtest or 0))
 
     findings = Findings()
-    for forecasts in forecast_in_pieces(inputs, settings, context.map):
+    for forecasts in forecast_in_pieces(inputs, settings, map_pieces):
         done = len(findings.periods)
         piece = tracks[done : done + len(forecasts)]
         forecasts = [
@@ -44,8 +58,8 @@ def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
             writer.append(*dataset)
         for track, forecast in zip(piece, forecasts, strict=True):
             findings.add(track, forecast)
-        context.progress(len(findings.periods), total)
-    if len(failed := findings.statuses["failed"]) == len(tracks):
+        progress(len(findings.periods), total)
+    if len(failed := findings.statuses["failed"]) == len(tracks) and not may_all_fail:
         raise InputError(f"no series could be forecast: {failed[0]}.")
     for dataset in _table_datasets(panel, settings, findings):
         writer.put(*dataset)
@@ -53,9 +67,9 @@ def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
     metrics = {}
     if options.backtest:
         scores = []
-        for entry in backtest(inputs, findings.periods, options, settings, context.map):
+        for entry in backtest(inputs, findings.periods, options, settings, map_pieces):
             scores.append(entry)
-            context.progress(len(tracks) + len(scores) * options.backtest, total)
+            progress(len(tracks) + len(scores) * options.backtest, total)
         for dataset in datasets.backtest_datasets(scores):
             writer.put(*dataset)
         metrics = datasets.backtest_metrics(scores, settings.levels)
@@ -64,10 +78,8 @@ def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
 
 def _settings(panel: Panel, options: ForecastOptions) -> Settings:
     tracks, timeline = panel.tracks, panel.timeline
-    if not any(len(track.values) for track in tracks):
-        raise InputError(f"{panel.roles.table.path} has no value in '{panel.roles.values[0].name}'.")
     horizon = options.horizon
-    if horizon is None and options.regressor:
+    if horizon is None and panel.regressor_names:
         horizon = int(np.clip(np.median([known_future(track) for track in tracks]), 1, MAX_HORIZON))
     settings = choose_settings(
         [Series(track.values) for track in tracks], options, timeline.calendar.periods, horizon
@@ -110,13 +122,17 @@ def _piece_datasets(
 ) -> Iterator[datasets.Dataset]:
     yield from datasets.forecast_datasets(forecasts, settings)
     sizes = np.array([len(track.values) for track in tracks])
-    spans = sizes + settings.horizon
+    spans = sizes + np.array([track.lead for track in tracks]) + settings.horizon
     owners = np.repeat(np.arange(len(tracks)), spans)
     positions = np.arange(spans.sum()) - (np.cumsum(spans) - spans)[owners]
     first_steps, shifts = np.array([(track.first_step, track.shift) for track in tracks]).T
     times = panel.labels(panel.timeline.calendar.moments(first_steps[owners] + positions) + shifts[owners])
     is_past = positions < sizes[owners]
-    yield "time", times[~is_past].reshape(len(tracks), -1), ("series", "step")
+    yield (
+        "time",
+        times[positions >= (spans - settings.horizon)[owners]].reshape(len(tracks), -1),
+        ("series", "step"),
+    )
 
     yield "history/series_index", (first_index + owners[is_past]).astype(np.int32), ("observation",)
     yield "history/time", times[is_past], ("observation",)
@@ -131,8 +147,8 @@ def _table_datasets(panel: Panel, settings: Settings, findings: Findings) -> Ite
     yield "series", np.array([track.name for track in panel.tracks]), ("series",)
     yield "level", np.array(settings.levels), ("level",)
     yield "frequency", SPECTRUM_FREQUENCIES, ("frequency",)
-    if panel.roles.ids:
-        yield "id_column", np.array([column.name for column in panel.roles.ids]), ("id_column",)
+    if panel.id_names:
+        yield "id_column", np.array(panel.id_names), ("id_column",)
         yield "id", np.array([track.ids for track in panel.tracks]), ("series", "id_column")
     if events := sorted(findings.events):
         indices, _, kinds = zip(*events, strict=True)

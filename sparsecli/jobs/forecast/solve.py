@@ -1,4 +1,4 @@
-"""Series in, forecasts out, in pieces that depend on the series alone. The Python API uses this too."""
+"""Series in, forecasts out, in pieces that depend on the series alone."""
 
 import collections
 import dataclasses

@@ -2,23 +2,21 @@
 
 import collections
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
-from sparsecli.formats.table import Column
 from sparsecli.gp.arrays import Floats
+from sparsecli.gp.forecast import USUAL_WINDOW
 from sparsecli.gp.series import Forecast, Settings
+from sparsecli.jobs.forecast.drivers import unexplained
 from sparsecli.jobs.forecast.panel import Panel, Track
 from sparsecli.options.forecast import ForecastOptions
 
 _PREVIEW_ROWS = 5
 _EXAMPLES = 4
-# The years 1982 to 2064, as spreadsheets count days.
-_DAY_NUMBERS = (30_000, 60_000)
 
 
 @dataclass
@@ -30,7 +28,12 @@ class Findings:
     cycles: list[tuple[float, ...]] = field(default_factory=list)
     events: list[tuple[int, int, str]] = field(default_factory=list)
     """The series, the step within it, and 'spike' or 'shift'."""
-    windows: list[int] = field(default_factory=list)
+    outside_window: list[int] = field(default_factory=list)
+    """For each series that is longer than its window, how many values lie before that."""
+    unexplained: int = 0
+    """Values that count as gaps because a regressor is blank."""
+    thin: list[str] = field(default_factory=list)
+    """The series whose forecast rests on a small part of their values."""
     effects: list[Floats] = field(default_factory=list)
     first: list[Forecast] = field(default_factory=list)
 
@@ -43,12 +46,22 @@ class Findings:
             self.cycles.append(forecast.cycles)
         self.events += [(index, step, "spike") for step in forecast.outliers.tolist()]
         self.events += [(index, step, "shift") for step in forecast.shifts.tolist()]
-        if forecast.first_modelled and forecast.status != "failed":
-            self.windows.append(len(track.values) - forecast.first_modelled)
+        if forecast.status != "failed":
+            self._count_unused(track, forecast.first_modelled)
         if forecast.effects is not None:
             self.effects.append(forecast.effects)
         if len(self.first) < _PREVIEW_ROWS:
             self.first.append(forecast)
+
+    def _count_unused(self, track: Track, first_modelled: int) -> None:
+        known, blank = ~np.isnan(track.values), unexplained(track)
+        total, used = int(known.sum()), int((known & ~blank)[first_modelled:].sum())
+        self.unexplained += int((known & blank)[first_modelled:].sum())
+        if first_modelled:
+            self.outside_window.append(int(known[:first_modelled].sum()))
+        # A long series fills the window, which is no cause for a warning. Gaps can shrink it.
+        if 2 * used < min(total, USUAL_WINDOW):
+            self.thin.append(f"'{track.name}' ({used:,} of {total:,})")
 
 
 def build_report(
@@ -70,20 +83,18 @@ def build_report(
     )
 
 
-def _names(columns: Sequence[Column]) -> str:
-    return listing(f"'{column.name}'" for column in columns)
-
-
 def _series(count: int) -> str:
     return counted(count, "series", "series")
 
 
 def _read(panel: Panel, options: ForecastOptions, gaps: int) -> list[str]:
     valued = [track for track in panel.tracks if len(track.values)]
+    if not valued:
+        return [f"{_series(len(panel.tracks))} without a value"]
     earliest = min(valued, key=lambda track: track.first_step)
     latest = max(valued, key=lambda track: track.first_step + len(track.values))
     first, last = _time(panel, earliest, 0), _time(panel, latest, len(latest.values) - 1)
-    rows = counted(len(panel.roles.table.lines), "row")
+    rows = counted(panel.rows, "row")
     lines = [f"{rows}: {_series(len(panel.tracks))}, {panel.timeline.calendar.name}, from {first} to {last}"]
     if gaps:
         steps = sum(len(track.values) for track in panel.tracks)
@@ -98,29 +109,26 @@ def _time(panel: Panel, track: Track, step: int) -> str:
 
 
 def _assumed(panel: Panel, options: ForecastOptions, settings: Settings, findings: Findings) -> list[str]:
-    roles = panel.roles
-    parts = [f"time '{roles.time.name}'" if roles.time else "no time column, so the rows are the steps"]
-    if panel.timeline.spelling and not options.date_format:
-        parts[0] += f" as {panel.timeline.spelling}"
-    named = {"id": roles.ids, "value": roles.values, "regressor": roles.regressors, "not used:": roles.unused}
-    parts += [f"{role} {_names(columns)}" for role, columns in named.items() if columns]
-    lines = ["; ".join(parts), *roles.table.notes, *panel.notes]
+    lines = list(panel.notes)
     if options.horizon is None:
         why = (
             "as far as the regressors go"
-            if roles.regressors
+            if panel.regressor_names
             else "one season"
             if settings.periods or settings.calendar_periods or any(findings.periods)
             else "no season"
         )
         lines.append(f"a horizon of {counted(settings.horizon, 'step')}: {why} (--horizon)")
-    stops = [track.first_step + len(track.values) for track in panel.tracks if len(track.values)]
-    if early := len(stops) - stops.count(max(stops)):
+    stops = [track.first_step + len(track.values) + track.lead for track in panel.tracks if len(track.values)]
+    if early := len(stops) - stops.count(max(stops, default=0)):
         lines.append(f"{_series(early)} with an earlier last value forecast from there")
-    if findings.windows:
+    if findings.outside_window:
         lines.append(
-            f"{_series(len(findings.windows))} fitted on the latest {max(findings.windows):,} steps only"
+            f"Fitted {_series(len(findings.outside_window))} on the latest steps only, without "
+            f"{counted(sum(findings.outside_window), 'earlier value')}."
         )
+    if findings.unexplained:
+        lines.append(f"Skipped {counted(findings.unexplained, 'value')} where a regressor is blank.")
     return lines
 
 
@@ -147,8 +155,8 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
             rest = f" and {len(events) - len(shown):,} more" if len(events) > len(shown) else ""
             lines.append(f"{counted(len(events), noun)} {verb}: {', '.join(shown)}{rest}")
     if findings.effects:
-        effects = zip(panel.roles.regressors, np.median(findings.effects, axis=0), strict=True)
-        described = listing(f"{effect:+.4g} per unit of '{column.name}'" for column, effect in effects)
+        effects = zip(panel.regressor_names, np.median(findings.effects, axis=0), strict=True)
+        described = listing(f"{effect:+.4g} per unit of '{name}'" for name, effect in effects)
         lines.append(f"{'median ' * many}effect: {described}")
     return lines
 
@@ -186,25 +194,16 @@ def _warnings(
         warnings.append(
             f"These names are spelled almost alike, and were forecast apart: {listing(twins, 3)}."
         )
-    time, moments = panel.roles.time, panel.timeline.moments
-    if (
-        time
-        and not panel.timeline.is_dated
-        and _DAY_NUMBERS[0] < moments.min() < moments.max() < _DAY_NUMBERS[1]
-    ):
+    if findings.thin:
         warnings.append(
-            f"'{time.name}' holds plain numbers. If they are a spreadsheet's day numbers, format them as "
-            "dates, so that the calendar is followed."
+            f"The forecast of {_series(len(findings.thin))} rests on a small part of the values, because of "
+            f"gaps or blank regressors: {listing(findings.thin, 3)}."
         )
     if findings.effects:
-        unlearned = [
-            c
-            for c, effects in zip(panel.roles.regressors, np.transpose(findings.effects), strict=True)
-            if not effects.any()
-        ]
-        if unlearned:
+        learned = zip(panel.regressor_names, np.any(findings.effects, axis=0), strict=True)
+        if unlearned := [f"'{name}'" for name, has_effect in learned if not has_effect]:
             warnings.append(
-                f"{_names(unlearned)} never varied in the history, so no effect could be learned."
+                f"{listing(unlearned)} never varied in the history, so no effect could be learned."
             )
     if options.backtest and not backtest:
         warnings.append("No series is long enough for a backtest at this horizon.")
@@ -225,7 +224,7 @@ def _preview(panel: Panel, settings: Settings, findings: Findings) -> list[list[
     bounds = [f"{side}_{level:g}" for level in settings.levels[-2:] for side in ("lower", "upper")]
     rows = [["series", "time", "forecast", *bounds]]
     for track, forecast in zip(panel.tracks, findings.first, strict=False):
-        size = len(track.values)
+        size = len(track.values) + track.lead
         times = panel.labels(panel.moments(track, size, size + min(settings.horizon, _PREVIEW_ROWS))).astype(
             str
         )

@@ -6,21 +6,33 @@ import numpy as np
 
 from sparsecli.formats.dates import looks_like_date
 from sparsecli.formats.numbers import MISSING
-from sparsecli.formats.table import Column
+from sparsecli.formats.table import Column, group_codes
 from sparsecli.jobs.forecast.names import NO_TIME_RANK, is_named_as_id, name_words, time_rank
 
-_CLOCK_TIME = re.compile(r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+_CLOCK_TIME = re.compile(r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)( ?[ap]m)?", re.IGNORECASE)
 
 
 def find_time_column(
-    given: list[Column], free: list[Column], *, needs_value: bool, has_format: bool
+    given: list[Column],
+    free: list[Column],
+    labels: list[Column] | None,
+    *,
+    needs_value: bool,
+    has_format: bool,
 ) -> tuple[Column | None, list[Column]]:
-    """The time, and the columns that it is made of."""
+    """The time, and the columns that it is made of. `labels` could tell the rows of one time apart."""
     dated = given or [column for column in free if column.kind == "date"]
     if dated:
         # A column such as 'exported on' holds one date throughout.
         date = min(dated, key=lambda column: (len(column.distinct) == 1, time_rank(column)))
-        return _with_time_of_day(date, free)
+        dated_time, parts = _with_time_of_day(date, free)
+        named = [column for column in dated if column is not date and time_rank(column) < NO_TIME_RANK]
+        if named and labels is not None:
+            # A date beside a full time stamp: only the stamp gives each row a time of its own.
+            rows, others = len(date.cells), [label for label in labels if label not in parts]
+            finest = max([dated_time, *named], key=lambda column: group_codes([column, *others], rows).max())
+            return (finest, parts) if finest is dated_time else (finest, [finest])
+        return dated_time, parts
     by_name = {" ".join(name_words(column)): column for column in free}
     if composed := _from_parts(by_name):
         return composed
@@ -47,6 +59,7 @@ def _with_time_of_day(date: Column, free: list[Column]) -> tuple[Column, list[Co
             )
             if is_hour or (column.kind == "text" and all(map(_CLOCK_TIME.fullmatch, column.distinct))):
                 clocks = [f"{cell:0>2}:00" for cell in column.cells] if is_hour else column.cells
+                clocks = [clock if ":" in clock else clock.replace(".", ":") for clock in clocks]
                 # With a comma between them they are read as a date and a clock, whose hour may be 9 or 24.
                 cells = [
                     day if day in MISSING else f"{day}, {clock}"

@@ -14,6 +14,7 @@ from sparsecli.formats.frequency import infer_calendar, infer_number_line, named
 from sparsecli.formats.numbers import MISSING
 from sparsecli.formats.table import Column, Table
 from sparsecli.formats.timezones import Zone
+from sparsecli.jobs.forecast.time_checks import refuse_mixed_spans
 from sparsecli.options.forecast import ForecastOptions
 from sparsecli.options.frequency import parse_frequency
 
@@ -80,6 +81,16 @@ def read_timeline(
         if not groups.any() and len(groups) > 1 and np.median(np.diff(table.lines)) == 1:
             positions = 1.0 + table.lines - table.lines[0]  # An empty line among values is a missing one.
         return _on_calendar(Timeline(positions, NumberLine(0, 1)), groups, options)
+    try:
+        return _column_timeline(table, time, groups, options)
+    except InputError:
+        refuse_mixed_spans(table, time)
+        raise
+
+
+def _column_timeline(
+    table: Table, time: Column, groups: NDArray[np.intp], options: ForecastOptions
+) -> Timeline:
     filled = [cell for cell in time.distinct if cell not in MISSING]
     if time.kind == "number" and not options.date_format and not all(map(looks_like_date, filled)):
         table.require_filled(time)
@@ -89,7 +100,10 @@ def read_timeline(
         return _on_calendar(Timeline(numbers, NumberLine(0, 1)), groups, options)
 
     readings = table.dates(time, options.date_format)
-    timelines = [_on_calendar(_localised(times, groups, options), groups, options) for times in readings]
+    zone = options.timezone or time.zone
+    timelines = [
+        _on_calendar(_localised(times, zone, groups, options), groups, options) for times in readings
+    ]
     if len(timelines) == 1:
         return timelines[0]
     spans = [_steps_per_time(timeline) for timeline in timelines]
@@ -97,7 +111,7 @@ def read_timeline(
     if spans[runner_up] < _CLEARLY_FULLER * spans[best] and not spans[best] == 1 < spans[runner_up]:
         first, second = sorted((best, runner_up))
         raise InputError(
-            f"{table.path}: dates like {time.cells[0]} in the column '{time.name}' can be read in two ways, "
+            f"{table.name}: dates like {time.cells[0]} in the column '{time.name}' can be read in two ways, "
             f"{timelines[first].calendar.name} or {timelines[second].calendar.name}. Choose with "
             f"--date-format {readings[first].spelling} or --date-format {readings[second].spelling}."
         )
@@ -112,11 +126,13 @@ def _steps_per_time(timeline: Timeline) -> float:
     return float((np.ptp(steps) + 1) / len(np.unique(steps)) * (1 + off_grid))
 
 
-def _localised(times: Times, groups: NDArray[np.intp], options: ForecastOptions) -> Timeline:
+def _localised(
+    times: Times, zone_name: str | None, groups: NDArray[np.intp], options: ForecastOptions
+) -> Timeline:
     """Steps shorter than a day are counted in UTC, so that they stay even across a clock change."""
     timeline = Timeline(times.clock, Clock(0, DAY), spelling=times.spelling)
-    if options.timezone is not None:
-        zone = Zone.named(options.timezone)
+    if zone_name is not None:
+        zone = Zone.named(zone_name)
         offsets = (
             zone.offsets_at_clock(times.clock, _is_repeat(times.clock, groups))
             if times.offsets is None

@@ -53,7 +53,7 @@ def read_arrays(path: Path, options: PruneOptions) -> Examples:
         arrays = [None if name is None else _read(file, name) for name in (inputs, targets, *tests)]
         unread = [name for name in file.arrays if name not in (inputs, targets, *tests)]
     notes = [f"{listing(unread)} left unread (--dataset, --target)"] if unread else []
-    return checked(*arrays, where=f" in {path}", notes=notes)
+    return checked(*arrays, where=f" in {path}", notes=file.notes + notes)
 
 
 def checked(
@@ -84,8 +84,6 @@ def checked(
 
 def _pair(x: Any, y: Any, suffix: str, where: str) -> tuple[Array, Any]:
     inputs, label = np.asarray(x), f"x{suffix}{where}"
-    if inputs.dtype == object:  # A data frame with columns of several types.
-        inputs = np.array(inputs.tolist())
     _check_numbers(inputs, label)
     inputs = (inputs[:, None] if inputs.ndim == 1 else inputs).astype(np.float32, order="C", copy=False)
     if y is None:
@@ -93,12 +91,17 @@ def _pair(x: Any, y: Any, suffix: str, where: str) -> tuple[Array, Any]:
     targets = np.asarray(y)
     if targets.ndim == 2 and 1 in targets.shape and targets.size == len(inputs):
         targets = targets.ravel()
-    if targets.dtype == object:
+    if targets.dtype == object:  # HDF5 gives its text so.
         targets = np.array(targets.tolist())
     if targets.dtype.kind == "S":
         targets = np.char.decode(targets, errors="replace")
     if targets.dtype.kind != "U":
         _check_numbers(targets, f"y{suffix}{where}")
+    elif len(rows := np.flatnonzero(targets == "")):
+        raise InputError(
+            f"y{suffix}{where} has no label in {counted(len(rows), 'row')} ({listing(rows)}). "
+            "Fill them in, or remove those rows."
+        )
     if targets.shape[:1] != inputs.shape[:1] or targets.ndim > (1 if targets.dtype.kind == "U" else 2):
         raise InputError(
             f"{label} has the shape {inputs.shape}, and y{suffix} has {targets.shape}. Rows come first, and "

@@ -15,8 +15,8 @@ from sparsecli.formats.kspace import open_scan
 from sparsecli.formats.nifti import write_nifti
 from sparsecli.formats.scan import ISMRMRD
 from sparsecli.formats.scan_parts import Named, image_names
-from sparsecli.jobs.context import Exporter, JobContext, OrderedMap
-from sparsecli.jobs.reconstruct.output import Output, Writer
+from sparsecli.jobs.context import Exporter, JobContext, OrderedMap, Writer
+from sparsecli.jobs.reconstruct.output import Output
 from sparsecli.jobs.reconstruct.summary import summarise
 from sparsecli.jobs.scans.frames import pieces
 from sparsecli.jobs.scans.inputs import Inputs

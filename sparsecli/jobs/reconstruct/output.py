@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sparsecli.formats.scan import MAP_AXES
+from sparsecli.jobs.context import Writer
 from sparsecli.jobs.scans.inputs import Inputs
 from sparsecli.jobs.scans.pieces import Answer, Scores, score_slice
 from sparsecli.linear.operators import Array
@@ -18,13 +18,6 @@ from sparsecli.mri.scores import Agreement
 from sparsecli.mri.slices import SliceImage
 
 _PLANE = ("readout", "phase")
-
-
-class Writer(Protocol):
-    """Where the datasets go: a result file, or memory."""
-
-    def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
-        """Extend a dataset along its first axis."""
 
 
 @dataclass(frozen=True)

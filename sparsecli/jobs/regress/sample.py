@@ -1,19 +1,22 @@
 """The rows to learn from and the rows to predict, from tables or from arrays."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.core.errors import InputError, listing
 from sparsecli.formats.array_files import is_array_file, open_arrays
-from sparsecli.formats.numbers import MISSING
+from sparsecli.formats.numbers import NO_ANSWER
 from sparsecli.formats.table import Column, Table
-from sparsecli.jobs.features import Features, is_yes_or_no, table_features, table_of
+from sparsecli.jobs.features import Features, encode_like, table_features, table_of
 from sparsecli.jobs.matrices import array_features, checked_numbers, stored_matrix
 from sparsecli.linear.operators import Array
 from sparsecli.options.regress import RegressOptions
+
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +42,15 @@ class Sample:
     classes: tuple[str, ...] = ()
     new: NewRows | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_sample(path: Path, options: RegressOptions) -> Sample:
     """The file to predict must be of the input's kind."""
     if not is_array_file(path):
-        return _table_sample(table_of(path, options), options)
+        table = table_of(path, options)
+        new = None if options.predict is None else table_of(options.predict, options, is_input=False)
+        return table_sample(table, _target_column(table, options), new, options)
     if options.target or options.ignore:
         raise InputError(f"--target and --ignore name columns of a table, and {path} holds arrays.")
     with open_arrays(path) as file:
@@ -54,23 +60,24 @@ def read_sample(path: Path, options: RegressOptions) -> Sample:
             )
         x, y = stored_matrix(file, "x", "X")[0], file.numbers("y")
         tests = [file.numbers(name) if name in file.arrays else None for name in ("x_test", "y_test")]
+        features = array_features(x, f"x in {path}")
+        features.notes.extend(file.notes)
     if options.predict is not None:
         with open_arrays(options.predict) as file:
             tests = [stored_matrix(file, "x", "X", "x_test")[0], None]
-    return array_sample(str(path), x, y, tests[0], tests[1], options)
+            features.notes.extend(f"{options.predict}: {note}" for note in file.notes)
+    return array_sample(str(path), features, y, tests[0], tests[1], options)
 
 
-def array_sample(name: str, x: Any, y: Any, x_new: Any, y_new: Any, options: RegressOptions) -> Sample:
+def array_sample(
+    name: str, features: Features, y: Any, x_new: Any, y_new: Any, options: RegressOptions
+) -> Sample:
     """Complex numbers in either of x and y make both complex."""
-    features, target = array_features(x, f"x in {name}"), checked_numbers(y, f"y in {name}", 1)
+    target = checked_numbers(y, f"y in {name}", 1)
     if len(target) != len(features.values):
         raise InputError(f"{name} has {len(features.values):,} rows in x, and {len(target):,} values in y.")
     classes, new = _numeric_classes(target, options), None
     if x_new is not None:
-        if hasattr(x, "columns") and hasattr(x_new, "columns"):
-            if absent := [column for column in x.columns if column not in x_new.columns]:
-                raise InputError(f"The rows to predict lack the columns {listing(absent)}.")
-            x_new = x_new[x.columns]
         rows = checked_numbers(x_new, "The x to predict", 2)
         truth = None if y_new is None else checked_numbers(y_new, f"y_test in {name}", 1)
         if rows.shape[1] != len(features.sources) or (truth is not None and len(truth) != len(rows)):
@@ -82,60 +89,63 @@ def array_sample(name: str, x: Any, y: Any, x_new: Any, y_new: Any, options: Reg
     return Sample(name, features, _as_classes(target, classes), classes=classes, new=new)
 
 
-def _table_sample(table: Table, options: RegressOptions) -> Sample:
-    usual = [column for column in table.columns if column.name.casefold() in ("y", "target")]
-    if options.target is None and len(usual) != 1:
-        names = listing((column.name for column in table.columns), 12)
-        raise InputError(f"name the column of {table.path} to explain with --target. It has {names}.")
-    target = usual[0] if options.target is None else table.column(options.target, "--target")
+def table_sample(table: Table, target: Column, new_table: Table | None, options: RegressOptions) -> Sample:
+    """The target may be a column of the table, or a further one."""
     features = table_features(table, [target, *(table.column(name, "--ignore") for name in options.ignore)])
-    if target.kind == "text" and not is_yes_or_no(target):
-        classes = tuple(sorted(set(target.distinct) - MISSING))
-        if len(classes) != 2 or options.task == "regress":
-            raise InputError(
-                f"The target '{target.name}' in {table.path} has the values {listing(classes)}. "
-                "It must be a number, or one of two classes. For more classes, see sparsecli prune."
-            )
+    warnings = list(table.warnings)
+    if target.kind == "text" and not target.is_yes_or_no:
+        classes = _text_classes(table, target, options)
+        if marks := sorted(set(target.distinct) - {"", *classes}):
+            warnings.append(f"Beside its two classes, {listing(marks)} in '{target.name}' counts as missing.")
     else:
         classes = _numeric_classes(table.numbers(target), options)
-        classes = ("no", "yes") if classes and is_yes_or_no(target) else classes
-    new = None
-    if options.predict is not None:
-        new = _new_rows(table_of(options.predict, options, is_input=False), features, target.name, classes)
+        classes = ("no", "yes") if classes and target.is_yes_or_no else classes
     y = _target_values(table, target, classes)
-    return Sample(str(table.path), features, y, target.name, classes, new, table.notes)
+    if new_table is None:
+        return Sample(table.name, features, y, target.name, classes, None, table.notes, warnings)
+    new = _new_rows(new_table, features, target.name, classes)
+    notes = [*table.notes, *(f"{new.name}: {note}" for note in new_table.notes)]
+    return Sample(table.name, features, y, target.name, classes, new, notes, warnings)
+
+
+def _target_column(table: Table, options: RegressOptions) -> Column:
+    if options.target is not None:
+        return table.column(options.target, "--target")
+    usual = [column for column in table.columns if column.name.casefold() in ("y", "target")]
+    if len(usual) != 1:
+        names = listing((column.name for column in table.columns), 12)
+        raise InputError(f"name the column of {table.name} to explain with --target. It has {names}.")
+    return usual[0]
+
+
+def _text_classes(table: Table, target: Column, options: RegressOptions) -> tuple[str, ...]:
+    values = set(target.distinct) - {""}
+    # R writes NA for a missing class, which cannot be a third one in a model of two.
+    if len(values - NO_ANSWER) == 2 and not target.is_categorical:
+        values -= NO_ANSWER
+    if len(values) != 2 or options.task == "regress":
+        raise InputError(
+            f"The target '{target.name}' in {table.name} has the values {listing(sorted(values))}. It must "
+            "be a number, or one of two classes. Name a value that means missing with --na; for more "
+            "classes, see sparsecli prune."
+        )
+    return tuple(sorted(values))
 
 
 def _new_rows(table: Table, features: Features, target: str, classes: tuple[str, ...]) -> NewRows:
-    blocks, absent, warnings = [], [], []
-    for source in features.sources:
-        if (column := source.find(table)) is None:
-            absent.append(source.column)
-            blocks.append(np.full((len(table.lines), len(source.names)), np.nan))
-            continue
-        blocks.append(source.encode(table, column))
-        if source.categories and (unseen := sorted(set(column.distinct) - {"", *source.categories})):
-            warnings.append(
-                f"{table.path} has {counted(len(unseen), 'new category', 'new categories')} "
-                f"of {source.column}, taken as the average one: {listing(unseen)}."
-            )
+    x, absent, warnings = encode_like(features, table)
     by_name = {column.name.casefold(): column for column in table.columns}
-    known, label = (
-        by_name.get(target.casefold()),
-        features.label and by_name.get(features.label.name.casefold()),
-    )
+    known = by_name.get(target.casefold())
+    label = features.label and by_name.get(features.label.name.casefold())
     y = None if known is None else _target_values(table, known, classes)
-    return NewRows(str(table.path), np.hstack(blocks), y, label, absent, warnings)
+    return NewRows(table.name, x, y, label, absent, warnings)
 
 
 def _target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Array:
-    if column.kind != "text" or is_yes_or_no(column) or not classes:
-        values = table.numbers(column)
-        return (
-            values
-            if classes == ("no", "yes")
-            else _as_classes(values, classes if column.kind == "number" else ())
-        )
+    if not classes or (classes == ("no", "yes") and (column.is_yes_or_no or column.kind == "number")):
+        return table.numbers(column)
+    if column.kind == "number" and all(map(_PLAIN_NUMBER.fullmatch, classes)):
+        return _as_classes(table.numbers(column), classes)
     cells = np.array(column.cells)
     return np.where(np.isin(cells, classes), cells == classes[1], np.nan)
 
@@ -151,5 +161,5 @@ def _numeric_classes(values: Array, options: RegressOptions) -> tuple[str, ...]:
 def _as_classes(values: Array, classes: tuple[str, ...]) -> Array:
     if not classes:
         return values
-    low, high = map(float, classes)
-    return np.where(np.isnan(values), np.nan, values > (low + high) / 2)
+    first, second = map(float, classes)
+    return np.where(np.isnan(values), np.nan, np.abs(values - second) < np.abs(values - first))

@@ -33,7 +33,7 @@ def summarise(
     read = [f"{counted(len(sample.y), 'row')}, {counted(len(names), 'feature')}; target {sample.target}"]
     assumed = sample.notes + features.notes + scaling_notes(names, gaps, scaling, "the column's mean")
     if blank := len(sample.y) - len(y):
-        assumed.append(f"{counted(blank, 'row')} without a {sample.target} not learned from")
+        assumed.append(f"Skipped {counted(blank, 'row')} where '{sample.target}' is blank.")
     if sample.classes:
         assumed.append(
             f"two classes (--task): the probability of {sample.classes[1]}, and coefficients in log odds"
@@ -58,7 +58,7 @@ def summarise(
     learned = [f"{kept:,} of {counted(len(names), 'feature')} kept, by {how}"]
     learned.append("held out: " + _scores("holdout", y, fitted.held_out, fitted.logistic, metrics))
 
-    warnings = features.warnings + (new.warnings if new else [])
+    warnings = sample.warnings + features.warnings + (new.warnings if new else [])
     if new is not None:
         read.append(f"{counted(len(new.x), 'row')} to predict")
         if new.absent:
