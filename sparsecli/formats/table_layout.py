@@ -49,12 +49,12 @@ def find_header(rows: list[Row], kinds: list[Kind]) -> tuple[int | None, int]:
 
 
 def is_units_row(row: Row, kinds: list[Kind]) -> bool:
-    """Whether the row under the header has text where the columns have numbers, and no number at all."""
+    """Whether the row under the header has no number or date, though the columns call for one."""
     found = list(map(cell_kind, row))
     misfits = (
         ours == "text" and kind in ("number", "date") for ours, kind in zip(found, kinds, strict=False)
     )
-    return not {"number", "date"} & set(found) and any(misfits)
+    return not {"number", "date"} & set(found) and ("date" in kinds or any(misfits))
 
 
 def with_groups(names: Row, above: Row) -> list[str] | None:
@@ -66,7 +66,7 @@ def with_groups(names: Row, above: Row) -> list[str] | None:
         f"{group}/{name}" if name and group not in ("", name) else name
         for group, name in zip(groups, names, strict=False)
     ]
-    return joined if _repeats(names) and not _repeats(joined) else None
+    return joined if _repeats(names) and _repeats(groups[: len(names)]) and not _repeats(joined) else None
 
 
 def count_footer(rows: list[Row], width: int) -> int:

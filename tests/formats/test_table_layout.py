@@ -143,6 +143,12 @@ def test_a_series_called_total_is_not_a_footer(read):
     assert len(read(["region,year,y", *rows]).lines) == 18
 
 
+@pytest.mark.parametrize(("units", "first"), [("-,kg,kg", "s"), ("-,-,-", "2024-01-1")])
+def test_a_row_of_units_is_no_part_of_the_names(read, units, first):
+    table = read(["a,b,c", units, *noise_rows(2, 9, prefix=first + "{},")])
+    assert (names(table), len(table.lines)) == (["a", "b", "c"], 9)
+
+
 def test_a_header_of_two_lines_is_joined(read):
     table = read([",north,,south,", "month,sales,returns,sales,returns", *noise_rows(4)])
     assert names(table) == ["month", "north/sales", "north/returns", "south/sales", "south/returns"]
