@@ -30,7 +30,7 @@ BART_TIMED_WEIGHT = 0.002
 # Those that the scores are for, and its default.
 BART_ITERATIONS, BART_DEFAULT_ITERATIONS = 100, 30
 WEIGHT_SCALES = (0.25, 0.5, 1, 2, 4)
-VOLUME_SLICES = {"small": 16, "large": 8}
+VOLUME_SLICES = {"small": 16, "large": 8, "held-out": 16}
 REPEATS, SPEED_REPEATS = 3, 5
 
 
@@ -65,6 +65,10 @@ def write_volume(name: str, slices: int, folder: Path) -> Path:
         return path
     if name == "small":
         kspace, mask, _ = load("head8_r4")
+    elif name == "held-out":
+        with h5py.File(data_folder() / "mri/series/cine8.h5") as file:
+            kspace = file["kspace"][0]
+        mask = kspace.any(axis=(0, 1))
     else:
         phantom = runpy.run_path(str(ROOT / "sample_data/make_scan.py"))
         mask = phantom["random_lines"](368, 4)
