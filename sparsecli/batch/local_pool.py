@@ -31,7 +31,8 @@ def core_limit(task: Task, requested: int | None) -> int:
     """How many cores may be busy while this task runs."""
     if chosen := requested or task.options.workers:
         return chosen
-    size = task.source.stat().st_size if task.source.exists() else 0
+    files = task.source.rglob("*") if task.source.is_dir() else [task.source]
+    size = sum(file.stat().st_size for file in files if file.is_file())
     fitting = int(_MEMORY_SHARE * usable_memory() / task.options.memory_per_worker(size))
     return max(1, min(usable_cores(), fitting))
 

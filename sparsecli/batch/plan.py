@@ -15,7 +15,7 @@ from sparsecli.batch.job import MAX_TASKS, Job, Setting
 from sparsecli.batch.links import expand_glob, real_path
 from sparsecli.batch.receipts import was_written_by_sparsecli
 from sparsecli.batch.targets import check_replaceable, fill, task_targets
-from sparsecli.batch.task import STANDARD_STREAM, Target, Task
+from sparsecli.batch.task import STANDARD_STREAM, Target, Task, is_partitioned_table
 from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.options.base import SolverOptions
 
@@ -87,11 +87,9 @@ class _Planner:
             distinct.setdefault((variant, *map(self._resolved, (*task.reads.values(), *task.writes))), task)
         tasks = self._without_own_outputs(list(distinct.values()))
         if self._broken_links:
-            count, names = (
-                counted(len(self._broken_links), "symbolic link"),
-                listing(sorted(self._broken_links)),
-            )
-            tasks[0] = dataclasses.replace(tasks[0], warnings=(f"Skipped {count} to no file: {names}.",))
+            links = sorted(self._broken_links)
+            warning = f"Skipped {counted(len(links), 'symbolic link')} to no file: {listing(links)}."
+            tasks[0] = dataclasses.replace(tasks[0], warnings=(warning,))
             self._broken_links.clear()
         # Reads come first, so that no task of this job can overwrite the input of a later one.
         tasks = [self._register_reads(job, task) for task in tasks]
@@ -110,20 +108,25 @@ class _Planner:
                 yield path
                 continue
             escaped = Setting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
-            found = set(expand_glob(escaped))
-            # A link may lead to what an earlier job has yet to write.
-            files = [
-                file for file in found if file.is_file() or Path(os.path.realpath(file)) in self._writers
-            ]
-            self._broken_links.update(file for file in found.difference(files) if not file.exists())
-            files = [file for file in files if self._resolved(file) not in self._earlier_outputs]
-            matches = {file.absolute(): file for file in (*self._planned(escaped), *files)}
-            if not matches:
+            if not (matches := self._glob(escaped)):
                 raise inputs.error(f"{path} matches no file.")
-            self._matched.update(map(self._resolved, files))
-            yield from sorted(
-                matches.values(), key=lambda file: (self._resolved(file), file.is_symlink(), file)
-            )
+            yield from matches
+
+    def _glob(self, pattern: Path) -> list[Path]:
+        """The inputs that a glob finds, now or once the earlier jobs have run."""
+        found = []
+        for path in expand_glob(pattern):
+            # A link may lead to what an earlier job has yet to write.
+            if path.is_file() or is_partitioned_table(path) or Path(os.path.realpath(path)) in self._writers:
+                if self._resolved(path) not in self._earlier_outputs:
+                    found.append(path)
+            elif not path.exists():
+                self._broken_links.add(path)
+        self._matched.update(map(self._resolved, found))
+        if tables := set(filter(is_partitioned_table, found)):
+            found = [path for path in found if tables.isdisjoint(path.parents)]
+        matches = {path.absolute(): path for path in (*self._planned(pattern), *found)}
+        return sorted(matches.values(), key=lambda path: (self._resolved(path), path.is_symlink(), path))
 
     def _planned(self, pattern: Path) -> Iterator[Path]:
         """The outputs of earlier jobs that a glob will match once they exist."""
@@ -154,7 +157,7 @@ class _Planner:
             setting = job.inputs if key == "input" and job.inputs else job.setting(key.split()[0])
             if (resolved := self._resolved(path)) in self._writers:
                 after.add(self._writers[resolved])
-            elif not path.is_file():
+            elif not path.is_file() and not is_partitioned_table(path):
                 hint = (
                     f"is a folder. Name its files, as in {path / '*'}"
                     if path.is_dir()

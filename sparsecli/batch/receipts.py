@@ -42,12 +42,13 @@ class Fingerprint:
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        self._stamps = {path: _stamp(path) for path in task.reads.values()}
+        self._reads = task.reads
+        self._stamps = {path: _stamp(path) for path in self._reads.values()}
 
     @functools.cached_property
     def hashes(self) -> dict[str, str]:
         """Of each file that the task reads, by the key that names it."""
-        return {key: self._hash(path) for key, path in self._task.reads.items()}
+        return {key: self._hash(path) for key, path in self._reads.items()}
 
     @property
     def value(self) -> str:
@@ -59,7 +60,7 @@ class Fingerprint:
     def _hash(self, path: Path) -> str:
         """A file that changed or went during the task has no hash, so that the next run redoes the task."""
         with contextlib.suppress(FileNotFoundError):
-            content = file_hash(path)
+            content = "a folder, whose files follow" if path.is_dir() else file_hash(path)
             if _stamp(path) == self._stamps[path]:
                 return content
         return "changed while it was read"
@@ -130,5 +131,7 @@ def _receipt_path(path: Path) -> Path:
 
 
 def _stamp(path: Path) -> tuple[int, ...]:
+    if path.is_dir():  # Its files have their own stamps, and outputs may be staged in it.
+        return ()
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -79,10 +79,19 @@ class Task:
         return [target.path for target in self.targets if target.path != STANDARD_STREAM]
 
 
+def is_partitioned_table(path: Path) -> bool:
+    """Whether it is a folder that holds one Parquet table, and so counts as one input."""
+    return path.suffix.lower() == ".parquet" and path.is_dir()
+
+
 def _parts(path: Path) -> dict[str, Path]:
     """The other files that belong to this one, by a tag that does not change when they all move."""
     if path.suffix in PARTNERS:
         return {PARTNERS[path.suffix]: path.with_suffix(PARTNERS[path.suffix])}
+    if is_partitioned_table(path):
+        # Readers of Parquet skip names that start with a dot or an underscore.
+        names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
+        return {f":{name}": path / name for name in names if not any(part[0] in "._" for part in name.parts)}
     if path.suffix.lower() == ".onnx":
         from sparsecli.formats.onnx_file import weight_files
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from sparsecli.batch.links import expand_glob
-from sparsecli.batch.receipts import was_written_by_sparsecli
+from sparsecli.batch.receipts import Fingerprint, was_written_by_sparsecli
+from sparsecli.batch.recipe import plan_recipe
 from sparsecli.batch.task import Target
 from sparsecli.options.registry import COMMANDS
 
@@ -134,3 +135,17 @@ def test_every_csv_export_is_known_by_its_header(cli):
             (command,) = [name for name in COMMANDS if was_written_by_sparsecli(target, name)]
             commands.add(command)
     assert commands == {name for name, model in COMMANDS.items() if ".csv" in model.exports}
+
+
+def test_a_partitioned_table_is_one_input_whose_parts_are_hashed(folder):
+    def add(name, content):
+        Path("t.parquet", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("t.parquet", name).write_text(content)
+        (task,) = plan_recipe(Path("r.yaml"))
+        assert task.source == Path("t.parquet")
+        return Fingerprint(task).value
+
+    Path("r.yaml").write_text("jobs: [{command: forecast, input: '**/*.parquet'}]")
+    values = [add("shop=a/0.parquet", "1"), add("shop=b/0.parquet", "1"), add("shop=b/0.parquet", "2")]
+    assert len(set(values)) == 3
+    assert add("_SUCCESS", "") == values[-1]
