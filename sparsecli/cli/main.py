@@ -1,5 +1,6 @@
 """The entry point of the `sparsecli` program."""
 
+import errno
 import gc
 import os
 
@@ -17,5 +18,12 @@ def main() -> None:
 
     try:
         app(prog_name="sparsecli")
+    except OSError as error:  # Typer prints the help and the version itself.
+        if error.errno != errno.ENOSPC:
+            raise
+        from sparsecli.cli.messages import print_error
+
+        print_error(f"writing to standard output failed: {error.strerror}.")
+        os._exit(1)  # What is still buffered would fail again on the way out.
     finally:
         gc.freeze()
