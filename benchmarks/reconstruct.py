@@ -30,7 +30,7 @@ BART_TIMED_WEIGHT = 0.002
 # Those that the scores are for, and its default.
 BART_ITERATIONS, BART_DEFAULT_ITERATIONS = 100, 30
 WEIGHT_SCALES = (0.25, 0.5, 1, 2, 4)
-VOLUME_SLICES = {"small": 16, "large": 8, "held-out": 16}
+VOLUME_SLICES = {"small": 16, "held-out": 16}
 REPEATS, SPEED_REPEATS = 3, 5
 
 
@@ -88,7 +88,7 @@ def run_sparsecli(volume: Path, workers: int) -> Cost:
 
 def fft_share(kspace: np.ndarray) -> float:
     """The share of one slice's reconstruction that is spent inside the compiled FFT."""
-    sparsecli.reconstruct(kspace[None], iterations=1)  # Imports are not part of it.
+    sparsecli.reconstruct(kspace[None])  # Imports are not part of it.
     profile = cProfile.Profile()
     profile.runcall(sparsecli.reconstruct, kspace[None])
     times = pstats.Stats(profile).get_stats_profile()
