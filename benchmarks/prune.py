@@ -16,12 +16,12 @@ from measure import print_table, run_sections
 from prune_peers import MagnitudeLearner, PlainWeightLearner, lenet
 from threadpoolctl import threadpool_limits
 
-from sparsecli.formats.onnx_interface import Interface
-from sparsecli.formats.onnx_write import write_network
-from sparsecli.jobs.prune.datasets import exported
-from sparsecli.jobs.prune.examples import checked
-from sparsecli.jobs.prune.job import make_plan, prune_examples
-from sparsecli.jobs.prune.setting import prepare
+from sparsecli.formats.arrays.examples import checked
+from sparsecli.formats.onnx.interface import Interface
+from sparsecli.formats.onnx.write import write_network
+from sparsecli.jobs.prune.export import exported
+from sparsecli.jobs.prune.read import prepare
+from sparsecli.jobs.prune.solve import make_plan, prune_examples
 from sparsecli.network.learner import Learner
 from sparsecli.network.losses import Classification, one_hot
 from sparsecli.network.nodes import count_size

@@ -15,7 +15,7 @@ import numpy as np
 from measure import SPARSECLI, data_folder, measure, print_table, run_sections
 
 import sparsecli
-from sparsecli.formats.kspace import open_scan
+from sparsecli.formats.scans.opening import open_scan
 from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
 from sparsecli.mri.nufft import Nufft
 from sparsecli.mri.scores import score

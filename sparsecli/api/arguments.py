@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError, listing
-from sparsecli.formats.table import Column, Table
-from sparsecli.formats.table_frames import frame_column, frame_table, label_text
-from sparsecli.formats.table_reading import with_types
+from sparsecli.formats.tables.frames import frame_column, frame_table, label_text
+from sparsecli.formats.tables.reading import with_types
+from sparsecli.formats.tables.table import Column, Table
 from sparsecli.options.table import TableOptions
 
 

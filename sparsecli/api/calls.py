@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
 from sparsecli.batch.piece_map import PieceMap
-from sparsecli.core.progress import Progress, no_progress
+from sparsecli.core.progress import OrderedMap, Progress, no_progress
 from sparsecli.core.result import Datasets, Report, Result
-from sparsecli.jobs.context import OrderedMap
 from sparsecli.options.base import SolverOptions
 
 

@@ -10,9 +10,9 @@ from sparsecli.api.arguments import as_table, is_frame, names, needs_table, with
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
-from sparsecli.formats.cell_tables import table_tensor
-from sparsecli.formats.tensors import array_tensor
-from sparsecli.jobs.complete.job import complete_tensor
+from sparsecli.formats.arrays.cell_tables import table_tensor
+from sparsecli.formats.arrays.tensors import array_tensor
+from sparsecli.jobs.complete.solve import complete_tensor
 from sparsecli.options.complete import CompleteOptions
 
 

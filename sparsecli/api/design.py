@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from sparsecli.api.arguments import with_zeros
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
-from sparsecli.formats.array_views import with_pairs_joined
-from sparsecli.formats.kspace import array_scan
-from sparsecli.formats.scan_parts import Named
-from sparsecli.jobs.design.job import design_lines
-from sparsecli.jobs.design.training import ScanOpener
+from sparsecli.formats.arrays.views import with_pairs_joined
+from sparsecli.formats.scans.kspace import array_scan
+from sparsecli.formats.scans.parts import Named
+from sparsecli.jobs.design.read import ScanOpener
+from sparsecli.jobs.design.solve import design_lines
 from sparsecli.options.design import DesignOptions
 
 

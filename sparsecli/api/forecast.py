@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 
 from sparsecli.api.arguments import as_table, is_frame, is_numeric, is_pandas, names, with_nan
 from sparsecli.api.calls import MemoryWriter, solved
+from sparsecli.core.arrays import Floats
 from sparsecli.core.errors import InputError
-from sparsecli.core.progress import Progress
+from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report, Result
-from sparsecli.formats.table import Table
-from sparsecli.formats.table_frames import frame_column, label_text
-from sparsecli.gp.arrays import Floats
-from sparsecli.jobs.context import OrderedMap
-from sparsecli.jobs.forecast.columns import Roles, assign_roles
-from sparsecli.jobs.forecast.job import forecast_panel
-from sparsecli.jobs.forecast.panel import Panel, array_panel
-from sparsecli.jobs.forecast.table_panel import build_panel
+from sparsecli.formats.series.panel import Panel, array_panel
+from sparsecli.formats.series.roles import Roles, assign_roles
+from sparsecli.formats.series.table_panel import build_panel
+from sparsecli.formats.tables.frames import frame_column, label_text
+from sparsecli.formats.tables.table import Table
+from sparsecli.jobs.forecast.read import series_request
+from sparsecli.jobs.forecast.solve import forecast_panel
 from sparsecli.options.forecast import ForecastOptions
 
 # These make sense for a table alone, so they ask for one.
@@ -155,7 +155,7 @@ def _table_panel(values: Any, regressors: Floats | None, options: ForecastOption
         past, future = np.hsplit(regressors, [len(frame)])
         columns = as_table(past.T, "regressor", ForecastOptions()).columns
         roles = dataclasses.replace(roles, regressors=columns)
-    panel = build_panel(roles, options)
+    panel = build_panel(roles, series_request(options))
     if regressors is None and is_frame(values):
         return panel
     # A track's regressors run to its last row, even where there are none.
@@ -173,9 +173,9 @@ def _table_panel(values: Any, regressors: Floats | None, options: ForecastOption
 def _roles(table: Table, frame: Any, options: ForecastOptions) -> Roles:
     """Columns of numbers under a plain index are all series, in their order, whatever their names."""
     if options.time or options.value or options.id or frame.index.nlevels > 1 or not _holds_numbers(frame):
-        return assign_roles(table, options)
+        return assign_roles(table, series_request(options))
     if frame.shape[1] > 1 and not _has_date_index(frame):
-        return assign_roles(table, options)
+        return assign_roles(table, series_request(options))
     index = frame_column(frame.index, frame.index.name, "index")
     regressors = [table.column(name, "regressor") for name in options.regressor]
     series = [column for column in table.columns[table.index_columns :] if column not in regressors]

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from sparsecli.api.arguments import as_table, category_names, column_names, names, needs_table, with_nan
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
-from sparsecli.jobs.graph import graph_of, table_variables
-from sparsecli.jobs.matrices import array_features
+from sparsecli.formats.arrays.matrices import array_features
+from sparsecli.jobs.graph.read import table_variables
+from sparsecli.jobs.graph.solve import graph_of
 from sparsecli.options.graph import GraphOptions
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from sparsecli.core.result import Result
-from sparsecli.formats.results import load_result
+from sparsecli.formats.results.files import load_result
 
 
 def load(path: str | os.PathLike[str]) -> Result:

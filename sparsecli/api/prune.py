@@ -17,10 +17,10 @@ from sparsecli.api.arguments import (
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
-from sparsecli.formats.table import Column, Table
-from sparsecli.jobs.prune.examples import checked
-from sparsecli.jobs.prune.job import prune_examples
-from sparsecli.jobs.prune.tables import table_examples
+from sparsecli.formats.arrays.examples import checked
+from sparsecli.formats.tables.table import Column, Table
+from sparsecli.jobs.prune.read import table_examples
+from sparsecli.jobs.prune.solve import prune_examples
 from sparsecli.options.prune import PruneOptions
 
 

@@ -5,15 +5,14 @@ from numpy.typing import ArrayLike
 from sparsecli.api.arguments import with_nan, with_zeros
 from sparsecli.api.calls import MemoryWriter, solved
 from sparsecli.core.errors import InputError
-from sparsecli.core.progress import Progress
+from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report, Result
-from sparsecli.formats.array_views import with_pairs_joined
-from sparsecli.formats.kspace import array_scan
-from sparsecli.formats.scan_parts import Named
-from sparsecli.formats.trajectory import trajectory_scan
-from sparsecli.jobs.context import OrderedMap
-from sparsecli.jobs.reconstruct.job import reconstruct_scan
-from sparsecli.jobs.scans.inputs import Inputs
+from sparsecli.formats.arrays.views import with_pairs_joined
+from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.kspace import array_scan
+from sparsecli.formats.scans.parts import Named
+from sparsecli.formats.scans.trajectory import trajectory_scan
+from sparsecli.jobs.reconstruct.solve import reconstruct_scan
 from sparsecli.options.reconstruct import ReconstructOptions
 
 

@@ -17,9 +17,9 @@ from sparsecli.api.arguments import (
 )
 from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
-from sparsecli.jobs.matrices import array_features
-from sparsecli.jobs.regress.job import regress_sample
-from sparsecli.jobs.regress.sample import array_sample, table_sample
+from sparsecli.formats.arrays.matrices import array_features
+from sparsecli.jobs.regress.read import array_sample, table_sample
+from sparsecli.jobs.regress.solve import regress_sample
 from sparsecli.options.regress import RegressOptions
 
 

@@ -9,9 +9,9 @@ from sparsecli.api.arguments import with_nan, with_zeros
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
-from sparsecli.formats.pictures import Picture
-from sparsecli.jobs.restore.inputs import Inputs, Named
-from sparsecli.jobs.restore.job import restore_picture
+from sparsecli.formats.pictures.files import Picture
+from sparsecli.jobs.restore.read import Inputs, Named
+from sparsecli.jobs.restore.solve import restore_picture
 from sparsecli.options.restore import RestoreOptions
 
 

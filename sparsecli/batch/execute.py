@@ -8,7 +8,7 @@ from typing import Protocol
 from sparsecli.batch import receipts
 from sparsecli.batch.local_pool import LocalPool
 from sparsecli.batch.task import Outcome, RunSettings, Task, TaskProgress
-from sparsecli.formats.staging import remove_abandoned
+from sparsecli.formats.results.staging import remove_abandoned
 
 
 class Pool(Protocol):

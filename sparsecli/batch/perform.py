@@ -24,7 +24,7 @@ from sparsecli.batch.worker import send_progress
 from sparsecli.core.errors import InputError, SparsecliError
 from sparsecli.core.result import Report
 from sparsecli.core.version import __version__
-from sparsecli.formats.staging import publish_together, require_room, staged
+from sparsecli.formats.results.staging import publish_together, require_room, staged
 
 _RECORDED_LIBRARIES = ("numpy", "scipy", "h5py")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -128,7 +128,7 @@ def _checkpoints(task: Task, folder: Path, settings: RunSettings) -> Iterator[Pa
 def _solve(
     task: Task, cores: int, result_file: Path, checkpoints: Path, fingerprint: receipts.Fingerprint
 ) -> Report:
-    from sparsecli.formats.results import create_result, refuse_damaged_result
+    from sparsecli.formats.results.files import create_result, refuse_damaged_result
     from sparsecli.jobs.context import JobContext
 
     for path in task.reads.values():

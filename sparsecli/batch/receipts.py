@@ -17,7 +17,7 @@ from sparsecli.batch.task import Target, Task
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.core.version import __version__
-from sparsecli.formats.staging import copy_permissions, publish, staged
+from sparsecli.formats.results.staging import copy_permissions, publish, staged
 
 STATE_FOLDER = ".sparsecli"
 # The first line of each command's CSV export.
@@ -91,7 +91,7 @@ def earlier_report(task: Task, fingerprint: Fingerprint) -> Report | None:
 
 def was_written_by_sparsecli(target: Target, command: str) -> bool:
     """Whether the target holds an output of this command from an earlier run, even a stale or damaged one."""
-    from sparsecli.formats.results import is_marked_as_result, read_provenance
+    from sparsecli.formats.results.files import is_marked_as_result, read_provenance
 
     if target.extension == ".h5":
         return is_marked_as_result(target.path) or read_provenance(target.path, "fingerprint") is not None
@@ -106,7 +106,7 @@ def was_written_by_sparsecli(target: Target, command: str) -> bool:
 
 def _report_of(target: Target, fingerprint: Fingerprint) -> Report | None:
     if target.extension == ".h5":
-        from sparsecli.formats.results import editing_warning, read_provenance
+        from sparsecli.formats.results.files import editing_warning, read_provenance
 
         stored = read_provenance(target.path, "fingerprint", "summary")
         with contextlib.suppress(InputError):

@@ -112,7 +112,7 @@ def check_replaceable(target: Target, input_identity: str, setting: Setting) -> 
     elif not path.is_file():
         raise setting.error(f"{path} exists and is not a regular file.")
     elif target.extension == ".h5":
-        from sparsecli.formats.results import is_foreign_hdf5, read_provenance
+        from sparsecli.formats.results.files import is_foreign_hdf5, read_provenance
 
         if is_foreign_hdf5(path):
             raise setting.error(

@@ -93,7 +93,7 @@ def _parts(path: Path) -> dict[str, Path]:
         names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
         return {f":{name}": path / name for name in names if not any(part[0] in "._" for part in name.parts)}
     if path.suffix.lower() == ".onnx":
-        from sparsecli.formats.onnx_file import weight_files
+        from sparsecli.formats.onnx.file import weight_files
 
         return {f":{name}": path.parent / name for name in weight_files(path)}
     return {}

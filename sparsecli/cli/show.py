@@ -50,7 +50,7 @@ def show(
     """Summarise, plot or export a result file, or tell what reconstruct would see in a raw scan."""
     from sparsecli.batch.recipe import recipe_text
     from sparsecli.cli import messages
-    from sparsecli.formats.results import editing_warning, open_result
+    from sparsecli.formats.results.files import editing_warning, open_result
 
     outputs = output or []
     with clean_exit():
@@ -80,8 +80,8 @@ def _is_result(path: Path) -> bool:
     """Whether the file claims to be one. A file that is missing, or is damaged HDF5, is refused here."""
     import h5py
 
-    from sparsecli.formats.hdf5 import open_hdf5
-    from sparsecli.formats.results import is_marked_as_result
+    from sparsecli.formats.arrays.hdf5 import open_hdf5
+    from sparsecli.formats.results.files import is_marked_as_result
 
     if is_marked_as_result(path):
         return True
@@ -93,7 +93,7 @@ def _is_result(path: Path) -> bool:
 
 def _show_scan(path: Path, dataset: str | None, axes: str | None, as_json: bool) -> None:
     from sparsecli.cli import messages
-    from sparsecli.jobs.scans.survey import survey
+    from sparsecli.formats.scans.survey import survey
     from sparsecli.options.reconstruct import ReconstructOptions
 
     options = ReconstructOptions.from_values({"dataset": dataset, "axes": axes})

@@ -1,1 +1,1 @@
-"""What every layer shares: errors, progress reports and the result container."""
+"""Error types, array aliases, scores, the progress callback and the result container."""

@@ -6,7 +6,7 @@ a shift is one entry, and a spike is two of opposite sign. At either end they co
 
 import numpy as np
 
-from sparsecli.gp.arrays import Flags, Floats
+from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.design import Design
 from sparsecli.gp.posterior import Posterior
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Flags, Floats, Integers
+from sparsecli.core.arrays import Flags, Floats, Integers
 
 # White noise within every atom, relative to its variance. It keeps the recursion stable on data without
 # noise, and bounds how exactly such data is fitted.

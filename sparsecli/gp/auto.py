@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.anomalies import find_anomalies
-from sparsecli.gp.arrays import Floats
 from sparsecli.gp.atoms import FIRST_SEASON, Atoms, structural_atoms
 from sparsecli.gp.calibration import interval_widths
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost

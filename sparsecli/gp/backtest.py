@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.series import Forecast, Series
 
 # An origin needs this much history before it: so many points, and so many of the shortest season.

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from sparsecli.gp.arrays import Flags, Floats
+from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.posterior import Posterior
 
 # Errors have heavier tails than the Gaussian. Fewer degrees of freedom narrow 80% and widen 99% intervals.

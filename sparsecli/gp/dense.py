@@ -6,7 +6,7 @@ It is the reference for the Toeplitz path, and the faster of the two when most p
 import numpy as np
 from scipy.linalg import lapack
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.precision import Sampling
 
 

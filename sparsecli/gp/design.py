@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsecli.gp.arrays import Flags, Floats
+from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.evidence import Observations
 from sparsecli.gp.precision import Sampling
 from sparsecli.gp.series import Series

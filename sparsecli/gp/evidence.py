@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.fft import rfft
 
-from sparsecli.gp.arrays import Floats, stack_padded
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.dense import DensePrecision
 from sparsecli.gp.precision import Precision, Sampling
+from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import ToeplitzPrecision, correlation_length, lag_sums_of_power, power
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import stdtrit
 
+from sparsecli.core.arrays import Floats, Integers
 from sparsecli.core.errors import counted
-from sparsecli.gp.arrays import Floats, Integers
 from sparsecli.gp.auto import FEWEST_POINTS_FOR_ANOMALIES, MOST_ANOMALY_SHARE
 from sparsecli.gp.series import Components, Forecast, Settings
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.blas import daxpy, ddot
 
-from sparsecli.gp.arrays import Floats, Integers
+from sparsecli.core.arrays import Floats, Integers
 
 # One NumPy step across the stack costs about as much as this many BLAS steps on single rows,
 # until the rows are so long that they leave the cache.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.toeplitz import correlation_length, power
 
 # Periods that time steps commonly have. They pay a smaller penalty than one picked from the data.

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from sparsecli.gp.arrays import Floats, Integers, stack_padded
+from sparsecli.core.arrays import Floats, Integers
 from sparsecli.gp.atoms import FIRST_SEASON
 from sparsecli.gp.dense import variogram
 from sparsecli.gp.evidence import Evidence, Observations
+from sparsecli.gp.stacking import stack_padded
 
 # Entries of the covariance between future and past that are held at once.
 _BLOCK_ENTRIES = 100_000

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sparsecli.gp.arrays import Flags, Floats, Integers
+from sparsecli.core.arrays import Flags, Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

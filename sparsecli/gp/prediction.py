@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
 from sparsecli.gp.calibration import damping, recent_volatility
 from sparsecli.gp.design import Design

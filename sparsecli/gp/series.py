@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats, Integers
+from sparsecli.core.arrays import Floats, Integers
 
 Status = Literal["ok", "fallback", "not_converged", "failed"]
 

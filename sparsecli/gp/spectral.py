@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
 from sparsecli.gp.design import Design
 from sparsecli.gp.evidence import Evidence, Observations

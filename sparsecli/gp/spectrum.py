@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.fft import next_fast_len, rfft
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 
 _BAND_EDGES = np.geomspace(1 / 8192, 0.5, 257)
 SPECTRUM_FREQUENCIES = np.sqrt(_BAND_EDGES[1:] * _BAND_EDGES[:-1])

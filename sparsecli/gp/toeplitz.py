@@ -7,9 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.fft import irfft, next_fast_len, rfft
 
-from sparsecli.gp.arrays import Floats, stack_padded
+from sparsecli.core.arrays import Floats
 from sparsecli.gp.levinson import levinson
 from sparsecli.gp.precision import Sampling
+from sparsecli.gp.stacking import stack_padded
 
 Spectra = NDArray[np.complex128]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.gp.arrays import Floats
+from sparsecli.core.arrays import Floats
 
 # No transform, the fourth root, and the logarithm.
 POWERS = (1.0, 0.25, 0.0)

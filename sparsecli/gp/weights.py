@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import rfft
 
-from sparsecli.gp.arrays import Floats, Integers, stack_padded
+from sparsecli.core.arrays import Floats, Integers
 from sparsecli.gp.atoms import Atoms
 from sparsecli.gp.evidence import Evidence, Observations
 from sparsecli.gp.posterior import Posterior, PosteriorStack
+from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import correlation_length
 
 # Stop when a Newton step promises less than this many nats, in all or per point. Tighter changes no forecast.

@@ -12,10 +12,10 @@ from scipy import fft, ndimage
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.blur_evidence import Evidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
-from sparsecli.linear.operators import Array
 
 # The blur is taken to be the same everywhere, so the most detailed window of this side serves.
 WINDOW = 320

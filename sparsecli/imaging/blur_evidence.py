@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, sparse
 from scipy.optimize import minimize
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 # The sharp picture's spectrum is a power law, times a factor for each of this many directions.
 ANGLES = 36

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import fft
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 # Unmeasured pixels around a picture, beyond any blur's reach, in which its opposite sides can meet.
 SLACK = 8

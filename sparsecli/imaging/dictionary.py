@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.fft import idctn
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.patch_prior import Shrunk
 from sparsecli.imaging.patches import Grid
-from sparsecli.linear.operators import Array
 
 ATOMS = 256
 FIRST_ROUNDS, TRAINING_PATCHES = 10, 16_000

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter, zoom
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 
 def smooth_fill(picture: Array) -> Array:

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy.ndimage import uniform_filter
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera
 from sparsecli.linear.frames import UndecimatedHaar
-from sparsecli.linear.operators import Array
 from sparsecli.linear.posterior import Precision
 from sparsecli.priors import PRIORS, Tabulated
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.mixture import clusters, members_of
 from sparsecli.imaging.patches import Grid
-from sparsecli.linear.operators import Array
 
 # Every round groups the patches anew. The last ones are averaged, as their errors differ.
 ROUNDS, AVERAGED_ROUNDS, STRIDE = 12, 6, 3

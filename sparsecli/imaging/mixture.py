@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.patch_prior import Shrunk
 from sparsecli.imaging.patches import Grid
-from sparsecli.linear.operators import Array
 
 # More groups fit edges of more angles, and each learns from fewer patches.
 GROUPS, LEAST_PATCHES_PER_GROUP = 40, 200

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 SIDE = 7
 MOST_PATCHES, LEAST_PATCHES = 60_000, 300

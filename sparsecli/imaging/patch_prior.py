@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.patches import Grid
-from sparsecli.linear.operators import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 # Smoothing hides aliasing and noise from the gradients, at the price of the finest detail.
 SMOOTHING, STEPS = 1.0, 8

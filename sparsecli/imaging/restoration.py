@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.imaging.blind import find_blur
 from sparsecli.imaging.camera import Optics
@@ -13,7 +14,6 @@ from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.registration import Alignment, align, moved
 from sparsecli.imaging.scene import Problem, Scene, restore_scene
 from sparsecli.imaging.tiles import tiles
-from sparsecli.linear.operators import Array
 
 SceneMap = Callable[[Callable[[Problem], Scene], Iterable[Problem]], Iterator[Scene]]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import Dictionary
 from sparsecli.imaging.frame_prior import FramePrior
@@ -13,7 +14,6 @@ from sparsecli.imaging.mixture import Mixture
 from sparsecli.imaging.patch_prior import PatchPrior, denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
-from sparsecli.linear.operators import Array
 
 LEARNED: dict[str, Callable[[np.random.Generator], PatchPrior]] = {
     "mixture": Mixture,

@@ -1,28 +1,18 @@
 """What a job is given. A job's module has `run(source, options, context) -> Report` and `EXPORTERS`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from numpy.typing import ArrayLike
 
-from sparsecli.core.progress import Progress
+from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Result
-from sparsecli.formats.results import ResultWriter
-
-Piece = TypeVar("Piece")
-Answer = TypeVar("Answer")
+from sparsecli.formats.results.files import ResultWriter
 
 Exporter = Callable[[Result, Path], list[str] | None]
 """Writes a result to a path whose own extension means nothing, and returns any warnings."""
-
-
-class OrderedMap(Protocol):
-    """Like the built-in `map`, but perhaps in other processes: function, pieces and answers must pickle."""
-
-    def __call__(self, function: Callable[[Piece], Answer], pieces: Iterable[Piece], /) -> Iterator[Answer]:
-        """Draw pieces only as workers need them, and yield the answers in the pieces' order."""
 
 
 class Writer(Protocol):

@@ -4,7 +4,7 @@ import importlib
 import shutil
 from pathlib import Path
 
-from sparsecli.formats.results import open_result
+from sparsecli.formats.results.files import open_result
 
 
 def export(result_file: Path, extension: str, path: Path) -> list[str]:

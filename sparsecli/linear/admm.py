@@ -13,8 +13,8 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.operators import Array
 
 # More converges faster, up to 2 for a convex problem. From about 1.8, reweighting keeps the estimate ringing.
 RELAXATION = 1.7

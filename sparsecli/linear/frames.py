@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from sparsecli.linear.operators import Array, Operator
+from sparsecli.core.arrays import Array
+from sparsecli.linear.operators import Operator
 from sparsecli.linear.shifts import with_shifted
 
 

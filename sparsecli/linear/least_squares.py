@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.operators import Array, Operator
+from sparsecli.linear.operators import Operator
 
 # The data's penalty over the prior's, in the linearised step. More fits the data sooner and the prior later.
 DATA_PENALTY_RATIO = 1.5

@@ -1,12 +1,11 @@
 """Linear maps, given by their action on arrays."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from sparsecli.core.arrays import Array
 
 # A norm is approached from below. The margin keeps the estimate above it.
 _POWER_ITERATIONS, _NORM_MARGIN = 20, 1.05

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.operators import Array, Operator
+from sparsecli.linear.operators import Operator
 from sparsecli.priors import ProximalPrior
 
 

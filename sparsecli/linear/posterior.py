@@ -9,8 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.conjugate_gradients import LinearMap, conjugate_gradients
-from sparsecli.linear.operators import Array, Operator
+from sparsecli.linear.operators import Operator
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.operators import Array
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.priors import Prior
 

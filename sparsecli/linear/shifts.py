@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 
 def with_shifted(

@@ -15,11 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.admm import RELAXATION, Schedule, admm
 from sparsecli.linear.conjugate_gradients import LinearMap
 from sparsecli.linear.least_squares import LinearisedStep, Misfit
-from sparsecli.linear.operators import Array, Operator, Scaled, operator_norm
+from sparsecli.linear.operators import Operator, Scaled, operator_norm
 from sparsecli.linear.penalties import Penalty
 from sparsecli.linear.posterior import Precision, VarianceEstimator, real_size, squares
 from sparsecli.priors import Prior

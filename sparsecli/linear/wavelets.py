@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pywt
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, suggestion
 from sparsecli.linear.frames import BandGroup
-from sparsecli.linear.operators import Array
 
 # Further levels would only split the few coefficients that the centre of k-space settles anyway.
 LEVELS = 4

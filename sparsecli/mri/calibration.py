@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.linear.operators import Array
 from sparsecli.mri import coils
 from sparsecli.mri.espirit import MIN_CALIBRATION_SIDE, espirit_maps
 from sparsecli.mri.levels import noise_level, signal_level

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.operators import Array
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.fourier import to_image
 from sparsecli.mri.line_posterior import LinePosterior, LinePrior

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.mri.coils import orthonormalise, unit_phase
 
 MIN_CALIBRATION_SIDE = 5

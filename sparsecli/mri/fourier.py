@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 _PLANE = (-2, -1)
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from sparsecli import priors
+from sparsecli.core.arrays import Array
 from sparsecli.linear.frames import Frame, UndecimatedHaar
-from sparsecli.linear.operators import Array, OnParts
+from sparsecli.linear.operators import OnParts
 from sparsecli.linear.penalties import Penalty, ProximalShrinkage, Shrinkage
 from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
 from sparsecli.linear.shifts import neighbourhood_sum

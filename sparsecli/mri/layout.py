@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.mri.fourier import coil_combined, root_sum_of_squares, to_image, to_kspace
 
 # An axis starts at its zero frequency if its ends hold this many times the energy of any middle line.
 CORNER_DOMINANCE = 10
+# Along an axis of k-space the strongest line has at least this many times the energy of the weakest.
+MIN_CONTRAST = 3
 
 
 @dataclass(frozen=True)
@@ -121,3 +123,19 @@ def _resized(values: Array, shape: tuple[int, ...], starts: list[int]) -> Array:
         for s, (old, new) in zip(starts, _sides(inside, shape), strict=True)
     ]
     return np.pad(inside, [(0, 0)] * (values.ndim - len(shape)) + margins)
+
+
+def without_oversampling(kspace: Array, length: int) -> Array:
+    """K-space [coil, readout, phase] without the margins of the image along its readout."""
+    lines = np.flatnonzero(kspace.any(axis=(0, 1)))
+    trimmed = np.zeros((len(kspace), length, kspace.shape[2]), np.complex64)
+    if len(lines):
+        trimmed[..., lines] = to_kspace(along_readout(kspace[..., lines], kspace.shape[1], length), axes=(1,))
+    return trimmed
+
+
+def lacks_a_centre(kspace: Array) -> bool:
+    """Whether the energy of [coil, readout, ...] peaks along the readout, but not along the last axis."""
+    power = np.square(np.abs(kspace / np.abs(kspace).max(initial=1e-30))).sum(axis=0)
+    first, last = (np.moveaxis(power, axis, 0).reshape(power.shape[axis], -1).sum(axis=1) for axis in (0, -1))
+    return bool(last.max() < MIN_CONTRAST * last.min() and first.max() >= MIN_CONTRAST * first.min())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.mri.fourier import root_sum_of_squares, to_image
 from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import fft
 from scipy.linalg import circulant, lapack
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.image_prior import PART_POOLING
 

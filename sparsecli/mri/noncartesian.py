@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.admm import Term
 from sparsecli.linear.least_squares import LinearisedStep, NormalMisfit
-from sparsecli.linear.operators import Array
 from sparsecli.mri import solver
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.coils import live_coils, smooth_phase

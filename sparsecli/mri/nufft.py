@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import import_extra
-from sparsecli.linear.operators import Array
 from sparsecli.mri.fourier import seen_by
 
 # The relative error of a transform, and its grid's oversampling. This error is far below any scan's noise.

@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.frames import UndecimatedHaar
-from sparsecli.linear.operators import Array, OnParts
+from sparsecli.linear.operators import OnParts
 from sparsecli.linear.posterior import Precision
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.fourier import SampledFourier, Sense

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 Region = tuple[slice, slice]
 
@@ -138,3 +138,10 @@ def full_centre(mask: Array, region: Region) -> tuple[int, ...]:
         gaps = np.flatnonzero(~np.pad(whole, 1)) - 1
         sides.append(int(gaps[gaps > len(whole) // 2].min() - gaps[gaps < len(whole) // 2].max() - 1))
     return tuple(sides)
+
+
+def calibration_block(calibration: Array) -> Array:
+    """The fully sampled block at the centre of the last two axes."""
+    filled = np.asarray(calibration.any(axis=tuple(range(calibration.ndim - 2))))
+    rows, columns = calibration_region(measured_samples(filled, None))
+    return calibration[..., rows, columns]

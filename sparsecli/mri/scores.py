@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.intervals import NORMAL_90
 from sparsecli.core.similarity import psnr, ssim
-from sparsecli.linear.operators import Array
 
 SMOOTHING_PIXELS = 1.5
 FOREGROUND_SHARE = 0.15

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.admm import Solution
-from sparsecli.linear.operators import Array
 from sparsecli.mri.calibration import Calibration, calibrate
 from sparsecli.mri.coils import orthonormalise, unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares, to_image

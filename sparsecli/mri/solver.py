@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.admm import LeastSquaresStep, Schedule, Solution, Term, TermMap, admm
 from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
-from sparsecli.linear.operators import Array
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import smooth_phase
 from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.linear.operators import Array
 
 # Gradient errors carry a measured trajectory this far past the edge of k-space.
 OVERSHOOT = 1.1

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import Solution
-from sparsecli.linear.operators import Array
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import unit_phase

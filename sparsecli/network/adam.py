@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.network.arrays import Array
+from sparsecli.core.arrays import Array
 
 MOMENTUM = 0.9
 MEMORY = 0.995

@@ -1,12 +1,11 @@
 """The arrays that flow through a network, and cheap noise for them."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from sparsecli.core.arrays import Array
+
 Shape = tuple[int, ...]
 
 # Spare draws in a pool. More makes two slices overlap less often, and takes longer to draw.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.network.arrays import Array, Noise, rows_last
+from sparsecli.core.arrays import Array
+from sparsecli.network.arrays import Noise, rows_last
 from sparsecli.network.graph import PREDICTION_ROWS, Network
 from sparsecli.network.losses import Likelihood
 

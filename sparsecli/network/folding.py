@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.activations import Activation, Winner
-from sparsecli.network.arrays import Array
 from sparsecli.network.graph import Network, Step
 from sparsecli.network.layers import Affine, Layer, Operation
 from sparsecli.network.nodes import Nodes

@@ -2,13 +2,15 @@
 
 import copy
 import itertools
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.activations import Activation, Product, Winner
-from sparsecli.network.arrays import Array, Noise, Shape, rows_last
+from sparsecli.network.arrays import Noise, Shape, rows_last
 from sparsecli.network.layers import Layer, Operation
 
 # Rows in one pass of `predict`. More saves little time, and a convolution's columns grow with it.
@@ -84,6 +86,12 @@ class Network:
         for step in self.steps:
             shapes.append(step.operation.shape(shapes[step.sources[0]]))
         return shapes
+
+    def working_size(self) -> int:
+        """The numbers that one row takes on its way through: every value, and the columns of each layer."""
+        shapes, pairs = self.shapes(), zip(self.layers, self.layer_values, strict=True)
+        columns = sum(layer.weight[0].size * math.prod(shapes[value][1:]) for layer, (_, value) in pairs)
+        return int(columns + sum(map(math.prod, shapes)))
 
     def readers(self, value: int) -> list[Operation]:
         """The operations that read a value."""

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Array, Noise, root_mean_square
+from sparsecli.network.arrays import Noise, root_mean_square
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.losses import Likelihood
 from sparsecli.network.nodes import Nodes, Selection

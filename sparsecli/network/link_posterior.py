@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.activations import TEMPERATURE, Winner
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Array, Noise, sigmoid
+from sparsecli.network.arrays import Noise, sigmoid
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.learner import Learner, Sample
 from sparsecli.network.sticks import break_sticks

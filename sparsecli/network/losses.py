@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.network.arrays import Array, log_softmax
+from sparsecli.core.arrays import Array
+from sparsecli.network.arrays import log_softmax
 
 CALIBRATION_BINS = 15
 

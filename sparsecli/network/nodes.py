@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.activations import Softmax, Winner
-from sparsecli.network.arrays import Array
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Affine, Depthwise, Layer
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.network.arrays import Array, Noise, Shape
+from sparsecli.core.arrays import Array
+from sparsecli.network.arrays import Noise, Shape
 from sparsecli.network.layers import Operation
 from sparsecli.network.windows import Window
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.network.arrays import Array
+from sparsecli.core.arrays import Array
 from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network
 from sparsecli.network.learner import Learner

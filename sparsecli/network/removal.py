@@ -7,7 +7,8 @@ information at the layer's input. So a node goes first if its scale has vanished
 
 import numpy as np
 
-from sparsecli.network.arrays import Array, rows_last
+from sparsecli.core.arrays import Array
+from sparsecli.network.arrays import rows_last
 from sparsecli.network.graph import PREDICTION_ROWS
 from sparsecli.network.layers import Layer
 from sparsecli.network.learner import Sample

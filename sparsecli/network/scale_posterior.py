@@ -6,8 +6,9 @@ a constant. Its gradient needs only the prior's expected precision E[1/γ].
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Array, Noise
+from sparsecli.network.arrays import Noise
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.learner import Learner, Sample, fan_out, per_input
 from sparsecli.network.node_priors import node_prior

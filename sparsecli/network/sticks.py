@@ -6,7 +6,7 @@ The prior is u ~ Beta(α, 1), and the posterior of each u is Kumaraswamy(a, b).
 import numpy as np
 from scipy.special import digamma, polygamma
 
-from sparsecli.network.arrays import Array
+from sparsecli.core.arrays import Array
 
 # Keeps u away from 0 and 1, where the gates' KL term has poles.
 EDGE = 1e-9

@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import SparsecliError
-from sparsecli.network.arrays import Array, Noise, rows_last
+from sparsecli.network.arrays import Noise, rows_last
 from sparsecli.network.attack import TRAINING_STEPS, Threat, attack
 from sparsecli.network.learner import Learner, Sample
 from sparsecli.network.losses import Likelihood

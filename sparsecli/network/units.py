@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.network.arrays import Array
+from sparsecli.core.arrays import Array
 from sparsecli.network.attack import Threat
 from sparsecli.network.folding import between, preceded
 from sparsecli.network.graph import Network

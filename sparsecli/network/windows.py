@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.network.arrays import Array, Shape
+from sparsecli.core.arrays import Array
+from sparsecli.network.arrays import Shape
 
 
 @dataclass(frozen=True)

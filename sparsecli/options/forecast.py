@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from sparsecli.core.frequency import parse_frequency
 from sparsecli.options.base import flag
-from sparsecli.options.frequency import parse_frequency
 from sparsecli.options.kinds import Levels
 from sparsecli.options.table import TableOptions
 

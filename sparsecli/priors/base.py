@@ -1,11 +1,8 @@
 """What a solver may ask of a prior."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Reals = NDArray[np.floating[Any]]
+from sparsecli.core.arrays import Array
 
 
 class Prior(Protocol):
@@ -14,15 +11,15 @@ class Prior(Protocol):
     A complex coefficient is a group of two.
     """
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         """−log t(s), up to a constant."""
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         """E[1/γ | s] = 2·d potential/dq: the weight of the quadratic bound that touches at q."""
 
 
 class ProximalPrior(Prior, Protocol):
     """A prior whose proximal map has a closed form."""
 
-    def prox(self, squared_norm: Reals, step: float) -> Reals:
+    def prox(self, squared_norm: Array, step: float) -> Array:
         """The factor c for which s = c·v minimises step·potential(‖s‖²) + ‖s − v‖²/2, given ‖v‖²."""

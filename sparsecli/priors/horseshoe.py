@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.priors.base import Reals
+from sparsecli.core.arrays import Array
 
 # Nodes of the trapezoid rule in log v. It converges geometrically; more nodes only cost time.
 QUADRATURE_NODES = 256
@@ -19,19 +19,19 @@ class Horseshoe:
 
     scale: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         energy, shape = squared_norm / (2 * self.scale**2), (size + 1) / 2
-        potential: Reals = (shape - 1) * np.log(energy) - np.log(_mean_reciprocal(energy, shape))
+        potential: Array = (shape - 1) * np.log(energy) - np.log(_mean_reciprocal(energy, shape))
         return potential
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         energy, shape = squared_norm / (2 * self.scale**2), (size + 1) / 2
         return (
             2 * shape / squared_norm * _mean_reciprocal(energy, shape + 1) / _mean_reciprocal(energy, shape)
         )
 
 
-def _mean_reciprocal(offset: Reals, shape: float) -> Reals:
+def _mean_reciprocal(offset: Array, shape: float) -> Array:
     """E[1/(offset + v)] for v ~ gamma(shape)."""
     # The nodes follow the gamma law, which narrows in log v as its shape grows.
     spread = shape**-0.5

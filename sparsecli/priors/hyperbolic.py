@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.priors.base import Reals
+from sparsecli.core.arrays import Array
 
 # From this order on K overflows for small arguments, and its expansion is right to 1e-7.
 _LARGE_ORDER = 20
@@ -22,21 +22,21 @@ class GeneralisedHyperbolic:
     rate: float = 1.0
     scale: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
         argument = self.rate * radius
-        potential: Reals = -order * np.log(radius) - _log_bessel(order, argument)
+        potential: Array = -order * np.log(radius) - _log_bessel(order, argument)
         return potential
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
         argument = self.rate * radius
         ratio = np.exp(_log_bessel(order - 1, argument) - _log_bessel(order, argument))
-        precision: Reals = self.rate / radius * ratio
+        precision: Array = self.rate / radius * ratio
         return precision
 
 
-def _log_bessel(order: float, argument: Reals) -> Reals:
+def _log_bessel(order: float, argument: Array) -> Array:
     """ln K_order(z), for a group of any size."""
     from scipy.special import kve
 

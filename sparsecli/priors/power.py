@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.priors.base import Reals
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -13,13 +13,13 @@ class Gaussian:
 
     variance: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         return squared_norm / (2 * self.variance)
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         return np.full_like(squared_norm, 1 / self.variance)
 
-    def prox(self, squared_norm: Reals, step: float) -> Reals:
+    def prox(self, squared_norm: Array, step: float) -> Array:
         return np.full_like(squared_norm, self.variance / (self.variance + step))
 
 
@@ -29,15 +29,15 @@ class Laplace:
 
     rate: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         return self.rate * np.sqrt(squared_norm)
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         return self.rate / np.sqrt(squared_norm)
 
-    def prox(self, squared_norm: Reals, step: float) -> Reals:
+    def prox(self, squared_norm: Array, step: float) -> Array:
         threshold = step * self.rate
-        factor: Reals = 1 - threshold / np.maximum(np.sqrt(squared_norm), threshold)
+        factor: Array = 1 - threshold / np.maximum(np.sqrt(squared_norm), threshold)
         return factor
 
 
@@ -52,8 +52,8 @@ class ExponentialPower:
         if not 0 < self.power <= 2:
             raise ValueError(f"An exponential power prior needs 0 < power ≤ 2, not {self.power}.")
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         return self.rate * squared_norm ** (self.power / 2)
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         return self.rate * self.power * squared_norm ** (self.power / 2 - 1)

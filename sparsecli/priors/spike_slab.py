@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.priors.base import Reals
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,16 @@ class SpikeAndSlab:
     spike_variance: float = 1e-4
     slab_variance: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
-        potential: Reals = -np.logaddexp(*self._log_densities(squared_norm, size))
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
+        potential: Array = -np.logaddexp(*self._log_densities(squared_norm, size))
         return potential
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         spike, slab = self._log_densities(squared_norm, size)
-        in_spike: Reals = (1 + np.tanh((spike - slab) / 2)) / 2
+        in_spike: Array = (1 + np.tanh((spike - slab) / 2)) / 2
         return in_spike / self.spike_variance + (1 - in_spike) / self.slab_variance
 
-    def _log_densities(self, squared_norm: Reals, size: int) -> list[Reals]:
+    def _log_densities(self, squared_norm: Array, size: int) -> list[Array]:
         components = (1 - self.inclusion, self.spike_variance), (self.inclusion, self.slab_variance)
         return [
             math.log(share) - size / 2 * math.log(variance) - squared_norm / (2 * variance)

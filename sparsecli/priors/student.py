@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.priors.base import Reals
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -14,12 +14,12 @@ class StudentT:
     degrees_of_freedom: float = 1.0
     scale: float = 1.0
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         spread = self.degrees_of_freedom * self.scale**2
-        potential: Reals = (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / spread)
+        potential: Array = (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / spread)
         return potential
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         return (self.degrees_of_freedom + size) / (self.degrees_of_freedom * self.scale**2 + squared_norm)
 
 
@@ -27,8 +27,8 @@ class StudentT:
 class NormalJeffreys:
     """t = ‖s‖^(−size), from p(γ) ∝ 1/γ. It has no parameter, and a pole at zero."""
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         return size / 2 * np.log(squared_norm)
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         return size / squared_norm

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from sparsecli.priors.base import Prior, Reals
+from sparsecli.core.arrays import Array
+from sparsecli.priors.base import Prior
 
 # Entries per factor of e in the squared norm. The nearest one is then within 0.4% of it.
 _DENSITY = 128
@@ -20,12 +21,12 @@ class Tabulated:
         logarithms = (np.arange(2 * _LOG_RANGE * _DENSITY) + 0.5) / _DENSITY - _LOG_RANGE
         self._table = prior.precision(np.exp(logarithms), size).astype(np.float32)
 
-    def potential(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def potential(self, squared_norm: Array, size: int = 1) -> Array:
         return self._prior.potential(squared_norm, size)
 
-    def precision(self, squared_norm: Reals, size: int = 1) -> Reals:
+    def precision(self, squared_norm: Array, size: int = 1) -> Array:
         if size != self._size:
             return self._prior.precision(squared_norm, size)
         position = (np.log(squared_norm + math.exp(-_LOG_RANGE)) + _LOG_RANGE) * _DENSITY
-        precision: Reals = self._table.take(position.astype(np.intp), mode="clip")
+        precision: Array = self._table.take(position.astype(np.intp), mode="clip")
         return precision

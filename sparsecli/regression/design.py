@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 # A feature with less than this share of the largest sum of squares is constant on these rows.
 CONSTANT = 1e-10

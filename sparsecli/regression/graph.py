@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.operators import Array
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import Rows
 from sparsecli.regression.precision import GraphicalLasso, Refit, refit
@@ -18,6 +18,8 @@ PATH_STEP, PATIENCE, CHANCE = 0.7, 2, 1.0
 PATH_TOLERANCE, PATH_STEPS, TOLERANCE, MOST_STEPS = 5e-3, 60, 1e-8, 10_000
 PRUNING_ROUNDS = 4
 FILLING_ROUNDS, FILLING_SHRINKAGE = 8, 0.3
+# A column that the others explain but for this share of its variance is computed from them.
+DETERMINED = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,13 @@ class Graph:
     precision: Array
     penalty: float | None
     converged: bool
+
+    def edges(self) -> tuple[Array, Array]:
+        """The ends [edge, 2] and the partial correlation of each edge, from the strongest."""
+        ends, roots = np.argwhere(np.triu(self.precision, 1)), np.sqrt(self.precision.diagonal())
+        partial = -self.precision[tuple(ends.T)] / roots[ends].prod(axis=1)
+        order = np.argsort(-np.abs(partial), kind="stable")
+        return ends[order], partial[order]
 
 
 def graphical_lasso(x: Array, penalty: float | None = None, progress: Progress = no_progress) -> Graph:
@@ -93,3 +102,11 @@ def _pruned(correlations: Array, fit: Refit, rows: int, price: float) -> Refit:
 
 def _edges(precision: Array) -> Array:
     return np.asarray((precision != 0) & ~np.eye(len(precision), dtype=bool))
+
+
+def determined_columns(x: Array) -> Array:
+    """Which columns take part in a linear identity. With few rows, chance would give some."""
+    if len(x) < 2 * x.shape[1]:
+        return np.zeros(x.shape[1], bool)
+    values, vectors = np.linalg.eigh(x.T @ x / len(x))
+    return np.asarray(np.linalg.norm(vectors[:, values < DETERMINED], axis=1) > 0.1)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.posterior import Posterior
 from sparsecli.regression.problem import ROUNDING, Fit, Problem
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.problem import Fit, Problem
 
 # The path falls by this factor from one penalty to the next, and so many times.

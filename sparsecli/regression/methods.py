@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.priors import PRIORS
 from sparsecli.regression import greedy, lasso, relevance, ridge
 from sparsecli.regression.problem import Fit, Problem, squared_norm

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit, logit
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.design import Design, FoldDesign
 from sparsecli.regression.methods import Method
 from sparsecli.regression.posterior import Posterior

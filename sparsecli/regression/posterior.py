@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.problem import Problem
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from sparsecli.core.arrays import Array
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
-from sparsecli.linear.operators import Array
 
 RELAXATION = 1.6
 # ADMM's penalty changes by a factor of 2 whenever one residual is this many times the other.

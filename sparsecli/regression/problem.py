@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.design import Design
 
 # Residuals under this share of the target's energy are rounding.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.operators import Array
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import Model, Rows, fit_model
 from sparsecli.regression.validation import Trial, choose, folds_of

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.regression.greedy import forward_selection
 from sparsecli.regression.lasso import weighted_lasso
 from sparsecli.regression.posterior import Posterior

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 
 # A column is constant if it varies by less than this share of its size, and repeats another if they differ,
 # once standardised, by less than this.

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.operators import Array
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import Model, Rows, fit_model
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsecli.linear.operators import Array
+from sparsecli.core.arrays import Array
 from sparsecli.priors import Prior
 from sparsecli.regression.posterior import Posterior
 from sparsecli.regression.problem import Fit, Problem

@@ -3,12 +3,11 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from sparsecli.core.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

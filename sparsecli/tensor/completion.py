@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.refinement import Refined, TrialMap, refine
 from sparsecli.tensor.residuals import look_like_noise
 from sparsecli.tensor.search import Fit, fit

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.priors import PRIORS
-from sparsecli.tensor.cells import Array
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from sparsecli.tensor.cells import Array, Cells, distinct_columns
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells, distinct_columns
 
 # Below this share of listed cells, sparse products beat dense ones.
 SPARSE_BELOW = 0.03

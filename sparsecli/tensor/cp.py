@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.contraction import at_cells, everywhere
 from sparsecli.tensor.gaussians import Rows, pack, with_unseen_like_the_rest

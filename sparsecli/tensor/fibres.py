@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
-from sparsecli.tensor.cells import Array
+from sparsecli.core.arrays import Array
 
 # The prior precision is λ(D₂ᵀD₂ + RIDGE·I). More lets a fibre fall back to zero sooner across a gap.
 RIDGE = 1e-3

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import norm
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 
 # 95% of real errors lie within this many standard deviations, and of complex ones within this radius.
 REAL_95, COMPLEX_95 = 1.959964, math.sqrt(-math.log(0.05))

@@ -6,7 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.noise import Noise
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import erfcx, log_ndtr
 
-from sparsecli.tensor.cells import Array
+from sparsecli.core.arrays import Array
 from sparsecli.tensor.gaussians import Rows
 
 # Passes over the columns for each update. They cost far less than the sums over cells that precede them.

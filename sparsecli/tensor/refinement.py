@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
 from sparsecli.tensor.search import normalised
 from sparsecli.tensor.settings import Settings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array
+from sparsecli.core.arrays import Array
 
 # How fast a neighbour's weight falls with each step: from the next cell alone to the whole fibre.
 DECAYS = (0.2, 0.6, 0.9, 1.0)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array
+from sparsecli.core.arrays import Array
 
 # A rank index is gone when the means on its two sides, each against its prior, multiply to less than this.
 NEGLIGIBLE = 1e-3

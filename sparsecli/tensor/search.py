@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.model import Model
 from sparsecli.tensor.noise import Noise
 from sparsecli.tensor.settings import Settings

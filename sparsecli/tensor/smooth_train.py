@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.fibres import Fibres
 from sparsecli.tensor.gaussians import pack, unpack
 from sparsecli.tensor.model import Factors

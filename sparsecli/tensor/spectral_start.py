@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from sparsecli.tensor.cells import Array, Cells, distinct_columns
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells, distinct_columns
 
 # Steps of subspace iteration. Few of them leave part of the random start, which keeps components apart.
 STEPS = 20

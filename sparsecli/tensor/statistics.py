@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import contraction
 from sparsecli.tensor.gaussians import Rows, pack, unpack
 

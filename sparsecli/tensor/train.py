@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.gaussians import Rows, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
 from sparsecli.tensor.noise import Noise

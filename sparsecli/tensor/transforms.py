@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sparsecli.tensor.cells import Array, Cells
+from sparsecli.core.arrays import Array
+from sparsecli.tensor.cells import Cells
 
 # A variance on the log scale beyond this only says that nothing is known, and would overflow.
 _WIDEST_LOG_VARIANCE = 30.0

@@ -9,7 +9,7 @@ import h5py
 import pytest
 
 import sparsecli
-from sparsecli.formats.results import is_foreign_hdf5, read_provenance
+from sparsecli.formats.results.files import is_foreign_hdf5, read_provenance
 
 COMMAND = ("forecast", "in/a.csv", "--period", 1, "-o", "a.h5", "-o", "a.csv", "--resume", "--json")
 
@@ -93,6 +93,6 @@ def test_a_result_from_before_checksums_resumes(resume, cli, monkeypatch):
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_result(resume, cli, monkeypatch):
-    monkeypatch.setattr("sparsecli.formats.results.Result", None)
+    monkeypatch.setattr("sparsecli.formats.results.files.Result", None)
     finished = cli("show", "a.h5")
     assert (finished.code, "internal error" in finished.err, "damaged" in finished.err) == (1, True, False)

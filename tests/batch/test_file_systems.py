@@ -15,9 +15,9 @@ import pytest
 
 import sparsecli
 from sparsecli.batch import perform
-from sparsecli.formats import staging
-from sparsecli.formats.hdf5_output import DeferredErrorFile
-from sparsecli.formats.staging import remove_abandoned, staged
+from sparsecli.formats.results import staging
+from sparsecli.formats.results.hdf5_output import DeferredErrorFile
+from sparsecli.formats.results.staging import remove_abandoned, staged
 
 
 def mode(path):

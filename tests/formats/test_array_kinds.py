@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.io import savemat
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.array_files import is_array_file, open_arrays
-from sparsecli.formats.masks import read_mask
-from sparsecli.formats.tensors import read_array_tensor
+from sparsecli.formats.arrays.files import is_array_file, open_arrays
+from sparsecli.formats.arrays.masks import read_mask
+from sparsecli.formats.arrays.tensors import read_array_tensor
 
 
 def variable(path, values, **attributes):

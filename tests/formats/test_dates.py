@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sparsecli.formats.dates import UnreadableDateError, read_dates
+from sparsecli.formats.tables.dates import UnreadableDateError, read_dates
 
 
 def readings(*texts, date_format=None):

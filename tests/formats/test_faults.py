@@ -7,10 +7,10 @@ import pytest
 import tifffile
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats import tiff
-from sparsecli.formats.array_views import ComplexView
+from sparsecli.formats.arrays.views import ComplexView
 from sparsecli.formats.faults import parsing
-from sparsecli.formats.pictures import read_picture
+from sparsecli.formats.pictures import tiff
+from sparsecli.formats.pictures.files import read_picture
 
 
 def test_a_parsers_error_of_any_type_blames_the_file(tmp_path):

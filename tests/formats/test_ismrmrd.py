@@ -10,7 +10,7 @@ import pytest
 
 import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
-from sparsecli.formats.kspace import open_scan
+from sparsecli.formats.scans.opening import open_scan
 from sparsecli.mri.sampling import thinned_lines
 from tests.raw_scans import header, readouts, write_ismrmrd
 

@@ -13,12 +13,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats import onnx_operators
-from sparsecli.formats.onnx_file import load_model, weight_files
-from sparsecli.formats.onnx_interface import Interface
-from sparsecli.formats.onnx_read import read_network
-from sparsecli.formats.onnx_runtime import run_file
-from sparsecli.formats.onnx_write import write_network, write_pruned
+from sparsecli.formats.onnx import operators as onnx_operators
+from sparsecli.formats.onnx.file import load_model, weight_files
+from sparsecli.formats.onnx.interface import Interface
+from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.onnx.runtime import run_file
+from sparsecli.formats.onnx.write import write_network, write_pruned
 from sparsecli.network.arrays import rows_last
 from sparsecli.network.graph import Network, perceptron, random_layer
 from sparsecli.network.layers import Flatten

@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.pictures import is_picture, read_picture
+from sparsecli.formats.pictures.files import is_picture, read_picture
 
 TYPES = ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]
 

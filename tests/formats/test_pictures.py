@@ -6,8 +6,8 @@ from PIL import Image, ImageOps
 
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report, Result
-from sparsecli.formats.picture_export import exporters
-from sparsecli.formats.pictures import read_picture
+from sparsecli.formats.pictures.export import picture_exporters
+from sparsecli.formats.pictures.files import read_picture
 
 
 def samples(kind, *shape):
@@ -18,7 +18,7 @@ def samples(kind, *shape):
 def export(path, pixels, **others):
     datasets = {name: (values, ()) for name, values in {"image": pixels.astype(float), **others}.items()}
     result = Result.of("restore", datasets, Report(metrics={"pixel_type": pixels.dtype.name}), {})
-    return exporters("image")[path.suffix](result, path)
+    return picture_exporters("image")[path.suffix](result, path)
 
 
 @pytest.mark.parametrize("alpha", [False, True])

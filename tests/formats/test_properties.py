@@ -23,15 +23,15 @@ from scipy.io import savemat
 from sparsecli.batch.recipe import read_recipe
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
-from sparsecli.formats.array_files import open_arrays
-from sparsecli.formats.dates import read_dates
-from sparsecli.formats.frostt import read_frostt
-from sparsecli.formats.onnx_file import load_model
-from sparsecli.formats.onnx_read import read_network
-from sparsecli.formats.pictures import read_picture
-from sparsecli.formats.results import create_result, load_result
-from sparsecli.formats.table_reading import read_table
-from sparsecli.jobs.scans.survey import survey
+from sparsecli.formats.arrays.files import open_arrays
+from sparsecli.formats.arrays.frostt import read_frostt
+from sparsecli.formats.onnx.file import load_model
+from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.pictures.files import read_picture
+from sparsecli.formats.results.files import create_result, load_result
+from sparsecli.formats.scans.survey import survey
+from sparsecli.formats.tables.dates import read_dates
+from sparsecli.formats.tables.reading import read_table
 from tests.raw_scans import header, readouts, write_ismrmrd
 
 # Raise it for a longer search.

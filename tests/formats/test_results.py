@@ -6,9 +6,9 @@ import xarray
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats import machine
-from sparsecli.formats.array_files import open_arrays
+from sparsecli.formats.arrays.files import open_arrays
 from sparsecli.formats.faults import parsing
-from sparsecli.formats.results import create_result, load_result
+from sparsecli.formats.results.files import create_result, load_result
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.table_reading import read_table
+from sparsecli.formats.tables.reading import read_table
 
 DAYS = [f"2024-01-{day}" for day in range(11, 17)]
 AMOUNTS = [1234.5, -20.25, 3, 4000000, 0.5, 6]

@@ -6,7 +6,7 @@ import pytest
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats import machine
-from sparsecli.formats.table_reading import read_table
+from sparsecli.formats.tables.reading import read_table
 
 
 @pytest.fixture

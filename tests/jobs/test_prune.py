@@ -16,8 +16,8 @@ from sklearn.neural_network import MLPClassifier
 
 import sparsecli
 import sparsecli.jobs.prune  # Loaded once here, and not by every forked worker.
-from sparsecli.formats.onnx_read import read_network
-from sparsecli.formats.onnx_runtime import run_file
+from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.onnx.runtime import run_file
 
 EXPORTS = Path(__file__).parent.parent / "formats" / "onnx_exports"
 QUICK = ("--hidden", "24,12", "--epochs", 12)

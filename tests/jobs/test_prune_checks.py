@@ -12,9 +12,9 @@ from onnx import helper, numpy_helper
 
 import sparsecli
 from sparsecli.core.errors import SparsecliError
-from sparsecli.formats import onnx_operators
-from sparsecli.formats.onnx_runtime import run_file
-from sparsecli.jobs.prune import job
+from sparsecli.formats.onnx import operators as onnx_operators
+from sparsecli.formats.onnx.runtime import run_file
+from sparsecli.jobs.prune import solve as job
 
 RANDOM = np.random.default_rng(0)
 ROWS = RANDOM.standard_normal((300, 6), np.float32)

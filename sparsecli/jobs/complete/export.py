@@ -1,20 +1,29 @@
-"""A completion as a long table, an array or a picture."""
+"""The datasets of a completion, and its exports as a long table, an array or a picture."""
 
 import math
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.core.result import Result
-from sparsecli.formats import picture_export
-from sparsecli.formats.csv_export import write_csv
-from sparsecli.formats.image_export import write_npy
+from sparsecli.core.result import Datasets, Result
+from sparsecli.formats.arrays.export import write_npy
+from sparsecli.formats.arrays.tensors import TensorFile
+from sparsecli.formats.pictures.export import picture_exporters
+from sparsecli.formats.tables.export import write_csv
 from sparsecli.jobs.context import Exporter
-from sparsecli.tensor.cells import Array
+from sparsecli.tensor.completion import Completion
+from sparsecli.tensor.model import Factors
 
 _ROWS_AT_ONCE = 100_000
+_RESERVED = re.compile(
+    r"completed|std|observed|rank|rank_index|transform|weights|core|factors|shares|history|predicted|metrics"
+    r"|provenance|iteration|cell|mode|mode_name|component(_\d+)?|bond_\d+|elbo|position|\.*|\d+"
+)
 
 
 def export_csv(result: Result, path: Path) -> list[str]:
@@ -52,5 +61,76 @@ def export_npy(result: Result, path: Path) -> None:
 EXPORTERS: dict[str, Exporter] = {
     ".csv": export_csv,
     ".npy": export_npy,
-    **picture_export.exporters("completed"),
+    **picture_exporters("completed"),
 }
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Cells at `index` [mode, cell] that were asked for; `known` is NaN for those that are missing."""
+
+    index: Array
+    known: Array
+    mean: Array
+    std: Array
+
+
+def datasets_of(
+    tensor: TensorFile,
+    known: Array | None,
+    completion: Completion,
+    factors: Factors,
+    listed: Listed | None,
+    model: str,
+) -> Datasets:
+    """`known` is the whole tensor with NaN in its gaps, or None where it is too large."""
+    axes, fit = _axis_names(tensor), completion.fit
+    datasets: Datasets = {"mode_name": (np.array([mode.name for mode in tensor.modes]), ("mode",))}
+    for axis, mode in zip(axes, tensor.modes, strict=True):
+        datasets[axis] = np.arange(mode.length) if mode.labels is None else mode.labels, (axis,)
+    if known is not None:
+        datasets |= _filled("", known, completion.mean, completion.std, axes)
+    if listed is not None:
+        datasets |= _filled("predicted/", listed.known, listed.mean, listed.std, ("cell",))
+        datasets["predicted/position"] = listed.index.T, ("cell", "mode")
+
+    ranks = np.array([len(share) for share in factors.shares])
+    order = range(len(axes))
+    layouts: list[tuple[str, ...]]
+    if model == "cp":
+        inner, layouts = ["component"], [(axis, "component") for axis in axes]
+    elif model == "tucker":
+        inner = [f"component_{n}" for n in order]
+        layouts = list(zip(axes, inner, strict=True))
+    else:
+        inner = [f"bond_{n}" for n in order[1:]]
+        layouts = [(f"bond_{n}", axes[n], f"bond_{n + 1}") for n in order]
+    if factors.weights is not None:
+        datasets["weights"] = factors.weights, tuple(inner)
+    if factors.core is not None:
+        datasets["core"] = factors.core, tuple(inner)
+    datasets |= {f"factors/{n}": (factors.factors[n], layouts[n]) for n in order}
+    datasets |= {f"shares/{n}": (share, (inner[n],)) for n, share in enumerate(factors.shares)}
+    return datasets | {
+        "rank": (ranks.reshape(()), ()) if model == "cp" else (ranks, ("rank_index",)),
+        "transform": (np.array(completion.transform), ()),
+        "history/elbo": (fit.elbo, ("iteration",)),
+        "history/rank": (fit.ranks, ("iteration", "rank_index")),
+    }
+
+
+def _filled(group: str, known: Array, mean: Array, std: Array, axes: tuple[str, ...]) -> Datasets:
+    observed = ~np.isnan(known)
+    parts = {"completed": np.where(observed, known, mean), "std": std, "observed": observed}
+    return {group + name: (values, axes) for name, values in parts.items()}
+
+
+def _axis_names(tensor: TensorFile) -> tuple[str, ...]:
+    """The modes' names, changed only where HDF5 or the result's own names would not have them."""
+    names: list[str] = []
+    for mode in tensor.modes:
+        name = re.sub(r"[/\x00-\x1f]", "_", mode.name)
+        while name in names or _RESERVED.fullmatch(name):
+            name += "_"
+        names.append(name)
+    return tuple(names)

@@ -1,9 +1,6 @@
-"""The `forecast` job."""
+"""`sparsecli forecast`: the series of a table become forecasts."""
 
-from sparsecli.jobs.context import Exporter
-from sparsecli.jobs.forecast.export import export_csv
-from sparsecli.jobs.forecast.job import run
+from sparsecli.jobs.forecast.export import EXPORTERS
+from sparsecli.jobs.forecast.solve import run
 
 __all__ = ["EXPORTERS", "run"]
-
-EXPORTERS: dict[str, Exporter] = {".csv": export_csv}

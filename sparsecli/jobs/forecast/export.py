@@ -1,13 +1,22 @@
-"""The forecast as CSV."""
+"""The datasets of a forecast result, and the forecast as CSV."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sparsecli.core.arrays import Floats
 from sparsecli.core.result import Result
-from sparsecli.formats.csv_export import write_csv
+from sparsecli.formats.series.panel import Panel, Track
+from sparsecli.formats.tables.export import write_csv
+from sparsecli.gp.auto import MOST_SEARCHED_PERIODS
+from sparsecli.gp.backtest import Scores
+from sparsecli.gp.series import Components, Forecast, Settings
+from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
+from sparsecli.jobs.context import Exporter
 
 _ROWS_AT_ONCE = 50_000
 
@@ -29,3 +38,112 @@ def export_csv(result: Result, path: Path) -> list[str]:
             yield [names, result["time"][rows].ravel(), result["forecast"][rows].ravel(), *limits.T, statuses]
 
     return write_csv(path, ["series", "time", "forecast", *bounds, "status"], blocks())
+
+
+Dataset = tuple[str, NDArray[Any], tuple[str, ...]]
+"""A name, the values, and the names of their axes."""
+
+
+def season_count(settings: Settings) -> int:
+    """The length of the axis `season`: the most that one series can have, and at least 1."""
+    if settings.periods is not None:
+        return max(1, len(settings.periods))
+    return len(settings.calendar_periods) or MOST_SEARCHED_PERIODS
+
+
+def forecast_datasets(forecasts: Sequence[Forecast], settings: Settings) -> Iterator[Dataset]:
+    """What has one entry per series."""
+    yield "forecast", np.array([forecast.median for forecast in forecasts]), ("series", "step")
+    yield "lower", np.array([forecast.lower for forecast in forecasts]), ("series", "step", "level")
+    yield "upper", np.array([forecast.upper for forecast in forecasts]), ("series", "step", "level")
+    yield "status", np.array([forecast.status for forecast in forecasts]), ("series",)
+    yield "message", np.array([forecast.message for forecast in forecasts]), ("series",)
+    periods = np.full((len(forecasts), season_count(settings)), np.nan)
+    spectra = np.full((len(forecasts), len(SPECTRUM_FREQUENCIES)), np.nan)
+    for row, forecast in enumerate(forecasts):
+        periods[row, : len(forecast.periods)] = forecast.periods
+        if forecast.spectrum is not None:
+            spectra[row] = forecast.spectrum
+    yield "period", periods, ("series", "season")
+    yield "spectrum", spectra, ("series", "frequency")
+
+
+def component_datasets(
+    forecasts: Sequence[Forecast], settings: Settings, first_index: int = 0
+) -> Iterator[Dataset]:
+    """The components of one series after another, each over its modelled steps and the horizon."""
+    lengths = np.array([len(forecast.components.trend) for forecast in forecasts])
+    indices = np.arange(first_index, first_index + len(forecasts), dtype=np.int32)
+    yield "components/series_index", np.repeat(indices, lengths), ("point",)
+    seasons = np.zeros((lengths.sum(), season_count(settings)))
+    for forecast, end, length in zip(forecasts, np.cumsum(lengths), lengths, strict=True):
+        seasons[end - length : end, : len(forecast.periods)] = forecast.components.season.T
+    yield "components/season", seasons, ("point", "season")
+    for name in Components._fields:
+        if name != "season":
+            parts = [getattr(forecast.components, name) for forecast in forecasts]
+            yield f"components/{name}", np.concatenate(parts), ("point",)
+
+
+def backtest_datasets(scores: Sequence[Scores]) -> Iterator[Dataset]:
+    """One dataset per score."""
+    for field in dataclasses.fields(Scores):
+        values = np.array([getattr(entry, field.name) for entry in scores])
+        yield f"backtest/{field.name}", values, ("series", "level")[: values.ndim]
+
+
+def backtest_metrics(scores: Sequence[Scores], levels: tuple[float, ...]) -> dict[str, float]:
+    """The means over the series that have a score."""
+    columns: dict[str, Floats] = {
+        name: np.array([getattr(entry, name) for entry in scores])
+        for name in ("mase", "naive_mase", "mae", "naive_mae")
+    }
+    coverage = np.array([entry.coverage for entry in scores])
+    columns |= {f"coverage_{level:g}": coverage[:, position] for position, level in enumerate(levels)}
+    return {f"backtest_{name}": float(np.nanmean(v)) for name, v in columns.items() if not np.isnan(v).all()}
+
+
+def piece_datasets(
+    panel: Panel, tracks: Sequence[Track], first_index: int, forecasts: Sequence[Forecast], settings: Settings
+) -> Iterator[Dataset]:
+    yield from forecast_datasets(forecasts, settings)
+    sizes = np.array([len(track.values) for track in tracks])
+    spans = sizes + np.array([track.lead for track in tracks]) + settings.horizon
+    owners = np.repeat(np.arange(len(tracks)), spans)
+    positions = np.arange(spans.sum()) - (np.cumsum(spans) - spans)[owners]
+    first_steps, shifts = np.array([(track.first_step, track.shift) for track in tracks]).T
+    times = panel.labels(panel.timeline.calendar.moments(first_steps[owners] + positions) + shifts[owners])
+    is_past = positions < sizes[owners]
+    yield (
+        "time",
+        times[positions >= (spans - settings.horizon)[owners]].reshape(len(tracks), -1),
+        ("series", "step"),
+    )
+
+    yield "history/series_index", (first_index + owners[is_past]).astype(np.int32), ("observation",)
+    yield "history/time", times[is_past], ("observation",)
+    yield "history/value", np.concatenate([track.values for track in tracks]), ("observation",)
+
+    modelled = np.array([len(forecast.components.trend) for forecast in forecasts])
+    yield "components/time", times[positions >= (spans - modelled)[owners]], ("point",)
+    yield from component_datasets(forecasts, settings, first_index)
+
+
+def panel_datasets(
+    panel: Panel, settings: Settings, anomalies: list[tuple[int, int, str]]
+) -> Iterator[Dataset]:
+    yield "series", np.array([track.name for track in panel.tracks]), ("series",)
+    yield "level", np.array(settings.levels), ("level",)
+    yield "frequency", SPECTRUM_FREQUENCIES, ("frequency",)
+    if panel.id_names:
+        yield "id_column", np.array(panel.id_names), ("id_column",)
+        yield "id", np.array([track.ids for track in panel.tracks]), ("series", "id_column")
+    if events := sorted(anomalies):
+        indices, _, kinds = zip(*events, strict=True)
+        moments = [panel.moments(panel.tracks[index], step, step + 1) for index, step, _ in events]
+        yield "anomalies/series_index", np.array(indices, dtype=np.int32), ("anomaly",)
+        yield "anomalies/time", panel.labels(np.concatenate(moments)), ("anomaly",)
+        yield "anomalies/kind", np.array(kinds), ("anomaly",)
+
+
+EXPORTERS: dict[str, Exporter] = {".csv": export_csv}

@@ -1,91 +1,102 @@
-"""Series in, forecasts out, in pieces that depend on the series alone."""
+"""`sparsecli forecast`: read the table, forecast its series piece by piece, and write each piece."""
 
-import collections
 import dataclasses
-import functools
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from sparsecli.gp.backtest import Scores, naive_lag, rolling_origins, score
-from sparsecli.gp.forecast import WIDEST_WINDOW, find_periods, forecast_series
-from sparsecli.gp.series import Forecast, Series, Settings
-from sparsecli.jobs.context import OrderedMap
+import numpy as np
+
+from sparsecli.core.errors import InputError
+from sparsecli.core.progress import OrderedMap, Progress
+from sparsecli.core.result import Report
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.series.panel import Panel
+from sparsecli.gp.panels import backtest, forecast_in_pieces, with_default_horizon
+from sparsecli.gp.series import Series, Settings
+from sparsecli.jobs.context import JobContext, Writer
+from sparsecli.jobs.forecast.export import (
+    backtest_datasets,
+    backtest_metrics,
+    panel_datasets,
+    piece_datasets,
+)
+from sparsecli.jobs.forecast.read import (
+    ModelInputs,
+    known_future,
+    read_panel,
+)
+from sparsecli.jobs.forecast.report import Findings, build_report
 from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
 
-HORIZON_WITHOUT_SEASON = 10
-# The work in one piece, in points of short series. More stacks better; less spreads better over workers.
-_PIECE_WORK = 48_000
-# Beyond this length a series' quadratic cost outweighs its linear one.
-_QUADRATIC_FROM = 400
-_SERIES_THAT_SET_THE_HORIZON = 9
+_LAST_MOMENT = np.datetime64("9999-12-31", "us").astype(np.int64)
 
 
-def choose_settings(
-    series: Sequence[Series],
+def run(source: Path, options: ForecastOptions, context: JobContext) -> Report:
+    """Forecast every series of one table."""
+    panel = read_panel(source, options)
+    return forecast_panel(panel, options, context.writer, context.map, context.progress)
+
+
+def forecast_panel(
+    panel: Panel,
     options: ForecastOptions,
-    calendar_periods: tuple[float, ...],
-    horizon: int | None,
-) -> Settings:
-    """Without a horizon it is one season: the shortest, of those that the longest series mostly have."""
+    writer: Writer,
+    map_pieces: OrderedMap,
+    progress: Progress,
+    *,
+    may_all_fail: bool = False,
+) -> Report:
+    """Forecast every series and write the  Unless `may_all_fail`, one series at least must work."""
+    tracks = panel.tracks
+    settings = _settings(panel, options)
+    inputs = ModelInputs(panel, options, settings)
+    total = len(tracks) * (1 + (options.backtest or 0))
+
+    findings = Findings()
+    for forecasts in forecast_in_pieces(inputs, settings, map_pieces):
+        done = len(findings.periods)
+        piece = tracks[done : done + len(forecasts)]
+        forecasts = [
+            inputs.explained(track, forecast) for track, forecast in zip(piece, forecasts, strict=True)
+        ]
+        for dataset in piece_datasets(panel, piece, done, forecasts, settings):
+            writer.append(*dataset)
+        for track, forecast in zip(piece, forecasts, strict=True):
+            findings.add(track, forecast)
+        progress(len(findings.periods), total)
+    if len(failed := findings.statuses["failed"]) == len(tracks) and not may_all_fail:
+        raise InputError(f"no series could be forecast: {failed[0]}.")
+    for dataset in panel_datasets(panel, settings, findings.events):
+        writer.put(*dataset)
+
+    metrics = {}
+    if options.backtest:
+        scores = []
+        # A period that was searched for in the whole series is searched for again at each origin.
+        as_asked = dataclasses.replace(settings, periods=options.seasons)
+        for entry in backtest(inputs, findings.periods, options.backtest, as_asked, map_pieces):
+            scores.append(entry)
+            progress(len(tracks) + len(scores) * options.backtest, total)
+        for dataset in backtest_datasets(scores):
+            writer.put(*dataset)
+        metrics = backtest_metrics(scores, settings.levels)
+    return build_report(panel, options, settings, findings, metrics)
+
+
+def _settings(panel: Panel, options: ForecastOptions) -> Settings:
+    tracks, timeline = panel.tracks, panel.timeline
+    horizon = options.horizon
+    if horizon is None and panel.regressor_names:
+        horizon = int(np.clip(np.median([known_future(track) for track in tracks]), 1, MAX_HORIZON))
+    periods = timeline.calendar.periods
     settings = Settings(
-        horizon or 1, options.level, options.kernel, options.seasons, calendar_periods, options.allow_negative
+        horizon or 1, options.level, options.kernel, options.seasons, periods, options.allow_negative
     )
-    if horizon is not None:
-        return settings
-    periods = calendar_periods if options.seasons is None else options.seasons
-    if options.seasons is None and not calendar_periods:
-        longest = sorted(series, key=lambda one: -len(one.values))[:_SERIES_THAT_SET_THE_HORIZON]
-        periods = collections.Counter(find_periods(longest, settings)).most_common(1)[0][0]
-        if len(series) == 1:
-            settings = dataclasses.replace(settings, periods=periods)
-    return dataclasses.replace(
-        settings, horizon=min(MAX_HORIZON, round(min(periods, default=HORIZON_WITHOUT_SEASON)))
-    )
-
-
-def forecast_in_pieces(
-    series: Iterable[Series], settings: Settings, ordered_map: OrderedMap
-) -> Iterator[list[Forecast]]:
-    """The forecasts in the order of the series, a piece at a time."""
-    return ordered_map(functools.partial(forecast_series, settings=settings), _pieces(series, settings))
-
-
-def backtest(
-    series: Iterable[Series],
-    periods: Iterable[tuple[float, ...]],
-    options: ForecastOptions,
-    settings: Settings,
-    ordered_map: OrderedMap,
-) -> Iterator[Scores]:
-    """Each series' scores. Every origin is fitted anew, and sees nothing of what followed it."""
-    count = options.backtest or 0
-    unmodelled = () if options.kernel == "auto" else settings.periods or settings.calendar_periods
-    lags = [naive_lag(found or unmodelled) for found in periods]
-    # A period that was searched for in the whole series is searched for again at each origin.
-    settings = dataclasses.replace(settings, periods=options.seasons)
-    plans, ahead = itertools.tee(
-        (one, rolling_origins(one, settings.horizon, count, lag), lag)
-        for one, lag in zip(series, lags, strict=True)
-    )
-    pieces = forecast_in_pieces(
-        (origin for _, origins, _ in ahead for origin in origins), settings, ordered_map
-    )
-    forecasts = itertools.chain.from_iterable(pieces)
-    for one, origins, lag in plans:
-        yield score(one, origins, list(itertools.islice(forecasts, len(origins))), lag, len(settings.levels))
-
-
-def _pieces(series: Iterable[Series], settings: Settings) -> Iterator[list[Series]]:
-    # The published kernels fit one series at a time, at many times the cost.
-    budget = _PIECE_WORK if settings.kernel == "auto" else _PIECE_WORK / 30
-    piece: list[Series] = []
-    work = 0.0
-    for one in series:
-        piece.append(one)
-        size = min(len(one.values), WIDEST_WINDOW)
-        work += (size + settings.horizon) * max(1, size / _QUADRATIC_FROM) ** 1.5
-        if work >= budget:
-            yield piece
-            piece, work = [], 0.0
-    if piece:
-        yield piece
+    if horizon is None:
+        settings = with_default_horizon([Series(track.values) for track in tracks], settings)
+        settings = dataclasses.replace(settings, horizon=min(settings.horizon, MAX_HORIZON))
+    require_memory(8.0 * len(tracks) * settings.horizon, f"A horizon of {settings.horizon:,}")
+    if timeline.is_dated:
+        last = timeline.calendar.steps(timeline.moments.max(keepdims=True))
+        if not timeline.moments.max() < timeline.calendar.moments(last + settings.horizon)[0] < _LAST_MOMENT:
+            raise InputError(f"--horizon {settings.horizon} reaches beyond the year 9999.")
+    return settings

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.result import Result
-from sparsecli.formats.csv_export import write_csv
+from sparsecli.formats.tables.export import write_csv
 from sparsecli.jobs.context import Exporter
-from sparsecli.linear.operators import Array
 
 
 def export_csv(result: Result, path: Path) -> list[str]:

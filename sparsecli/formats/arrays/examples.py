@@ -1,0 +1,140 @@
+"""The rows that a network learns from, as a file or a caller gives them."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.formats.arrays.files import ArrayFile, open_arrays
+from sparsecli.formats.arrays.hdf5 import read_dataset
+from sparsecli.formats.machine import require_memory
+
+FEWEST_ROWS = 20
+# Training holds the inputs as they came, in float32, standardised, and split.
+BYTES_PER_VALUE = 16
+# Beyond this, squares overflow float32.
+LARGEST_VALUE = 1e18
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Inputs [row, ...] with their targets, if any, and perhaps test rows of the same form."""
+
+    x: Array
+    y: Array | None = None
+    x_test: Array | None = None
+    y_test: Array | None = None
+    features: tuple[str, ...] = ()
+    """The name of each input, if they come from a table."""
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_example_arrays(
+    path: Path, *, dataset: str | None, target: str | None, needs_targets: bool
+) -> Examples:
+    """The examples in a file of arrays. `dataset` and `target` name the inputs and the targets."""
+    with open_arrays(path) as file:
+        inputs = file.find("x", "X", "x_train", "X_train", chosen=dataset)
+        targets = _usual(file, "y", "Y", "y_train", "Y_train")
+        if target is not None or (targets is None and needs_targets):
+            targets = file.find("y", chosen=target)
+        if targets == inputs:
+            raise InputError(f"{path} holds inputs but no targets. Add the dataset y, or give --network.")
+        tests = [
+            _usual(file, f"{name.removesuffix('_train')}_test") if name else None
+            for name in (inputs, targets)
+        ]
+        tests = [tests[0] or _usual(file, "x_test", "X_test"), tests[1] or _usual(file, "y_test", "Y_test")]
+        arrays = [None if name is None else _read(file, name) for name in (inputs, targets, *tests)]
+        unread = [name for name in file.arrays if name not in (inputs, targets, *tests)]
+    notes = [f"{listing(unread)} left unread (--dataset, --target)"] if unread else []
+    return checked(*arrays, where=f" in {path}", notes=file.notes + notes)
+
+
+def checked(
+    x: Any, y: Any, x_test: Any, y_test: Any, *, where: str = "", notes: list[str] | None = None
+) -> Examples:
+    """Examples whose inputs are finite float32, and whose targets are finite numbers or text."""
+    x, y = _pair(x, y, "", where)
+    if len(x) < FEWEST_ROWS:
+        raise InputError(f"x{where} has {counted(len(x), 'row')}; pruning needs at least {FEWEST_ROWS}.")
+    if x_test is None and y_test is not None:
+        raise InputError(f"there is y_test{where}, but no x_test.")
+    if x_test is None:
+        return Examples(x, y, notes=notes or [])
+    if (y is None) != (y_test is None):
+        raise InputError(f"y and y_test{where} go together when there is x_test: give both, or neither.")
+    x_test, y_test = _pair(x_test, y_test, "_test", where)
+    for name, one, other in ("x", x, x_test), ("y", y, y_test):
+        if one is not None and (one.shape[1:], one.dtype.kind == "U") != (
+            other.shape[1:],
+            other.dtype.kind == "U",
+        ):
+            raise InputError(
+                f"the rows of {name} and {name}_test{where} differ: {one.dtype} of shape {one.shape}, "
+                f"and {other.dtype} of shape {other.shape}."
+            )
+    return Examples(x, y, x_test, y_test, notes=notes or [])
+
+
+def _pair(x: Any, y: Any, suffix: str, where: str) -> tuple[Array, Any]:
+    inputs, label = np.asarray(x), f"x{suffix}{where}"
+    _check_numbers(inputs, label)
+    inputs = (inputs[:, None] if inputs.ndim == 1 else inputs).astype(np.float32, order="C", copy=False)
+    if y is None:
+        return inputs, None
+    targets = np.asarray(y)
+    if targets.ndim == 2 and 1 in targets.shape and targets.size == len(inputs):
+        targets = targets.ravel()
+    if targets.dtype == object:  # HDF5 gives its text so.
+        targets = np.array(targets.tolist())
+    if targets.dtype.kind == "S":
+        targets = np.char.decode(targets, errors="replace")
+    if targets.dtype.kind != "U":
+        _check_numbers(targets, f"y{suffix}{where}")
+    elif len(rows := np.flatnonzero(targets == "")):
+        raise InputError(
+            f"y{suffix}{where} has no label in {counted(len(rows), 'row')} ({listing(rows)}). "
+            "Fill them in, or remove those rows."
+        )
+    if targets.shape[:1] != inputs.shape[:1] or targets.ndim > (1 if targets.dtype.kind == "U" else 2):
+        raise InputError(
+            f"{label} has the shape {inputs.shape}, and y{suffix} has {targets.shape}. Rows come first, and "
+            "each needs one label or one vector of numbers."
+        )
+    return inputs, targets
+
+
+def _check_numbers(values: Array, label: str) -> None:
+    if values.dtype.kind not in "biuf" or values.ndim == 0:
+        raise InputError(
+            f"{label} must be an array of real numbers, not {values.dtype} of shape {values.shape}."
+        )
+    if values.size == 0:
+        raise InputError(f"{label} is empty.")
+    if values.dtype.kind == "f" and not max(-float(values.min()), float(values.max())) < LARGEST_VALUE:
+        rows = np.flatnonzero(
+            ~(np.abs(values, dtype=float) < LARGEST_VALUE).reshape(len(values), -1).all(axis=1)
+        )
+        raise InputError(
+            f"{label} has values that are NaN, infinite or beyond {LARGEST_VALUE:g} in "
+            f"{counted(len(rows), 'row')} ({listing(rows)}). Fill them in, or remove those rows."
+        )
+
+
+def _usual(file: ArrayFile, *names: str) -> str | None:
+    return next((name for name in names if name in file.arrays), None)
+
+
+def _read(file: ArrayFile, name: str) -> Any:
+    stored = file.arrays[name]
+    require_memory(
+        BYTES_PER_VALUE * math.prod(stored.shape or ()), f"{file.label(name)}, of shape {stored.shape},"
+    )
+    return read_dataset(stored) if isinstance(stored, h5py.Dataset) else np.array(stored[()])

@@ -1,0 +1,100 @@
+"""A picture as PNG, JPEG or TIFF, with a word on whatever the format cannot hold."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsecli.core.errors import InputError, counted
+from sparsecli.core.pixels import black_and_white, full_scale
+from sparsecli.core.result import Result
+
+JPEG_QUALITY = 95
+# An array with a longer last axis is not taken for a picture.
+MAX_BANDS = 16
+_ICC_TAG = 34675
+
+
+def picture_exporters(dataset: str) -> dict[str, Callable[[Result, Path], list[str]]]:
+    """For the dataset of this name, with the metric `pixel_type` and any `alpha` and `colour_profile`.
+
+    The metric `colour_channels` says where the colours end and the data bands start.
+    """
+    kinds = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF"}
+    return {
+        extension: functools.partial(_export, dataset=dataset, kind=kind) for extension, kind in kinds.items()
+    }
+
+
+def _export(result: Result, path: Path, *, dataset: str, kind: str) -> list[str]:
+    shape: tuple[int, ...] = result[dataset].shape if dataset in result else ()
+    channels = shape[2] if len(shape) == 3 else 1
+    stated = result.metrics.get("colour_channels")
+    fits = stated or channels in (1, 3) or (kind == "TIFF" and channels <= MAX_BANDS)
+    if len(shape) not in (2, 3) or not fits or result[dataset].dtype.kind == "c":
+        raise InputError(f"This result is no grey or colour picture, so it has no {kind}. Use .npy or .h5.")
+    pixels, source = np.atleast_3d(result[dataset][()]), str(result.metrics.get("pixel_type", "float32"))
+    colours = int(stated or (3 if channels == 3 else 1))
+    bands = channels - colours
+    stored, warnings = _in_type_of(pixels if kind == "TIFF" else pixels[..., :colours], source, kind)
+    if bands and kind != "TIFF":
+        warnings.append(
+            f"{kind} holds only grey or RGB, so it lacks {counted(bands, 'data band')}. Use .tif."
+        )
+    if "alpha" in result and kind == "JPEG":
+        warnings.append("JPEG has no alpha channel, so the transparency is left out.")
+    elif "alpha" in result:
+        opaque = full_scale(stored.dtype)
+        alpha = result["alpha"][()].astype(float) * opaque
+        stored = np.dstack([stored, (np.round(alpha) if opaque > 1 else alpha).astype(stored.dtype)])
+    profile = result["colour_profile"][()].tobytes() if "colour_profile" in result else b""
+    if kind != "TIFF":
+        return warnings + _write_png_or_jpeg(stored, path, kind, profile)
+    _write_tiff(stored, path, profile, colours, bands)
+    return warnings
+
+
+def _in_type_of(pixels: NDArray[Any], source: str, kind: str) -> tuple[NDArray[Any], list[str]]:
+    held = source if kind == "TIFF" else "uint8" if kind == "JPEG" or source == "uint8" else "uint16"
+    if held.startswith("float"):
+        return pixels.astype(np.float32), []
+    limits, warnings = np.iinfo(held), []
+    if held != source:
+        black, white = black_and_white(pixels, source)
+        pixels = (pixels - black) / (white - black) * limits.max
+        warnings.append(
+            f"{kind} cannot hold {source}, so it has {black:g} to {white:g} in {limits.bits} bits."
+        )
+    pixels = pixels.astype(np.result_type(pixels, held), copy=False)
+    return np.clip(np.round(pixels), limits.min, limits.max).astype(held), warnings
+
+
+def _write_tiff(stored: NDArray[Any], path: Path, profile: bytes, colours: int, bands: int) -> None:
+    import tifffile
+
+    extras = ["unspecified"] * bands + ["unassalpha"] * (stored.shape[2] - colours - bands)
+    tifffile.imwrite(
+        path,
+        stored[..., 0] if stored.shape[2] == 1 else stored,
+        photometric="rgb" if colours == 3 else "minisblack",
+        planarconfig="contig" if stored.shape[2] > 1 else None,
+        extrasamples=extras or None,
+        extratags=[(_ICC_TAG, 7, len(profile), profile, True)] if profile else None,
+        compression="zlib",
+        metadata=None,
+    )
+
+
+def _write_png_or_jpeg(stored: NDArray[Any], path: Path, kind: str, profile: bytes) -> list[str]:
+    import imagecodecs
+    from PIL import Image
+
+    if stored.dtype == np.uint16 and stored.shape[2] > 1:  # Pillow has no such mode.
+        path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(stored)))
+        return ["The 16-bit PNG lacks the colour profile. A TIFF keeps it."] if profile else []
+    image = Image.fromarray(stored[..., 0] if stored.shape[2] == 1 else stored)
+    image.save(path, kind, icc_profile=profile, quality=JPEG_QUALITY, subsampling=0)
+    return []

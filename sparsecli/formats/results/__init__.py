@@ -1,0 +1,1 @@
+"""Result files and checkpoints, written whole or not at all."""

@@ -1,0 +1,1 @@
+"""Raw MRI scans: k-space, ISMRMRD, fastMRI, trajectories, and NIfTI for their images."""

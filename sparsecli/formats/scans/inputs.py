@@ -1,0 +1,190 @@
+"""Everything that a reconstruction reads, checked against the scan, and what one look at it settles."""
+
+import dataclasses
+import functools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError, counted
+from sparsecli.formats.scans import parts as scan_parts
+from sparsecli.formats.scans.parts import Named
+from sparsecli.formats.scans.scan import Frame, Scan, require_room
+from sparsecli.formats.scans.stacks import Stack
+from sparsecli.mri.layout import Centring, find_centring, lacks_a_centre
+from sparsecli.mri.scores import central_square
+from sparsecli.mri.trajectories import Sizing, find_sizing
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A scan and the arrays given with it, still on disk."""
+
+    scan: Scan
+    centring: Centring
+    sizing: Sizing | None
+    """For a scan with a trajectory."""
+    unread: dict[int, Frame]
+    """The frame that was looked at, kept so that it is read only once."""
+    mask: Stack | None = None
+    maps: Stack | None = None
+    reference: Stack | None = None
+    undersample: float | None = None
+    is_own_reference: bool = False
+    """Whether to score against all of the scan's samples."""
+
+    @classmethod
+    def gather(
+        cls,
+        scan: Scan,
+        *,
+        mask: Named | None = None,
+        maps: Named | None = None,
+        reference: Named | None = None,
+        undersample: float | None = None,
+        matrix: int | None = None,
+    ) -> Self:
+        """Look at one frame, and refuse what does not suit the scan."""
+        index, frame = _telling_frame(scan)
+        kspace = np.nan_to_num(single_precision(frame.kspace), nan=0, posinf=0, neginf=0)
+        centring, sizing = Centring(), None
+        if frame.trajectory is not None:
+            if mask is not None or undersample is not None:
+                raise InputError(
+                    f"{scan.name} has a trajectory. --mask and --undersample need a Cartesian scan."
+                )
+            given = next((array.shape[-2:] for array in (maps, reference) if array is not None), None)
+            shape = (
+                (matrix, matrix) if matrix else scan.image_matrix or _plane_or_none(given, maps or reference)
+            )
+            try:
+                sizing = find_sizing(kspace, frame.trajectory, shape)
+            except InputError as error:
+                raise InputError(f"{scan.name}: {error}") from error
+            require_room(
+                f"The trajectory of {scan.name}, with no other --matrix,", 1, scan.coils, sizing.shape
+            )
+        elif matrix is not None:
+            raise InputError(f"{scan.name} is Cartesian, and --matrix is for radial and spiral scans.")
+        elif scan.stored_axes:
+            centring = find_centring(kspace)
+            if scan.format == "BART":
+                _require_cartesian(scan, kspace)
+        if maps is not None and scan.is_volume:
+            raise InputError(
+                f"{scan.name} is a 3-D scan, whose maps come from its own centre. Leave out --maps."
+            )
+        inputs = cls(scan, centring, sizing, {index: frame}, undersample=undersample)
+        return dataclasses.replace(
+            inputs,
+            mask=None if mask is None else scan_parts.mask_stack(mask, scan),
+            maps=None if maps is None else scan_parts.maps_stack(maps, scan, [inputs.map_plane, inputs.grid]),
+            reference=scan.reference
+            if reference is None
+            else scan_parts.reference_stack(reference, scan, inputs.lengths),
+        )
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The Cartesian matrix, or the one that a trajectory is gridded to."""
+        return self.scan.matrix if self.sizing is None else self.sizing.shape
+
+    @property
+    def image_matrix(self) -> tuple[int, ...]:
+        """A frame's image: [readout, phase], then a volume's partitions."""
+        return self.grid if self.sizing else self.scan.image_matrix or self.grid
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        """The axes of the result. A volume's partitions are its slices."""
+        readout, phase, *partitions = self.image_matrix
+        slices = self.scan.counts["slice"] * math.prod(partitions)
+        return {**self.scan.counts, "slice": slices, "readout": readout, "phase": phase}
+
+    @property
+    def map_plane(self) -> tuple[int, ...]:
+        """The grid without its readout oversampling, where that is a whole number of samples."""
+        if self.scan.padded_matrix is None:
+            return self.grid
+        length, remainder = divmod(self.grid[0] * self.image_matrix[0], self.scan.padded_matrix[0])
+        return self.grid if remainder or length > self.grid[0] else (length, *self.grid[1:])
+
+    @property
+    def pieces_per_frame(self) -> int:
+        """A volume is solved as one plane at each position along the readout."""
+        return self.image_matrix[0] if self.scan.is_volume else 1
+
+    @functools.cached_property
+    def reference_peak(self) -> float:
+        """The largest value in the reference images' central squares; 0 if there are none."""
+        if self.reference is None or "coil" in self.reference.axes:
+            return 0.0
+        images = (read_finite(self.reference, index) for index in range(len(self.reference)))
+        return max(float(np.abs(central_square(image)).max()) for image in images)
+
+    def frame(self, index: int) -> Frame:
+        """A frame as it is stored."""
+        return self.unread.pop(index, None) or self.scan.read(index)
+
+    def frame_name(self, index: int) -> str:
+        """What messages call a frame."""
+        counts = self.scan.counts
+        place = zip(counts, np.unravel_index(index, tuple(counts.values())), strict=True)
+        return ", ".join([self.scan.name, *(f"{axis} {at}" for axis, at in place if counts[axis] > 1)])
+
+
+def read_finite(stack: Stack, index: int) -> Array:
+    """One slice of maps or of a reference, as complex64."""
+    values = single_precision(stack.read(index))
+    require_finite(np.asarray(np.isfinite(values)), stack.name, "Replace them.", stack.axes[1:])
+    return values
+
+
+def single_precision(values: Array) -> Array:
+    """As complex64, in which what is too large becomes infinite."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.complex64, copy=False)
+
+
+def require_finite(finite: Array, name: str, remedy: str, axes: tuple[str, ...]) -> None:
+    """Refuse an array that is not finite wherever `finite` is false."""
+    if not finite.all():
+        first = np.unravel_index(np.argmin(finite), finite.shape)
+        place = ", ".join(f"{axis} {at}" for axis, at in zip(axes, first, strict=False))
+        raise InputError(
+            f"{name} is not finite (NaN, infinite or past 3e38) at "
+            f"{counted(int((~finite).sum()), 'position')}, first at {place}. {remedy}"
+        )
+
+
+def _telling_frame(scan: Scan) -> tuple[int, Frame]:
+    """The middle slice, which is likeliest to show the body, or the next that is not empty."""
+    for offset in range(len(scan)):
+        index = (scan.counts["slice"] // 2 + offset) % len(scan)
+        if (frame := scan.read(index)).kspace.any():
+            return index, frame
+    raise InputError(f"{scan.name} is zero throughout.")
+
+
+def _plane_or_none(shape: tuple[int, ...] | None, array: Named | None) -> tuple[int, ...] | None:
+    if array is not None and array.bart_dimensions:
+        shape = array.shape[:2]
+    return shape if shape is not None and len(shape) == 2 else None
+
+
+def _require_cartesian(scan: Scan, kspace: Array) -> None:
+    """BART's dimensions of encoding also hold slices and spokes, whose energy has no peak."""
+    if not lacks_a_centre(kspace):
+        return
+    if scan.is_volume:
+        axes = ",".join(scan.stored_axes).replace("partition", "slice")
+        remedy = f"If they are slices, give --axes {axes}."
+    else:
+        remedy = "If they are spokes or spiral arms, give their positions with --trajectory."
+    raise InputError(
+        f"{scan.name} has {kspace.shape[-1]} {'partitions' if scan.is_volume else 'lines'} of about equal "
+        f"energy, so it is not Cartesian k-space along them. {remedy}"
+    )

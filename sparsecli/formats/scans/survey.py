@@ -1,0 +1,98 @@
+"""What `reconstruct` sees in a file, in words: for its own summary, and for `show`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparsecli.core.errors import counted
+from sparsecli.core.result import Report, Scalar
+from sparsecli.formats.scans.frames import frame_pieces
+from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.opening import open_scan
+from sparsecli.mri.sampling import calibration_region, full_centre
+
+_GRID_AXES = ("readout", "phase", "partition")
+
+
+def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
+    """Describe a raw file from its headers and one image, solving nothing."""
+    with open_scan(path, dataset=dataset, axes=axes) as scan:
+        inputs = Inputs.gather(scan)
+        piece = next(frame_pieces(inputs, next(iter(inputs.unread))))
+    mask = piece.mask if piece.stored_mask is None else piece.stored_mask
+    sampled = float(mask.mean())
+    centre = full_centre(mask, calibration_region(mask)) if piece.centre is None else piece.centre.shape[1:]
+    source = "" if piece.centre is None else ", from a calibration scan or the other repetitions"
+    if piece.trajectory is not None:
+        from sparsecli.mri.noncartesian import gridded_centre
+
+        centre, source = gridded_centre(piece.trajectory, mask.shape), ", by gridding"
+    metrics: dict[str, Scalar] = {
+        "format": scan.format,
+        "axes": ",".join(scan.stored_axes or scan.lengths),
+        "slices": inputs.lengths["slice"],
+        "coils": scan.coils,
+        "acceleration": 1 / (sampled or np.nan),
+        "calibration_lines": min(centre),
+    }
+    read = [
+        *contents(inputs),
+        sampling_line(inputs, sampled) if sampled else "its mask keeps no sample",
+        f"a centre of {centre[0]} × {centre[1]} for calibration{source}",
+    ]
+    return Report(read, assumptions(inputs), metrics=metrics)
+
+
+def contents(inputs: Inputs) -> list[str]:
+    """The format, the sizes, and the images that they give."""
+    scan = inputs.scan
+    counts = [
+        counted(n, "slab" if scan.is_volume and a == "slice" else a.replace("_", " "))
+        for a, n in scan.counts.items()
+    ]
+    if scan.is_cartesian:
+        sides = " × ".join(f"{n} {axis}" for n, axis in zip(scan.matrix, _GRID_AXES, strict=False))
+    else:
+        sides = f"{counted(scan.matrix[0], 'shot')} of {scan.matrix[1]:,}"
+    lines = [
+        f"{scan.format}: {', '.join(counts)}, {counted(scan.coils, 'coil')}, {sides} samples",
+        *scan.notes,
+    ]
+    if scan.geometry is not None or inputs.image_matrix != scan.matrix:
+        voxel = (
+            "" if scan.geometry is None else " × ".join(f"{side:.3g}" for side in scan.geometry.voxel_size)
+        )
+        matrix = " × ".join(map(str, inputs.image_matrix))
+        lines.append(f"images of {matrix}" + (f", with voxels of {voxel} mm" if voxel else ""))
+    return lines
+
+
+def sampling_line(inputs: Inputs, sampled: float) -> str:
+    """How much of k-space is used, and who said so."""
+    if inputs.sizing is not None:
+        origin = "the cells that the trajectory visits"
+    elif inputs.undersample is not None:
+        origin = "thinned from the full scan"
+    elif inputs.mask is not None:
+        origin = "the measured samples that the given mask keeps"
+    elif not inputs.scan.stored_axes:
+        origin = "each readout placed by its header"
+    else:
+        origin = "the mask came with the scan" if inputs.scan.has_mask else "zeros count as unmeasured"
+    return f"{sampled:.0%} of k-space (R = {1 / sampled:.1f}); {origin}"
+
+
+def assumptions(inputs: Inputs) -> list[str]:
+    """What the file did not say."""
+    axes, sizing, centring = ", ".join(inputs.scan.stored_axes), inputs.sizing, inputs.centring
+    if sizing is not None:
+        lines = [f"the trajectory is in {sizing.unit}" + (f", with the axes [{axes}]" if axes else "")]
+        if sizing.is_guessed:
+            lines.append(f"an image {sizing.shape[0]} wide, from the samples' spacing; --matrix sets another")
+        return lines
+    if not axes:
+        return []
+    if not centring.axes:
+        return [f"k-space is centred, with the axes [{axes}]"]
+    shifted = " and ".join(_GRID_AXES[: len(inputs.grid)][axis] for axis in centring.axes)
+    return [f"k-space has its centre in the corner along {shifted}, with the axes [{axes}]"]

@@ -1,0 +1,1 @@
+"""Time series in tables: calendars, time zones, the roles of columns, and panels."""

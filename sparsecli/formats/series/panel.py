@@ -1,0 +1,83 @@
+"""Series on a regular grid, as the model takes them."""
+
+import collections
+import itertools
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsecli.core.arrays import Floats
+from sparsecli.formats.series.calendars import Moments, NumberLine
+from sparsecli.formats.series.timeline import Timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One series: its values from the first to the last, with NaN at gaps."""
+
+    name: str
+    ids: tuple[str, ...]
+    first_step: int
+    values: Floats
+    regressors: Floats
+    """[regressor, step], from the first value to the series' last row."""
+    shift: int = 0
+    """How far its own times lie from the table's calendar, as when its weeks end on another day."""
+    lead: int = 0
+    """Steps after its last value that are passed over before the forecast starts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Every series of a table or an array, on one calendar."""
+
+    timeline: Timeline
+    tracks: list[Track]
+    rows: int
+    id_names: tuple[str, ...] = ()
+    regressor_names: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def moments(self, track: Track, start: int, stop: int) -> Moments:
+        """The times of a track's steps, counted from its first value."""
+        moments: Moments = (
+            self.timeline.calendar.moments(track.first_step + np.arange(start, stop)) + track.shift
+        )
+        return moments
+
+    def labels(self, moments: Moments) -> NDArray[Any]:
+        """Times as a result shows them."""
+        return self.timeline.labels(moments, unit=self._label_unit)
+
+    @cached_property
+    def _label_unit(self) -> str:
+        first_step = self.timeline.calendar.moments(np.array([self.tracks[0].first_step]))
+        return self.timeline.label_unit(first_step + np.array([track.shift for track in self.tracks]))
+
+
+def array_panel(rows: Floats, regressors: Floats, names: list[str]) -> Panel:
+    """Evenly spaced values [series, step], counted from 1. Each forecast starts after the last step."""
+    steps, tracks = rows.shape[1], []
+    for name, row in zip(distinct_names([(name,) for name in names]), rows, strict=True):
+        known = np.flatnonzero(~np.isnan(row))
+        first, stop = (int(known[0]), int(known[-1]) + 1) if len(known) else (steps, steps)
+        tracks.append(Track(name, (), 1 + first, row[first:stop], regressors[:, first:], lead=steps - stop))
+    timeline = Timeline(np.arange(1.0, steps + 1), NumberLine(0, 1))
+    return Panel(timeline, tracks, steps, regressor_names=tuple(f"x{n}" for n in range(len(regressors))))
+
+
+def distinct_names(parts: list[tuple[str, ...]]) -> list[str]:
+    """Parts joined with /. Where two names would agree, a part with a / is quoted, or a number is added."""
+    counts = collections.Counter(map("/".join, parts))
+    names: dict[str, None] = {}
+    for key in parts:
+        name = "/".join(key)
+        if counts[name] > 1:
+            name = "/".join(f'"{part}"' if "/" in part and len(key) > 1 else part for part in key)
+        numbered = (name if n == 1 else f"{name} ({n})" for n in itertools.count(1))
+        names[next(candidate for candidate in numbered if candidate not in names)] = None
+    return list(names)

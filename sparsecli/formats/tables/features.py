@@ -1,0 +1,204 @@
+"""A table's columns as features: numbers as they are, and each category of a text column as 0 or 1."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.tables.kinds import cell_kind, has_mostly_numeric_values
+from sparsecli.formats.tables.numbers import MISSING, NO_ANSWER
+from sparsecli.formats.tables.table import Column, Table
+
+MOST_CATEGORIES = 50
+FEW_VALUES = 5
+_WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9]\s?((?:[^\W\d]|°)[\w/°]{0,7})")
+_IDENTIFIER = re.compile(r"(.*[\W_])?(id|index|row|no|nr|number)|unnamed: \d+", re.IGNORECASE)
+_CAMEL_CASE_IDENTIFIER = re.compile(r".*[a-z]I[Dd]")
+# Copies of the matrix of features that a fit holds at once.
+MATRIX_COPIES = 6
+
+
+@dataclass(frozen=True)
+class Source:
+    """A column that gives one feature, or one for each of `indicated` among its `categories`."""
+
+    column: str
+    categories: tuple[str, ...] = ()
+    occurrence: int = 0
+    """How many earlier columns have the same name."""
+    unit: str = ""
+    """What follows each of its numbers, as in 1.4 km."""
+
+    @property
+    def indicated(self) -> tuple[str, ...]:
+        """Of two categories, the second says it all."""
+        return self.categories[1:] if len(self.categories) == 2 else self.categories
+
+    @property
+    def names(self) -> list[str]:
+        """Of its features."""
+        label = self.column + f" ({self.occurrence + 1})" * (self.occurrence > 0)
+        return [f"{label}={category}" for category in self.indicated] or [label]
+
+    def find(self, table: Table) -> Column | None:
+        """Its column in a table, in any letter case."""
+        for spelling in (str, str.casefold):
+            matches = [column for column in table.columns if spelling(column.name) == spelling(self.column)]
+            if len(matches) > self.occurrence:
+                return matches[self.occurrence]
+        return None
+
+    def encode(self, table: Table, column: Column) -> Array:
+        """[row, feature], with NaN for a blank or for a category that it does not know."""
+        if not self.categories:
+            if self.unit:
+                column = Column(column.name, [cell.removesuffix(self.unit).rstrip() for cell in column.cells])
+            return table.numbers(column)[:, None]
+        cells = np.array(column.cells)[:, None]
+        return np.where(np.isin(cells, self.categories), cells == self.indicated, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """`values` [row, feature] come from `sources`. `label` is a column that names the rows."""
+
+    sources: list[Source]
+    values: Array
+    label: Column | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of all features."""
+        return [name for source in self.sources for name in source.names]
+
+    @cached_property
+    def owners(self) -> Array:
+        """For each feature, the number of its source."""
+        return np.repeat(
+            np.arange(len(self.sources)), [len(source.indicated) or 1 for source in self.sources]
+        )
+
+
+def table_features(table: Table, without: list[Column], *, max_categories: int | None = None) -> Features:
+    """Identifiers, dates and free text are left out. `max_categories` binds even `--categorical` columns."""
+    used: dict[Source, Column] = {}
+    warnings = []
+    left_out: dict[str, list[Column]] = {}
+    seen: dict[str, int] = {}
+    for column in table.columns:
+        occurrence = seen[column.name] = seen.get(column.name, -1) + 1
+        if column in without:
+            continue
+        units = _units(column)
+        if len(units) == 1:
+            source = Source(column.name, (), occurrence, units[0])
+        else:
+            source = Source(column.name, _categories(column), occurrence)
+        if len(units) > 1:
+            warnings.append(
+                f"'{column.name}' mixes the units {listing(units)}, so it counts as text. Use one unit."
+            )
+        elif source.categories and not column.is_categorical:
+            warnings += _numbers_read_as_text(column)
+        if reason := _reason_to_leave_out(column, source, max_categories):
+            left_out.setdefault(reason, []).append(column)
+            continue
+        used[source] = column
+        warnings += category_warnings(column) if source.categories else []
+    if not (sources := list(used)):
+        raise InputError(f"{table.name} has no column of numbers or categories to learn from.")
+    count = sum(len(source.indicated) or 1 for source in sources)
+    require_memory(8.0 * MATRIX_COPIES * count * len(table.lines), f"The {count:,} features of {table.name}")
+    values = np.hstack([source.encode(table, column) for source, column in used.items()])
+    notes = [
+        f"left out as {reason}: {listing(c.name for c in columns)}" for reason, columns in left_out.items()
+    ]
+    if texts := [f"{source.column} ({len(source.categories)})" for source in sources if source.categories]:
+        notes.append(f"categories, each as 0 or 1: {listing(texts)}")
+    if measured := [f"{source.column} ({source.unit})" for source in sources if source.unit]:
+        notes.append(f"numbers with a unit: {listing(measured)}")
+    label = next(iter(left_out.get("identifiers") or left_out.get("dates") or []), None)
+    return Features(sources, values, label, notes, warnings)
+
+
+def category_warnings(column: Column) -> list[str]:
+    """Of categories that look like spellings of one, or like marks of a missing value."""
+    warnings = []
+    if not column.is_categorical and (marks := sorted(NO_ANSWER.intersection(column.distinct) - {""})):
+        warnings.append(
+            f"'{marks[0]}' in '{column.name}' counts as a category. If it marks a missing value, add --na."
+        )
+    seen: dict[str, str] = {}
+    for category in sorted(filter(None, column.distinct)):
+        plain = unicodedata.normalize("NFKC", category).casefold().rstrip(".")
+        if (first := seen.setdefault(plain, category)) != category:
+            twins = f"'{first}' and '{category}' in '{column.name}' count as different. Are they the same?"
+            return [*warnings, twins]
+    return warnings
+
+
+def encode_like(features: Features, table: Table) -> tuple[Array, list[str], list[str]]:
+    """The same features from another table, the columns that it lacks (which are NaN), and any warnings."""
+    blocks, absent, warnings = [], [], list(table.warnings)
+    for source in features.sources:
+        if (column := source.find(table)) is None:
+            absent.append(source.column)
+            blocks.append(np.full((len(table.lines), len(source.names)), np.nan))
+            continue
+        blocks.append(source.encode(table, column))
+        if source.categories and (unseen := sorted(set(column.distinct) - {"", *source.categories})):
+            warnings.append(
+                f"{table.name} has {counted(len(unseen), 'new category', 'new categories')} "
+                f"of {source.column}, taken as the average one: {listing(unseen)}."
+            )
+    return np.hstack(blocks), absent, warnings
+
+
+def _numbers_read_as_text(column: Column) -> list[str]:
+    if not has_mostly_numeric_values(column.distinct):
+        return []
+    words = [f"'{cell:.40}'" for cell in column.distinct if cell_kind(cell) == "text"]
+    if not words or len(column.distinct) - len(words) <= FEW_VALUES:
+        return []
+    return [f"'{column.name}' counts as text because of {listing(words, 3)}. If that is missing, add --na."]
+
+
+def _units(column: Column) -> list[str]:
+    """The units of a column in which every cell is a number with one. A few such values are labels."""
+    values = set(column.distinct) - MISSING if column.kind == "text" and not column.is_categorical else set()
+    matches = list(filter(None, map(_WITH_UNIT.fullmatch, values)))
+    return sorted({match[1] for match in matches}) if len(matches) == len(values) > FEW_VALUES else []
+
+
+def _categories(column: Column) -> tuple[str, ...]:
+    if column.kind != "text" or column.is_yes_or_no:
+        return ()
+    return tuple(sorted(filter(None, column.distinct)))
+
+
+def _reason_to_leave_out(column: Column, source: Source, max_categories: int | None) -> str | None:
+    if column.kind in ("blank", "date"):
+        return "blank" if column.kind == "blank" else "dates"
+    if source.categories:
+        if column.is_categorical and max_categories is None:
+            return None
+        if len(source.categories) > max(len(column.cells) // 2, 2):
+            return "identifiers"
+        limit = max_categories or MOST_CATEGORIES
+        return f"text of over {limit} values" if len(source.categories) > limit else None
+    if (
+        not column.named
+        or _IDENTIFIER.fullmatch(column.name)
+        or _CAMEL_CASE_IDENTIFIER.fullmatch(column.name)
+    ):
+        filled = [cell for cell in column.cells if cell not in MISSING]
+        if len(set(filled)) == len(filled) and all(cell.removesuffix(".0").isdecimal() for cell in filled):
+            return "identifiers"
+    return None

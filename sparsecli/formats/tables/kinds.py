@@ -1,0 +1,60 @@
+"""Whether a cell, or a whole column, holds numbers, dates or text."""
+
+import collections
+import functools
+from collections.abc import Sequence
+from typing import Literal
+
+from sparsecli.formats.tables.dates import looks_like_date
+from sparsecli.formats.tables.numbers import MISSING, looks_like_number
+
+Kind = Literal["blank", "number", "date", "text"]
+
+# Text in under this share of the cells is a slip in a column of numbers, however few different ones it has.
+_MAX_SLIPS = 0.1
+_DATES_TO_CONFIRM = 100
+_DIGITS_AS_ONES = str.maketrans("023456789", "1" * 9)
+
+
+@functools.lru_cache(maxsize=4096)
+def cell_kind(cell: str) -> Kind:
+    """What a cell looks like on its own."""
+    if cell in MISSING:
+        return "blank"
+    if not any(map(str.isdigit, cell)):
+        return "text"
+    return "number" if looks_like_number(cell) else "date" if looks_like_date(cell) else "text"
+
+
+def column_kind(cells: Sequence[str]) -> Kind:
+    """Numbers or dates if most cells are, and most different values too; so the codes 1, 2, A, B are text.
+
+    Every cell counts. Cells that differ only in their digits are judged once, which makes that cheap.
+    """
+    shapes = collections.Counter(_shapes(cells))
+    filled = sum(count for shape, count in shapes.items() if shape not in MISSING)
+    if not filled:
+        return "blank"
+    counts: collections.Counter[Kind] = collections.Counter()
+    for shape, count in shapes.items():
+        counts[cell_kind(shape)] += count
+        if 2 * counts["text"] >= filled:
+            return "text"
+    if counts["text"] > _MAX_SLIPS * filled and not has_mostly_numeric_values(cells):
+        return "text"
+    if counts["number"] > counts["date"]:
+        return "number"
+    # A code such as 1234-56 has the shape of a date, but not its digits.
+    dates = [cell for cell, shape in zip(cells, _shapes(cells), strict=False) if cell_kind(shape) == "date"]
+    spread = dates[:: 1 + len(dates) // _DATES_TO_CONFIRM]
+    return "date" if 2 * sum(map(looks_like_date, set(spread))) > len(set(spread)) else "text"
+
+
+def has_mostly_numeric_values(cells: Sequence[str]) -> bool:
+    """Whether most of the different values are numbers or dates."""
+    values = list(set(cells) - MISSING)
+    return 2 * sum(cell_kind(shape) == "text" for shape in _shapes(values)) < len(values)
+
+
+def _shapes(cells: Sequence[str]) -> list[str]:
+    return "\0".join(cells).translate(_DIGITS_AS_ONES).split("\0")

@@ -1,0 +1,173 @@
+"""The one reader of table files: what the flags say, and else what the whole table shows."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.formats.tables.frames import read_parquet
+from sparsecli.formats.tables.kinds import cell_kind
+from sparsecli.formats.tables.layout import count_footer, find_header, is_units_row, kinds_of, with_groups
+from sparsecli.formats.tables.numbers import DecimalMark, parse_number, settled_mark
+from sparsecli.formats.tables.rows import Row, TableRows, require_table_memory
+from sparsecli.formats.tables.table import Column, Table
+from sparsecli.formats.tables.text import read_text_rows
+from sparsecli.formats.tables.workbook import read_sheet_rows
+
+Header = int | Literal["none"] | None
+
+_OTHER_KINDS = {
+    b"\x89HDF": "an HDF5 file, not a table",
+    b"\x89PNG": "a picture, not a table",
+    b"%PDF": "a PDF document, not a table",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
+}
+
+
+def read_table(
+    path: Path,
+    *,
+    encoding: str = "utf-8-sig",
+    separator: str | None = None,
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+    header: Header = None,
+    na: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+) -> Table:
+    """Read CSV, gzipped CSV, Excel or Parquet by what the file holds, whatever its name says.
+
+    The keywords are the table flags. The table's notes count every row that was left out.
+    """
+    signature = b"PAR1"
+    if not path.is_dir():
+        with path.open("rb") as file:
+            signature = file.read(4)
+    if signature in _OTHER_KINDS:
+        raise InputError(f"{path} is {_OTHER_KINDS[signature]}.")
+    if signature == b"PAR1":
+        table = read_parquet(path)
+    elif signature == b"PK\x03\x04":
+        table = _table_in(read_sheet_rows(path, sheet), str(path), header)
+    else:
+        compressed = signature.startswith(b"\x1f\x8b")
+        rows = read_text_rows(path, encoding=encoding, separator=separator, compressed=compressed)
+        table = _table_in(rows, str(path), header)
+    return with_types(dataclasses.replace(table, decimal=decimal), na=na, categorical=categorical)
+
+
+def with_types(table: Table, *, na: Sequence[str], categorical: Sequence[str]) -> Table:
+    """The table with the cells that `na` names blank, and the columns that `categorical` names as text."""
+    chosen = [table.column(name, "--categorical") for name in categorical]
+    columns, blanked = [], 0
+    for column in table.columns:
+        changed = dataclasses.replace(column, is_categorical=True) if column in chosen else column
+        if na and (marks := _spellings(na, column, table.decimal)):
+            cells = ["" if cell in marks else cell for cell in column.cells]
+            blanked += cells.count("") - column.cells.count("")
+            changed = dataclasses.replace(changed, cells=cells)
+        columns.append(changed)
+    if na:
+        table.notes.append(f"Read {counted(blanked, 'cell')} of {listing(na)} as missing (--na).")
+    return dataclasses.replace(table, columns=columns)
+
+
+def _spellings(na: Sequence[str], column: Column, decimal: DecimalMark | None) -> set[str]:
+    """The column's cells that are one of these texts, or one of these numbers: -200 is also -200,0."""
+    found = set(na).intersection(column.distinct)
+    numbers = {parse_number(text, settled_mark([text]) or "point") for text in na} - {None}
+    if numbers:
+        mark = decimal or settled_mark(column.distinct) or "point"
+        found.update(cell for cell in column.distinct if parse_number(cell, mark) in numbers)
+    return found - {""}
+
+
+def _table_in(rows: TableRows, name: str, header: Header) -> Table:
+    if not rows.cells:
+        raise InputError(f"{name} is empty.")
+    widths = collections.Counter(map(len, rows.cells))
+    require_table_memory(name, len(rows.cells), len(rows.cells) * max(widths))
+    names, start = _names_and_start(rows, name, header)
+    body, lines = rows.cells[start:], rows.lines[start:]
+    if not body:
+        raise InputError(f"{name} has no rows of data under its first line.")
+    # A sheet stores no blank cell at the end of a row.
+    width = len(names) if names and rows.separator else max(widths)
+
+    if footer := count_footer(body, width):
+        rows.notes.append(f"Skipped {counted(footer, 'line')} below the table: '{_excerpt(body[-footer])}'.")
+        del body[-footer:], lines[-footer:]
+    elif rows.ends_abruptly and len(body[-1]) < width:
+        raise InputError(f"{name}, line {lines[-1]}: the file ends in the middle of a row. Is it truncated?")
+    if empty := sum(line > lines[0] for line in rows.empty_lines):
+        rows.notes.append(f"Skipped {counted(empty, 'empty row')}.")
+    # Files that were joined repeat their header.
+    if names and (repeats := body.count(names)):
+        rows.notes.append(f"Skipped {counted(repeats, 'repeat')} of the header.")
+        lines = [line for line, row in zip(lines, body, strict=True) if row != names]
+        if not (body := [row for row in body if row != names]):
+            raise InputError(f"{name} has no rows of data under its first line.")
+
+    if max(widths) > width:
+        for line, row in zip(lines, body, strict=True):
+            if any(row[width:]):
+                raise InputError(
+                    f"{name}, line {line}: {len(row)} cells, but the table has {counted(width, 'column')}. "
+                    "A cell that holds the separator needs quotes around it. "
+                    "If the layout was misread, give --separator or --header."
+                )
+    cells = itertools.chain(itertools.zip_longest(*body, fillvalue=""), itertools.repeat([""] * len(body)))
+    labels = [*names, *[""] * (width - len(names))]
+    columns = [
+        Column(label or f"column {number}", list(values), bool(label))
+        for number, (label, values) in enumerate(zip(labels, cells, strict=False), start=1)
+        if label or any(values)
+    ]
+    return Table(name, columns, np.array(lines), rows.separator, notes=rows.notes, warnings=rows.warnings)
+
+
+def _names_and_start(rows: TableRows, name: str, header: Header) -> tuple[Row, int]:
+    """The columns' names, if there are any, and the position of the first row of data."""
+    if header == "none":
+        return (), 0
+    kinds = kinds_of(rows.cells)
+    position: int | None
+    if header is None:
+        position, first = find_header(rows.cells, kinds)
+    elif header in rows.lines:
+        position = rows.lines.index(header)
+    else:
+        raise InputError(f"--header {header}: that line of {name} is empty, or past its end.")
+
+    names: Row = ()
+    if position is None:
+        start = first
+        rows.notes.append(f"There is no header: line {rows.lines[start]} is data (--header).")
+    else:
+        # The fuller of a header's two lines may be the upper one.
+        upper, lower = rows.cells[position], rows.cells[position + 1 :][:1]
+        if lower and is_units_row(lower[0], kinds) and with_groups(lower[0], upper):
+            position += 1
+        names, first, start = rows.cells[position], position, position + 1
+        if header is None and "number" in map(cell_kind, names):
+            rows.notes.append(f"Line {rows.lines[position]} is the header, though it has numbers (--header).")
+        if position and (grouped := with_groups(names, rows.cells[position - 1])):
+            names, first = tuple(grouped), position - 1
+            rows.notes.append(f"The header is lines {rows.lines[first]} and {rows.lines[position]}, joined.")
+        if start + 1 < len(rows.cells) and is_units_row(rows.cells[start], kinds):
+            rows.notes.append(f"Skipped the line under the header: '{_excerpt(rows.cells[start])}'.")
+            start += 1
+    if first:
+        rows.notes.append(
+            f"Skipped {counted(first, 'line')} above the table (--header): '{_excerpt(rows.cells[0])}'."
+        )
+    return names, start
+
+
+def _excerpt(row: Row) -> str:
+    return " ".join(row).strip()[:40]

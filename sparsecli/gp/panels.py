@@ -1,0 +1,75 @@
+"""Series in, forecasts out, in pieces that depend on the series alone."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+from sparsecli.core.progress import OrderedMap
+from sparsecli.gp.backtest import Scores, naive_lag, rolling_origins, score
+from sparsecli.gp.forecast import WIDEST_WINDOW, find_periods, forecast_series
+from sparsecli.gp.series import Forecast, Series, Settings
+
+HORIZON_WITHOUT_SEASON = 10
+# The work in one piece, in points of short series. More stacks better; less spreads better over workers.
+_PIECE_WORK = 48_000
+# Beyond this length a series' quadratic cost outweighs its linear one.
+_QUADRATIC_FROM = 400
+_SERIES_THAT_SET_THE_HORIZON = 9
+
+
+def with_default_horizon(series: Sequence[Series], settings: Settings) -> Settings:
+    """The horizon is one season: the shortest, of those that the longest series mostly have."""
+    periods = settings.calendar_periods if settings.periods is None else settings.periods
+    if settings.periods is None and not settings.calendar_periods:
+        longest = sorted(series, key=lambda one: -len(one.values))[:_SERIES_THAT_SET_THE_HORIZON]
+        periods = collections.Counter(find_periods(longest, settings)).most_common(1)[0][0]
+        if len(series) == 1:
+            settings = dataclasses.replace(settings, periods=periods)
+    return dataclasses.replace(settings, horizon=round(min(periods, default=HORIZON_WITHOUT_SEASON)))
+
+
+def forecast_in_pieces(
+    series: Iterable[Series], settings: Settings, ordered_map: OrderedMap
+) -> Iterator[list[Forecast]]:
+    """The forecasts in the order of the series, a piece at a time."""
+    return ordered_map(functools.partial(forecast_series, settings=settings), _pieces(series, settings))
+
+
+def backtest(
+    series: Iterable[Series],
+    periods: Iterable[tuple[float, ...]],
+    count: int,
+    settings: Settings,
+    ordered_map: OrderedMap,
+) -> Iterator[Scores]:
+    """Each series' scores from `count` origins. Each origin is fitted anew, without what followed it."""
+    unmodelled = () if settings.kernel == "auto" else settings.periods or settings.calendar_periods
+    lags = [naive_lag(found or unmodelled) for found in periods]
+    plans, ahead = itertools.tee(
+        (one, rolling_origins(one, settings.horizon, count, lag), lag)
+        for one, lag in zip(series, lags, strict=True)
+    )
+    pieces = forecast_in_pieces(
+        (origin for _, origins, _ in ahead for origin in origins), settings, ordered_map
+    )
+    forecasts = itertools.chain.from_iterable(pieces)
+    for one, origins, lag in plans:
+        yield score(one, origins, list(itertools.islice(forecasts, len(origins))), lag, len(settings.levels))
+
+
+def _pieces(series: Iterable[Series], settings: Settings) -> Iterator[list[Series]]:
+    # The published kernels fit one series at a time, at many times the cost.
+    budget = _PIECE_WORK if settings.kernel == "auto" else _PIECE_WORK / 30
+    piece: list[Series] = []
+    work = 0.0
+    for one in series:
+        piece.append(one)
+        size = min(len(one.values), WIDEST_WINDOW)
+        work += (size + settings.horizon) * max(1, size / _QUADRATIC_FROM) ** 1.5
+        if work >= budget:
+            yield piece
+            piece, work = [], 0.0
+    if piece:
+        yield piece

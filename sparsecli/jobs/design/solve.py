@@ -1,0 +1,101 @@
+"""From the training slices to a design, and its comparison with the usual masks."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import fft
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError
+from sparsecli.core.progress import OrderedMap, Progress
+from sparsecli.core.result import Datasets, Report
+from sparsecli.formats.scans.opening import open_scan
+from sparsecli.jobs.context import JobContext
+from sparsecli.jobs.design.read import ScanOpener, Training, gather
+from sparsecli.jobs.design.report import summarise
+from sparsecli.mri import sampling
+from sparsecli.mri.design import CENTRE_SHARE, COLUMNS, choose_lines, training_columns
+from sparsecli.mri.pieces import solve_piece, thinned_piece
+from sparsecli.mri.solver import Settings
+from sparsecli.options.design import DesignOptions
+
+
+def run(source: Path, options: DesignOptions, context: JobContext) -> Report:
+    """Design from the scan in a file, and those of `--train`. A glob there may match the first again."""
+    paths = {path.resolve(): path for path in (source, *options.train)}.values()
+    scans = [functools.partial(open_scan, path, dataset=options.dataset, axes=options.axes) for path in paths]
+    datasets, report = design_lines(scans, options, context.map, context.progress)
+    context.writer.put_all(datasets)
+    return report
+
+
+def design_lines(
+    scans: Sequence[ScanOpener], options: DesignOptions, map_pieces: OrderedMap, progress: Progress
+) -> tuple[Datasets, Report]:
+    """Options that name files are not read."""
+    training = gather(scans)
+    allowed, count = training.allowed, len(training.allowed)
+    kept = round(count / options.acceleration)
+    centre = sampling.centre_lines(count, kept, CENTRE_SHARE)
+    _require_choice(training, centre, kept, options.acceleration)
+    each = math.ceil(COLUMNS / len(training.slices))
+    columns = [
+        column
+        for piece in training.slices
+        for column in training_columns(piece.kspace(), piece.mask, piece.noise, centre, each)
+    ]
+    design = choose_lines(columns, allowed, centre, kept, progress)
+    del columns
+
+    masks = {
+        "designed": np.isin(np.arange(count), design.order),
+        "equispaced": sampling.equispaced_lines(allowed, centre, kept),
+        "random": sampling.random_lines(allowed, centre, kept, np.random.default_rng(options.seed)),
+        "quantile": sampling.quantile_lines(allowed, centre, kept),
+    }
+    trials = (
+        thinned_piece(piece, mask)
+        for piece in training.test_slices or training.slices
+        for mask in masks.values()
+    )
+    answers = list(map_pieces(functools.partial(solve_piece, settings=Settings(), keep_maps=False), trials))
+    scores = [dataclasses.astuple(answer.scores.achieved) for answer in answers if answer.scores]
+    psnr, hfen = np.reshape(scores, (-1, len(masks), 2)).mean(axis=0).T
+    shown = answers[len(answers) // len(masks) // 2 * len(masks) :][: len(masks)]
+
+    # Lines are numbered as the first scan stores them, which is how `reconstruct --mask` reads them.
+    centred = fft.ifftshift(np.arange(count)) if -1 in training.centring.axes else np.arange(count)
+    datasets: Datasets = {
+        "mask": (masks["designed"][centred], ("phase",)),
+        "order": (np.argsort(centred)[design.order], ("step",)),
+        "frequency": (design.order - count // 2, ("step",)),
+        "gain": (design.gain, ("step",)),
+        "pattern": (np.array(list(masks)), ("pattern",)),
+        "pattern_mask": (np.array(list(masks.values()))[:, centred], ("pattern", "phase")),
+        "psnr": (psnr, ("pattern",)),
+        "hfen": (hfen, ("pattern",)),
+        "example": (np.array([answer.result.magnitude for answer in shown]), ("pattern", "row", "column")),
+        "example_reference": (shown[0].reference, ("row", "column")),
+    }
+    compared = dict(zip(masks, zip(psnr, hfen, strict=True), strict=True))
+    return datasets, summarise(training, len(scans), design, compared)
+
+
+def _require_choice(training: Training, centre: Array, kept: int, acceleration: float) -> None:
+    count, allowed = len(centre), training.allowed
+    if kept <= centre.sum():
+        raise InputError(
+            f"R = {acceleration:g} keeps {kept} of {count} lines, and the centre alone takes "
+            f"{sampling.MIN_CENTRE_LINES}. Give a lower --acceleration."
+        )
+    if kept >= allowed.sum():
+        raise InputError(
+            f"R = {acceleration:g} keeps {kept} lines, and the scans measured only {allowed.sum()}. "
+            "Give a higher --acceleration."
+        )
+    if not allowed[centre].all():
+        raise InputError(f"{training.slices[0].name}: the lines at the centre of k-space were not measured.")

@@ -1,0 +1,50 @@
+"""The closing summary of a graph."""
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import counted, listing
+from sparsecli.core.result import Report, Scalar
+from sparsecli.formats.tables.features import Features
+from sparsecli.jobs.tables import scaling_notes
+from sparsecli.options.graph import GraphOptions
+from sparsecli.regression.graph import Graph
+from sparsecli.regression.standardise import Scaling
+
+SHOWN_EDGES = 10
+
+
+def summarise(
+    features: Features, options: GraphOptions, graph: Graph, scaling: Scaling, gaps: Array, computed: Array
+) -> Report:
+    """`gaps` covers the rows that were used, and `computed` lists the columns that others determine."""
+    (ends, partial), names, rows = graph.edges(), features.names, len(gaps)
+    edges = scaling.used[ends]
+    metrics: dict[str, Scalar] = {"method": options.method, "edges": len(edges), "converged": graph.converged}
+    how = f"neighbourhoods from {options.solver or 'ard'}"
+    if graph.penalty is not None:
+        metrics["penalty"], how = graph.penalty, f"the graphical Lasso with penalty {graph.penalty:.3g}"
+    learned = [f"{counted(len(edges), 'edge')}, by {how}"]
+    if len(alone := np.setdiff1d(scaling.used, edges)):
+        learned.append(f"without an edge: {listing(names[n] for n in alone)}")
+    warnings = features.warnings + ["The fit had not converged, so its values are approximate."] * (
+        not graph.converged
+    )
+    if len(computed):
+        warnings.append(
+            f"One of {listing(names[n] for n in computed)} is computed from the others, "
+            "which hides their other edges. Leave it out with --ignore."
+        )
+    read = [f"{counted(rows, 'row')}, {counted(len(names), 'variable')}"]
+    if empty := len(features.values) - rows:
+        read.append(f"{counted(empty, 'row')} without a value left out")
+    assumed = features.notes + scaling_notes(names, gaps, scaling, "draws given the other columns")
+    return Report(read, assumed, learned, warnings, _strongest(names, edges, partial), metrics)
+
+
+def _strongest(names: list[str], edges: Array, partial: Array) -> list[list[str]]:
+    rows = [
+        [f"{names[first]:.30}", f"{names[second]:.30}", f"{value:+.2f}"]
+        for (first, second), value in zip(edges[:SHOWN_EDGES], partial, strict=False)
+    ]
+    return [["from", "to", "partial correlation"], *rows] if rows else []

@@ -1,0 +1,68 @@
+"""From the variables to a precision matrix and its edges."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparsecli.core.errors import InputError, counted
+from sparsecli.core.progress import Progress
+from sparsecli.core.result import Datasets, Report
+from sparsecli.formats.arrays.matrices import LEAST_ROWS
+from sparsecli.formats.machine import require_memory
+from sparsecli.formats.tables.features import Features
+from sparsecli.jobs.context import JobContext
+from sparsecli.jobs.graph.read import MOST_VARIABLES, read_variables
+from sparsecli.jobs.graph.report import summarise
+from sparsecli.options.graph import GraphOptions
+from sparsecli.regression.graph import determined_columns, drawn_into_gaps, graphical_lasso, neighbourhoods
+from sparsecli.regression.methods import method_named
+from sparsecli.regression.standardise import standardised
+
+
+def run(source: Path, options: GraphOptions, context: JobContext) -> Report:
+    """Find the graph of the columns in a file."""
+    datasets, report = graph_of(str(source), read_variables(source, options), options, context.progress)
+    context.writer.put_all(datasets)
+    return report
+
+
+def graph_of(
+    name: str, features: Features, options: GraphOptions, progress: Progress
+) -> tuple[Datasets, Report]:
+    """A column that was left out keeps its place in the result, without an edge."""
+    names, values = features.names, features.values[~np.isnan(features.values).all(axis=1)]
+    gaps = np.isnan(values)
+    rows = len(gaps)
+    if values.dtype.kind == "c":
+        raise InputError(f"{name} is complex, and a graph needs real numbers.")
+    if not rows:
+        raise InputError(f"{name} is NaN throughout.")
+    x, scaling = standardised(values)
+    if rows < LEAST_ROWS or not 2 <= x.shape[1] <= MOST_VARIABLES:
+        raise InputError(
+            f"{name} has {counted(rows, 'row')} and {counted(x.shape[1], 'column')} of numbers that vary. "
+            f"A graph needs {LEAST_ROWS} rows or more, and 2 to {MOST_VARIABLES:,} columns."
+        )
+    require_memory(16.0 * len(names) ** 2, f"The precision matrix of the {len(names):,} columns of {name}")
+    scales = scaling.scales
+    if gaps[:, scaling.used].any():
+        x, again = standardised(drawn_into_gaps(x, gaps[:, scaling.used], options.seed))
+        scales = scales * again.scales
+    if options.method == "glasso":
+        graph = graphical_lasso(x, options.penalty, progress)
+    else:
+        graph = neighbourhoods(x, method_named(options.solver or "ard"), options.seed, progress)
+
+    precision = np.zeros((len(names), len(names)))
+    precision[np.ix_(scaling.used, scaling.used)] = graph.precision / np.outer(scales, scales)
+    ends, partial = graph.edges()
+    edges = scaling.used[ends]
+    datasets: Datasets = {
+        "feature": (np.array(names), ("feature",)),
+        "other_feature": (np.array(names), ("other_feature",)),
+        "precision": (precision, ("feature", "other_feature")),
+        "edges": (edges, ("edge", "end")),
+        "partial_correlation": (partial, ("edge",)),
+    }
+    computed = scaling.used[determined_columns(x)]
+    return datasets, summarise(features, options, graph, scaling, gaps, computed)

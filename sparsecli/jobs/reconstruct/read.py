@@ -1,0 +1,45 @@
+"""The files of a reconstruction: the scan, and any mask, maps and reference."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from sparsecli.formats.arrays.files import open_arrays
+from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.opening import open_scan
+from sparsecli.formats.scans.parts import Named, image_names
+from sparsecli.formats.scans.scan import ISMRMRD
+from sparsecli.options.reconstruct import ReconstructOptions
+
+
+@contextlib.contextmanager
+def open_inputs(source: Path, options: ReconstructOptions) -> Iterator[Inputs]:
+    """The scan, and the arrays that the options name, for as long as the context lasts."""
+    with contextlib.ExitStack() as files:
+        scan = files.enter_context(
+            open_scan(source, dataset=options.dataset, axes=options.axes, trajectory=options.trajectory)
+        )
+
+        def beside(path: Path | None, *names: str) -> Named | None:
+            if path is None:
+                return None
+            file = files.enter_context(open_arrays(path))
+            return Named.of(file, file.find(*names))
+
+        # An ISMRMRD file holds no array to open a second time.
+        is_own_reference = bool(
+            scan.format == ISMRMRD
+            and scan.is_cartesian
+            and options.reference
+            and source.samefile(options.reference)
+        )
+        inputs = Inputs.gather(
+            scan,
+            mask=beside(options.mask, "mask"),
+            maps=beside(options.maps, "maps"),
+            reference=None if is_own_reference else beside(options.reference, *image_names(scan), "kspace"),
+            undersample=options.undersample,
+            matrix=options.matrix,
+        )
+        yield dataclasses.replace(inputs, is_own_reference=is_own_reference)

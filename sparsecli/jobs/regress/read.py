@@ -1,0 +1,123 @@
+"""The rows to learn from and the rows to predict, from tables or from arrays."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError, listing
+from sparsecli.formats.arrays.files import is_array_file, open_arrays
+from sparsecli.formats.arrays.matrices import array_features, checked_numbers, stored_matrix
+from sparsecli.formats.tables.features import Features, encode_like, table_features
+from sparsecli.formats.tables.table import Column, Table
+from sparsecli.formats.tables.targets import as_classes, numeric_classes, target_values, text_classes
+from sparsecli.jobs.tables import table_of
+from sparsecli.options.regress import RegressOptions
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """`absent` names the columns that the file lacks. `y` is there if the file has the target too."""
+
+    name: str
+    x: Array
+    y: Array | None = None
+    label: Column | None = None
+    absent: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`y` is NaN in rows without a target. With `classes`, it is 1 for the second of them and else 0."""
+
+    name: str
+    features: Features
+    y: Array
+    target: str = "y"
+    classes: tuple[str, ...] = ()
+    new: NewRows | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_sample(path: Path, options: RegressOptions) -> Sample:
+    """The file to predict must be of the input's kind."""
+    if not is_array_file(path):
+        table = table_of(path, options)
+        new = None if options.predict is None else table_of(options.predict, options, is_input=False)
+        return table_sample(table, _target_column(table, options), new, options)
+    if options.target or options.ignore:
+        raise InputError(f"--target and --ignore name columns of a table, and {path} holds arrays.")
+    with open_arrays(path) as file:
+        if "y" not in file.arrays:
+            raise InputError(
+                f"{path} needs the arrays x and y. It holds {listing(filter(None, file.arrays)) or 'one'}."
+            )
+        x, y = stored_matrix(file, "x", "X")[0], file.numbers("y")
+        tests = [file.numbers(name) if name in file.arrays else None for name in ("x_test", "y_test")]
+        features = array_features(x, f"x in {path}")
+        features.notes.extend(file.notes)
+    if options.predict is not None:
+        with open_arrays(options.predict) as file:
+            tests = [stored_matrix(file, "x", "X", "x_test")[0], None]
+            features.notes.extend(f"{options.predict}: {note}" for note in file.notes)
+    return array_sample(str(path), features, y, tests[0], tests[1], options)
+
+
+def array_sample(
+    name: str, features: Features, y: Any, x_new: Any, y_new: Any, options: RegressOptions
+) -> Sample:
+    """Complex numbers in either of x and y make both complex."""
+    target = checked_numbers(y, f"y in {name}", 1)
+    if len(target) != len(features.values):
+        raise InputError(f"{name} has {len(features.values):,} rows in x, and {len(target):,} values in y.")
+    classes, new = numeric_classes(target, options.task), None
+    if x_new is not None:
+        rows = checked_numbers(x_new, "The x to predict", 2)
+        truth = None if y_new is None else checked_numbers(y_new, f"y_test in {name}", 1)
+        if rows.shape[1] != len(features.sources) or (truth is not None and len(truth) != len(rows)):
+            raise InputError(
+                f"The x to predict has the shape {rows.shape}. "
+                f"It needs the {len(features.sources):,} columns of x, and as many rows as any y_test."
+            )
+        new = NewRows("the new rows", rows, None if truth is None else as_classes(truth, classes))
+    return Sample(name, features, as_classes(target, classes), classes=classes, new=new)
+
+
+def table_sample(table: Table, target: Column, new_table: Table | None, options: RegressOptions) -> Sample:
+    """The target may be a column of the table, or a further one."""
+    features = table_features(table, [target, *(table.column(name, "--ignore") for name in options.ignore)])
+    warnings = list(table.warnings)
+    if target.kind == "text" and not target.is_yes_or_no:
+        classes = text_classes(table, target, options.task)
+        if marks := sorted(set(target.distinct) - {"", *classes}):
+            warnings.append(f"Beside its two classes, {listing(marks)} in '{target.name}' counts as missing.")
+    else:
+        classes = numeric_classes(table.numbers(target), options.task)
+        classes = ("no", "yes") if classes and target.is_yes_or_no else classes
+    y = target_values(table, target, classes)
+    if new_table is None:
+        return Sample(table.name, features, y, target.name, classes, None, table.notes, warnings)
+    new = _new_rows(new_table, features, target.name, classes)
+    notes = [*table.notes, *(f"{new.name}: {note}" for note in new_table.notes)]
+    return Sample(table.name, features, y, target.name, classes, new, notes, warnings)
+
+
+def _target_column(table: Table, options: RegressOptions) -> Column:
+    if options.target is not None:
+        return table.column(options.target, "--target")
+    usual = [column for column in table.columns if column.name.casefold() in ("y", "target")]
+    if len(usual) != 1:
+        names = listing((column.name for column in table.columns), 12)
+        raise InputError(f"name the column of {table.name} to explain with --target. It has {names}.")
+    return usual[0]
+
+
+def _new_rows(table: Table, features: Features, target: str, classes: tuple[str, ...]) -> NewRows:
+    x, absent, warnings = encode_like(features, table)
+    by_name = {column.name.casefold(): column for column in table.columns}
+    known = by_name.get(target.casefold())
+    label = features.label and by_name.get(features.label.name.casefold())
+    y = None if known is None else target_values(table, known, classes)
+    return NewRows(table.name, x, y, label, absent, warnings)

@@ -1,0 +1,113 @@
+"""What a restoration says about itself."""
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import listing
+from sparsecli.core.intervals import NORMAL_90
+from sparsecli.core.pixels import black_and_white, pixel_type_of
+from sparsecli.core.result import Report, Scalar
+from sparsecli.core.similarity import psnr, ssim
+from sparsecli.imaging.fill import enlarged, smooth_fill
+from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.restoration import Restoration
+from sparsecli.jobs.restore.read import Inputs
+from sparsecli.options.restore import RestoreOptions
+
+# Noise shows from this share of the picture's standard deviation on.
+VISIBLE_NOISE = 0.05
+# A blur that spans this share of the size that was searched may be longer.
+FILLS_THE_SEARCH = 0.9
+
+
+def summarise(
+    inputs: Inputs,
+    frames: Array,
+    options: RestoreOptions,
+    restored: Restoration,
+    image: Array,
+    truth: Array | None,
+    *,
+    keeps_measured: bool,
+) -> Report:
+    """The lines of the summary, the warnings and the metrics."""
+    picture, (count, channels, height, width) = inputs.frames[0].picture, frames.shape
+    is_plain = channels in (1, 3) and picture.colour_channels in (None, channels)
+    colours = ("grey" if channels == 1 else "colour") if is_plain else f"{channels} channels"
+    parts = [colours + " with alpha" * (picture.alpha is not None), picture.pixels.dtype.name]
+    read = f"{height:,}×{width:,} pixels ({picture.format}, {', '.join(parts)})" + f" in {count} frames" * (
+        count > 1
+    )
+    if missing := np.isnan(frames[0]).mean():
+        read += f"; {100 * missing:.3g}% missing"
+    steps = {
+        "denoised": restored.noise.any(),
+        "deblurred": restored.blur is not None,
+        "inpainted": missing,
+        f"enlarged {options.upscale} times": options.upscale > 1,
+    }
+    done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
+    tiled = f", in {restored.tiles} tiles" * (restored.tiles > 1)
+    learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
+    metrics: dict[str, Scalar] = {"noise": restored.noise.mean(), "pixel_type": pixel_type_of(picture.pixels)}
+    if not is_plain and picture.colour_channels:
+        metrics["colour_channels"] = picture.colour_channels
+
+    spread = np.nanstd(frames[0])
+    if keeps_measured:
+        noise = np.mean([noise_level(plane) for plane in frames[0]])
+        remedy = f"; --noise {noise:.2g} would remove their noise" * bool(noise > VISIBLE_NOISE * spread)
+        assumed.append(f"measured pixels keep their values{remedy}")
+    elif options.noise is not None:
+        assumed.append(f"noise {options.noise:.3g} (--noise)")
+    else:
+        learned.append(f"noise {listing(f'{level:.3g}' for level in restored.noise)} (--noise)")
+        if (
+            picture.format == "JPEG"
+            and restored.blur is None
+            and restored.noise.mean() < VISIBLE_NOISE * spread
+        ):
+            warnings.append(
+                "JPEG smears noise, so the estimate may be too low. If grain remains, set --noise."
+            )
+    if options.blur == "blind":
+        metrics["sharp"] = restored.blur is None
+        learned.append(_found_blur(restored.blur, options.blur_size, warnings))
+    if restored.alignments:
+        largest = max(np.abs(alignment.shift).max() for alignment in restored.alignments)
+        learned.append(f"the frames are shifted by up to {largest:.2f} pixels")
+        others = zip(inputs.frames[1:], restored.alignments, strict=True)
+        if strays := [frame.name for frame, alignment in others if not alignment.matches]:
+            warnings.append(f"No shift makes {listing(strays)} match the first frame, so it is left out.")
+    if truth is not None:
+        metrics |= _scores(frames[0], options.upscale, image, restored.std, truth, str(metrics["pixel_type"]))
+        line = "PSNR {psnr:.2f} dB and SSIM {ssim:.3f}, from {input_psnr:.2f} dB and {input_ssim:.3f}"
+        learned.append(
+            (line + "; 90% intervals cover {coverage_90:.1%}" * options.uncertainty).format(**metrics)
+        )
+    return Report([read], assumed, learned, warnings, metrics=metrics)
+
+
+def _found_blur(blur: Array | None, size: int, warnings: list[str]) -> str:
+    if blur is None:
+        return "no blur: the picture is sharp"
+    height, width = (int(np.ptp(places)) + 1 for places in np.nonzero(blur > blur.max() / 5))
+    if max(height, width) >= FILLS_THE_SEARCH * size:
+        warnings.append(
+            f"The blur may be longer than {size} pixels. Raise --blur-size, and look at the plot."
+        )
+    return f"a blur of {height}×{width} pixels"
+
+
+def _scores(
+    given: Array, factor: int, image: Array, std: Array | None, truth: Array, pixel_type: str
+) -> dict[str, Scalar]:
+    black, white = black_and_white(truth, pixel_type)
+    wanted, scores = (truth - black) / (white - black), {}
+    for prefix, planes in ("", image), ("input_", enlarged(smooth_fill(given), factor)):
+        levels = (planes - black) / (white - black)
+        scores[f"{prefix}psnr"] = psnr(float(np.mean((levels - wanted) ** 2)))
+        scores[f"{prefix}ssim"] = float(np.mean(list(map(ssim, levels, wanted))))
+    if std is not None:
+        scores["coverage_90"] = float(np.mean(np.abs(image - truth) <= NORMAL_90 * std))
+    return dict(scores)

@@ -1,0 +1,88 @@
+"""From the inputs to the datasets of a restoration."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import InputError
+from sparsecli.core.pixels import full_scale
+from sparsecli.core.progress import OrderedMap, Progress
+from sparsecli.core.result import Datasets, Report
+from sparsecli.imaging.fill import enlarged
+from sparsecli.imaging.restoration import restore
+from sparsecli.jobs.context import JobContext
+from sparsecli.jobs.restore.read import Inputs, read_inputs
+from sparsecli.jobs.restore.report import summarise
+from sparsecli.options.restore import RestoreOptions
+
+
+def run(source: Path, options: RestoreOptions, context: JobContext) -> Report:
+    """Restore the picture in a file."""
+    datasets, report = restore_picture(read_inputs(source, options), options, context.map, context.progress)
+    context.writer.put_all(datasets)
+    return report
+
+
+def restore_picture(
+    inputs: Inputs, options: RestoreOptions, map_pieces: OrderedMap, progress: Progress
+) -> tuple[Datasets, Report]:
+    """Options that name files are not read."""
+    frames, picture, factor = inputs.stacked(options), inputs.frames[0].picture, options.upscale
+    _, channels, height, width = frames.shape
+    shape = (factor * height, factor * width)
+    blur, truth, blind = inputs.kernel(shape), inputs.truth((channels, *shape)), options.blur == "blind"
+    if blind and min(shape) < 4 * options.blur_size:
+        raise InputError(
+            f"{inputs.frames[0].name} has {height}×{width} pixels, too few to show a blur of "
+            f"{options.blur_size}. Each side needs 4 times --blur-size."
+        )
+    only_fills = np.isnan(frames).any() and not (blind or blur is not None or factor > 1 or len(frames) > 1)
+    keeps_measured = bool(only_fills) and options.noise is None
+    restored = restore(
+        frames,
+        blur=blur,
+        blind_size=options.blur_size * blind,
+        factor=factor,
+        noise=0.0 if keeps_measured else options.noise,
+        prior=options.prior,
+        uncertainty=options.uncertainty,
+        seed=options.seed,
+        map_scenes=map_pieces,
+        progress=progress,
+    )
+    image = np.where(np.isnan(frames[0]), restored.image, frames[0]) if keeps_measured else restored.image
+    if picture.pixels.dtype.kind == "u":
+        image = np.clip(image, 0, np.iinfo(picture.pixels.dtype).max)
+
+    axes = ("row", "column", "channel")[: picture.pixels.ndim]
+
+    def stored(planes: Array, names: tuple[str, ...] = axes) -> tuple[Array, tuple[str, ...]]:
+        kind = np.float32 if np.can_cast(picture.pixels.dtype, np.float32) else np.float64
+        return (np.moveaxis(planes, 0, 2) if len(axes) == 3 else planes[0]).astype(kind), names
+
+    given_axes = axes if factor == 1 else ("input_row", "input_column", *axes[2:])
+    datasets: Datasets = {"image": stored(image), "input": stored(frames[0], given_axes)}
+    if restored.std is not None:
+        datasets["std"] = stored(restored.std * np.isnan(frames[0]) if keeps_measured else restored.std)
+    if truth is not None:
+        datasets["reference"] = stored(truth)
+    if blind or restored.blur is not None:
+        datasets["blur"] = (
+            np.ones((1, 1)) if restored.blur is None else restored.blur,
+            ("blur_row", "blur_column"),
+        )
+    if restored.alignments:
+        shifts = [np.zeros(2), *(alignment.shift for alignment in restored.alignments)]
+        datasets["shift"] = np.array(shifts), ("frame", "direction")
+    if restored.atoms is not None:
+        datasets["atoms"] = (
+            np.moveaxis(restored.atoms, 1, 3),
+            ("atom", "atom_row", "atom_column", "atom_channel"),
+        )
+    if picture.alpha is not None:
+        opacity = picture.alpha[None] / np.float64(full_scale(picture.alpha.dtype))
+        datasets["alpha"] = np.clip(enlarged(opacity, factor)[0], 0, 1), axes[:2]
+    if picture.profile:
+        datasets["colour_profile"] = np.frombuffer(picture.profile, np.uint8), ("profile_byte",)
+    return datasets, summarise(inputs, frames, options, restored, image, truth, keeps_measured=keeps_measured)

@@ -1,0 +1,39 @@
+"""What the commands that read tables share: the table flags, and the notes on standardising."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.core.errors import counted, listing
+from sparsecli.formats.tables.reading import read_table
+from sparsecli.formats.tables.table import Table
+from sparsecli.options.table import TableOptions
+from sparsecli.regression.standardise import Scaling
+
+
+def table_of(path: Path, options: TableOptions, *, is_input: bool = True) -> Table:
+    """Read a table as the options say. A sheet, a line or a column that they name is the input's."""
+    return read_table(
+        path,
+        encoding=options.encoding,
+        separator=options.separator,
+        decimal=options.decimal,
+        na=options.na,
+        sheet=options.sheet if is_input else None,
+        header=options.header if is_input or options.header == "none" else None,
+        categorical=options.categorical if is_input else (),
+    )
+
+
+def scaling_notes(names: list[str], gaps: Array, scaling: Scaling, filled_with: str) -> list[str]:
+    """What was done about gaps, constant columns and repeated ones."""
+    notes = []
+    if gaps.any():
+        where = listing(names[n] for n in np.flatnonzero(gaps.any(axis=0)))
+        notes.append(f"{counted(int(gaps.sum()), 'missing value')} filled with {filled_with}, in {where}")
+    if len(scaling.constant):
+        notes.append(f"left out as constant: {listing(names[n] for n in scaling.constant)}")
+    if pairs := [f"{names[copy]} (of {names[first]})" for copy, first in sorted(scaling.repeats.items())]:
+        notes.append(f"left out as repeats: {listing(pairs)}")
+    return notes
