@@ -16,7 +16,7 @@ from scipy.io import loadmat
 import sparsecli
 from sparsecli.mri import sampling
 from sparsecli.mri.fourier import coil_combined, to_kspace
-from sparsecli.mri.scores import coverage, foreground, score
+from sparsecli.mri.scores import foreground, foreground_coverage, score
 
 ACCELERATION, CENTRE_SHARE = 4, 0.08
 # The weights that BART may choose from, and the iterations. Total variation converges more slowly.
@@ -74,7 +74,12 @@ def slices(folder: Path) -> None:
                 theirs, setting = best_bart(kspace, reference, folder)
                 gains.append(ours - theirs)
                 decibels = f"{zero_filled:.2f}", f"{theirs:.2f}", f"{ours:.2f}", f"{gains[-1]:+.2f}"
-                yield [f"{scan}_{name}", *decibels, f"{coverage(image, std, reference):.1%}", setting]
+                yield [
+                    f"{scan}_{name}",
+                    *decibels,
+                    f"{foreground_coverage(image, std, reference):.1%}",
+                    setting,
+                ]
         yield ["**mean**", "", "", "", f"**{np.mean(gains):+.2f}**", "", ""]
 
     scores = ["PSNR: zero-filled", f"BART {bart.version()}", "sparsecli", "gain"]

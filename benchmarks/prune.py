@@ -22,8 +22,9 @@ from sparsecli.formats.onnx.write import write_network
 from sparsecli.jobs.prune.export import exported
 from sparsecli.jobs.prune.read import prepare
 from sparsecli.jobs.prune.solve import make_plan, prune_examples
+from sparsecli.likelihoods import CategoricalLikelihood
+from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.learner import Learner
-from sparsecli.network.losses import Classification, one_hot
 from sparsecli.network.nodes import count_size
 from sparsecli.network.pruning import taught_by
 from sparsecli.network.training import Course, Rows, train
@@ -235,7 +236,7 @@ def convolutions(folder):
     runs = []
     for seed in SEEDS:
         x, y = images().x.reshape(-1, 1, 28, 28), one_hot(images().y, 10)
-        course = Course(Rows(x, y), Rows(x[:256], y[:, :256]), Classification(), seed)
+        course = Course(Rows(x, y), Rows(x[:256], y[:, :256]), CategoricalLikelihood(), seed)
         dense = Learner(lenet(np.random.default_rng(seed)), trained=False)
         train(dense, course, 0, LENET_EPOCHS)
         (path := folder / f"lenet{seed}.onnx").write_bytes(

@@ -16,7 +16,7 @@ from scipy import ndimage, stats
 import sparsecli
 from sparsecli.core.result import Result
 from sparsecli.mri import sampling
-from sparsecli.mri.scores import coverage, foreground
+from sparsecli.mri.scores import foreground, foreground_coverage
 
 FURTHER_CASES = [f"{scan}_{mask}" for scan in ("alias8", "sag1") for mask in ("r4", "e4", "p7")] + ["phantom"]
 SMOOTHING = 5
@@ -50,7 +50,7 @@ def error_bars(folder: Path) -> None:
             ndimage.uniform_filter(values, SMOOTHING)[inside] for values in (std, abs(image - reference))
         )
         correlation = stats.spearmanr(*smoothed).statistic
-        covered = coverage(image, std, reference)
+        covered = foreground_coverage(image, std, reference)
         rows.append(
             [case, f"{covered:.1%}", f"{correlation:.2f}", f"{seconds:.2f}", f"{seconds / without:.1f}"]
         )

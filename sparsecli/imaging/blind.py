@@ -93,7 +93,7 @@ def _solve(camera: Camera, ridge: Array, energy: float, target: Array, start: Ar
         start=start,
         steps=STEPS,
         precondition=partial(np.multiply, 1 / (energy + ridge)),
-    )
+    ).estimate
 
 
 def _best_blur(blurred: Array, sharp: Array, total_variance: float, before: Array) -> Array:

@@ -9,7 +9,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera
 from sparsecli.linear.frames import UndecimatedHaar
 from sparsecli.linear.posterior import Precision
-from sparsecli.priors import PRIORS, Tabulated
+from sparsecli.priors import Tabulated, prior_named
 
 FRAME = UndecimatedHaar(levels=2)
 # The size of a small coefficient, in a picture of unit contrast. Priors are matched at TYPICAL such units.
@@ -26,7 +26,7 @@ class FramePrior:
     """One of the named priors, on every coefficient but the local means."""
 
     def __init__(self, name: str) -> None:
-        self._prior = Tabulated(PRIORS[name])
+        self._prior = Tabulated(prior_named(name))
         self._gain = STRENGTH / (UNIT**2 * (1 + TYPICAL**2) * self._precision(np.array(TYPICAL**2)))
 
     def posterior(self, camera: Camera, scene: Array, noise: float) -> Precision:
@@ -44,8 +44,10 @@ class FramePrior:
     def estimate(self, camera: Camera, back_projection: Array, start: Array, noise: float) -> Array:
         """The mode, by iteratively reweighted least squares."""
         for _ in range(REWEIGHTINGS):
-            start = self.posterior(camera, start, noise).solve(
-                back_projection, start=start, steps=STEPS, tolerance=TOLERANCE
+            start = (
+                self.posterior(camera, start, noise)
+                .solve(back_projection, start=start, steps=STEPS, tolerance=TOLERANCE)
+                .estimate
             )
         return start
 

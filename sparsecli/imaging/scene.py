@@ -136,7 +136,7 @@ def _toward_data(camera: Camera, back_projection: Array, smooth: Array, pull: fl
         start=smooth,
         steps=DATA_STEPS,
         tolerance=0.01,
-    )
+    ).estimate
 
 
 def _atoms(prior: PatchPrior, picture: Array) -> Array | None:

@@ -1,12 +1,21 @@
 """Preconditioned conjugate gradients, on arrays of any shape and in their own precision."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 
 LinearMap = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearSolution:
+    """An approximate solution, and whether it met the tolerance before the steps ran out."""
+
+    estimate: Array
+    converged: bool
 
 
 def conjugate_gradients(
@@ -17,7 +26,7 @@ def conjugate_gradients(
     start: Array | None = None,
     precondition: LinearMap = np.copy,
     tolerance: float = 1e-6,
-) -> Array:
+) -> LinearSolution:
     """Solve matrix(u) = target, until the preconditioned residual is `tolerance` times the first one."""
     solution = np.zeros_like(target) if start is None else start.copy()
     residual = target.copy() if start is None else target - matrix(start)
@@ -35,7 +44,7 @@ def conjugate_gradients(
         previous, size = size, _inner(residual, scaled)
         direction *= size / previous
         direction += scaled
-    return solution
+    return LinearSolution(solution, size <= tolerance**2 * first)
 
 
 def _inner(first: Array, second: Array) -> float:

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.linear.conjugate_gradients import LinearMap, conjugate_gradients
+from sparsecli.linear.conjugate_gradients import LinearMap, LinearSolution, conjugate_gradients
 from sparsecli.linear.operators import Operator
 
 
@@ -30,7 +30,9 @@ class Precision:
         fit = self.operator.adjoint(self.operator.forward(values))
         return np.asarray(fit + self.transform.adjoint(self.weights * self.transform.forward(values)))
 
-    def solve(self, target: Array, *, steps: int, tolerance: float, start: Array | None = None) -> Array:
+    def solve(
+        self, target: Array, *, steps: int, tolerance: float, start: Array | None = None
+    ) -> LinearSolution:
         """A⁻¹·target."""
         return conjugate_gradients(
             self, target, steps=steps, start=start, precondition=self.precondition, tolerance=tolerance
@@ -42,7 +44,7 @@ class Precision:
             target = self.operator.adjoint(_white(random, self.data))
             noise = _white(random, self.transform.forward(target))
             target += self.transform.adjoint(np.sqrt(self.weights) * noise)
-            yield self.solve(target, steps=steps, tolerance=tolerance)
+            yield self.solve(target, steps=steps, tolerance=tolerance).estimate
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,8 @@ def double_loop(
     for iteration in range(max_iterations):
         before: tuple[Any, ...] = mean, variance, model.noise, model.scale
         precision = model.precision(weights)
-        mean = precision.solve(target, start=mean, steps=MEAN_STEPS, tolerance=MEAN_TOLERANCE)
+        solution = precision.solve(target, start=mean, steps=MEAN_STEPS, tolerance=MEAN_TOLERANCE)
+        mean = solution.estimate
         found, noise = estimator(precision), model.noise
         variance, smoothing = noise**2 * found.unknowns, noise**2 * found.coefficients
         if learn_noise:
@@ -126,7 +127,9 @@ def double_loop(
         progress(iteration + 1, max_iterations)
         after: tuple[Any, ...] = mean, variance, model.noise, model.scale
         pairs = zip(before, after, strict=True)
-        converged = all(np.linalg.norm(new - old) <= tolerance * np.linalg.norm(new) for old, new in pairs)
+        converged = solution.converged and all(
+            np.linalg.norm(new - old) <= tolerance * np.linalg.norm(new) for old, new in pairs
+        )
         if converged or iteration + 1 == max_iterations:
             break
         inner = _inner_loop(model, mean, smoothing, norms)

@@ -1,7 +1,5 @@
 """The prior on an MR image: a frame, and one of the scale mixtures on its bands."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from sparsecli import priors
@@ -25,20 +23,9 @@ COARSE_WEIGHT = 5.0
 # The share of a variance that the real and imaginary parts have in common. Less trusts the smooth phase more.
 PART_POOLING = 0.2
 
-# Parameters are in units of a band's noise.
-REWEIGHTED: dict[str, Callable[[], priors.Prior]] = {
-    "student-t": lambda: priors.StudentT(degrees_of_freedom=1.0, scale=0.2),
-    "normal-jeffreys": priors.NormalJeffreys,
-    "generalised-hyperbolic": lambda: priors.Tabulated(priors.GeneralisedHyperbolic(rate=0.05, scale=0.3)),
-    "horseshoe": lambda: priors.Tabulated(priors.Horseshoe(scale=0.3)),
-    "spike-and-slab": lambda: priors.SpikeAndSlab(inclusion=0.3, spike_variance=1.0, slab_variance=60.0),
-    "exponential-power": lambda: priors.ExponentialPower(power=0.5),
-}
-# These give a convex problem, which is solved as it stands.
-PROXIMAL: dict[str, priors.ProximalPrior] = {
-    "laplace": priors.Laplace(rate=0.9),
-    "gaussian": priors.Gaussian(variance=20.0),
-}
+# Each prior takes those that it has. They are in units of a band's noise.
+PRIOR_PARAMETERS = {"scale": 0.2, "tail_rate": 0.05, "rate": 0.9, "variance": 20.0}
+PRIOR_PARAMETERS |= {"inclusion": 0.3, "spike_variance": 1.0, "slab_variance": 60.0}
 
 
 def choose_frame(wavelet: str | None) -> Frame:
@@ -58,13 +45,15 @@ def image_penalty(
     Unless the scan `has_centre`, the coarse band is free: the data hardly hold it, and dim tissue would go.
     """
     shrinkages: list[Shrinkage] = []
+    chosen = _prior(prior)
     for group in frame.groups:
         unit, weight = noise * LEVEL_DECAY ** (-group.level / 2), WEIGHT * weight_scale
         if group.is_coarse and not has_centre:
             continue
-        if prior not in PROXIMAL:
+        # A prior with a proximal map gives a convex problem, which is solved as it stands.
+        if not isinstance(chosen, priors.ProximalPrior):
             # Only tails as heavy as Student's leave bright tissue in the coarse band as bright as it is.
-            mixture = REWEIGHTED["student-t" if group.is_coarse else prior]()
+            mixture = _prior("student-t") if group.is_coarse else chosen
             weight *= COARSE_WEIGHT if group.is_coarse else 1
             weight /= mixture.precision(np.array([1 + VARIANCE_FLOOR])).item()
             pooling = PART_POOLING if is_real else 1.0
@@ -72,16 +61,22 @@ def image_penalty(
                 NeighbourhoodShrinkage(group.bands, mixture, weight=weight, unit=unit, pooling=pooling)
             )
         elif not group.is_coarse:
-            shrinkages.append(ProximalShrinkage(group.bands, PROXIMAL[prior], weight=weight, unit=unit))
+            shrinkages.append(ProximalShrinkage(group.bands, chosen, weight=weight, unit=unit))
     return Penalty(OnParts(frame), shrinkages)
 
 
 def coefficient_weights(frame: Frame, bands: Array, noise: float) -> Array:
     """The default prior's quadratic bound at `bands` [band, part, ...], with each coefficient on its own."""
-    energy, prior = neighbourhood_sum(np.square(bands)) / (9 * noise**2), REWEIGHTED["student-t"]()
+    energy, prior = neighbourhood_sum(np.square(bands)) / (9 * noise**2), _prior("student-t")
     energy += PART_POOLING * (energy.mean(axis=1, keepdims=True) - energy)
     gain, weights = WEIGHT / prior.precision(np.array([1 + VARIANCE_FLOOR])).item(), np.empty_like(bands)
     for group in frame.groups:
         precision = prior.precision(energy[group.bands] * LEVEL_DECAY**group.level + VARIANCE_FLOOR)
         weights[group.bands] = gain * (COARSE_WEIGHT if group.is_coarse else 1) * precision
     return weights
+
+
+def _prior(name: str) -> priors.Prior:
+    prior = priors.prior_named(name, **PRIOR_PARAMETERS)
+    needs_table = isinstance(prior, priors.Horseshoe | priors.GeneralisedHyperbolic)
+    return priors.Tabulated(prior) if needs_table else prior

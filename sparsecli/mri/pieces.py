@@ -10,7 +10,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.mri.layout import Layout
-from sparsecli.mri.scores import Agreement, Score, agreement, coverage, score
+from sparsecli.mri.scores import Agreement, Score, agreement, foreground_coverage, score
 from sparsecli.mri.slices import SliceImage, reconstruct_slice
 from sparsecli.mri.solver import Settings
 
@@ -115,7 +115,7 @@ def score_slice(result: SliceImage, reference: Array | None) -> Scores | None:
     """None where there is nothing to score against."""
     if reference is None or not reference.any():
         return None
-    covered = None if result.std is None else coverage(result.magnitude, result.std, reference)
+    covered = None if result.std is None else foreground_coverage(result.magnitude, result.std, reference)
     return Scores(score(result.magnitude, reference), score(result.zero_filled, reference), covered)
 
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.intervals import NORMAL_90
-from sparsecli.core.similarity import psnr, ssim
+from sparsecli.core.scores import NORMAL_90, coverage, psnr, ssim
 
 SMOOTHING_PIXELS = 1.5
 FOREGROUND_SHARE = 0.15
@@ -46,9 +45,10 @@ def score(image: Array, reference: Array) -> Score:
     return Score(psnr=psnr(float(np.mean(error[inside] ** 2))), hfen=float(lost / detail))
 
 
-def coverage(image: Array, std: Array, reference: Array) -> float:
+def foreground_coverage(image: Array, std: Array, reference: Array) -> float:
     """The share of the foreground in which the 90% interval holds the reference."""
-    return float(np.mean((np.abs(image - reference) <= NORMAL_90 * std)[foreground(reference)]))
+    inside = foreground(reference)
+    return coverage((image - reference)[inside], NORMAL_90 * std[inside])
 
 
 @dataclass(frozen=True)

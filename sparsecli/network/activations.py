@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.network.arrays import Noise, log_softmax, sigmoid
+from sparsecli.likelihoods.categorical import log_softmax
+from sparsecli.network.arrays import Noise, sigmoid
 from sparsecli.network.layers import Operation
 
 # Of the Concrete relaxation. Lower is nearer to a hard choice, with noisier gradients.

@@ -28,13 +28,6 @@ def sigmoid(values: Array) -> Array:
     return result
 
 
-def log_softmax(scores: Array, axis: int = 0) -> Array:
-    """The logarithms of probabilities that are proportional to exp(scores)."""
-    shifted = scores - scores.max(axis, keepdims=True)
-    result: Array = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
-    return result
-
-
 class Noise:
     """Random arrays cut from a pool at random places. Fresh draws would cost more than the layers do."""
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.arrays import Noise, rows_last
 from sparsecli.network.graph import PREDICTION_ROWS, Network
-from sparsecli.network.losses import Likelihood
 
 TRAINING_STEPS = 3
 SCORING_STEPS = 20
@@ -34,7 +34,7 @@ def attack(
     network: Network,
     inputs: Array,
     targets: Array,
-    likelihood: Likelihood,
+    likelihood: NetworkLikelihood,
     threat: Threat,
     noise: Noise,
     *,
@@ -64,7 +64,7 @@ def attacked_scores(
     network: Network,
     rows: Array,
     targets: Array,
-    likelihood: Likelihood,
+    likelihood: NetworkLikelihood,
     threat: Threat,
     noise: Noise,
     *,

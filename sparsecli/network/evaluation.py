@@ -3,9 +3,10 @@
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.scores import calibration_error
+from sparsecli.likelihoods import GaussianLikelihood, NetworkLikelihood
 from sparsecli.network.arrays import Noise
 from sparsecli.network.attack import attacked_scores
-from sparsecli.network.losses import Likelihood, Regression, calibration_error
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.training import Course, Rows
 from sparsecli.network.units import Units
@@ -37,19 +38,19 @@ def evaluate(
 
 
 def _scores(
-    likelihood: Likelihood, scores: Array, targets: Array, units: Units, labelled: bool
+    likelihood: NetworkLikelihood, scores: Array, targets: Array, units: Units, labelled: bool
 ) -> dict[str, float]:
-    if isinstance(likelihood, Regression):
+    if isinstance(likelihood, GaussianLikelihood):
         errors = np.square(scores - targets, dtype=float).mean(axis=1)
         rmse = np.sqrt(np.mean(errors * units.scores.scale**2))
         return {
             "r2": float(1 - errors.sum() / (targets.var(axis=1, dtype=float).sum() or 1)),
             "rmse": float(rmse),
         }
-    accuracy = float(likelihood.merits(scores, targets).mean())
+    accuracy = float(likelihood.row_scores(scores, targets).mean())
     if not labelled:
         return {"agreement": accuracy}
     return {
         "accuracy": accuracy,
-        "calibration_error": calibration_error(likelihood.expected(scores), targets),
+        "calibration_error": calibration_error(likelihood.mean(scores), targets),
     }

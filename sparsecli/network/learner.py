@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import Noise, root_mean_square
 from sparsecli.network.graph import Gradients, Network
-from sparsecli.network.losses import Likelihood
 from sparsecli.network.nodes import Nodes, Selection
 
 # Adam's step for an untrained network. Larger steps learn sooner and kill more units.
@@ -27,7 +27,7 @@ class Sample:
     """Random training rows [row, channel, *positions], and the likelihood under which to judge them."""
 
     rows: Array
-    likelihood: Likelihood
+    likelihood: NetworkLikelihood
     random: np.random.Generator
 
 

@@ -12,7 +12,6 @@ from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network
 from sparsecli.network.learner import Learner
 from sparsecli.network.link_posterior import LinkPosterior
-from sparsecli.network.losses import Regression
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.scale_posterior import ScalePosterior
 from sparsecli.network.training import CLEARLY_BETTER, SAMPLE_ROWS, Course, Rows, batch_rows, train, validate
@@ -25,8 +24,6 @@ TOLERANCE = 0.01
 PATIENCE = 2
 # Default epochs of dense training: at least the first, and up to the second until there are enough steps.
 FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
-# A regression's noise variance is at least this share of the targets'. Less would switch the prior off.
-LEAST_NOISE = 1e-3
 # A network that came trained may know more than this many rows can teach, and would forget it. So each stage
 # is tried at these shares of the learning rate. At zero, only the hand-over of removed nodes changes a mean.
 FEW_ROWS, BOLDNESS = 20_000, (1.0, 0.2, 0.0)
@@ -107,10 +104,10 @@ def prune(network: Network, course: Course, plan: Plan) -> Pruned:
 def taught_by(teacher: Network, course: Course) -> Course:
     """The course with the teacher's answers mixed into its training targets."""
     training, validation, likelihood = course.training, course.validation, course.likelihood
-    answers = likelihood.expected(teacher.predict(training.inputs))
-    if isinstance(likelihood, Regression):
-        error = likelihood.error(teacher.predict(validation.inputs), validation.targets)
-        likelihood = Regression(min(max(error, LEAST_NOISE), 1.0))
+    answers = likelihood.mean(teacher.predict(training.inputs))
+    likelihood = likelihood.with_error(
+        likelihood.error(teacher.predict(validation.inputs), validation.targets)
+    )
     targets = training.targets + DISTILLATION * (answers - training.targets)
     return dataclasses.replace(course, training=Rows(training.inputs, targets), likelihood=likelihood)
 
@@ -167,7 +164,7 @@ class _Marks:
     def of(cls, learner: Learner, course: Course, rows: Rows) -> "_Marks":
         learner.use_means()
         scores, likelihood = learner.network.predict(learner.nodes.inputs(rows.inputs)), course.likelihood
-        return cls(likelihood.merits(scores, rows.targets), likelihood.error(scores, rows.targets))
+        return cls(likelihood.row_scores(scores, rows.targets), likelihood.error(scores, rows.targets))
 
     def reach(self, bar: "_Marks") -> bool:
         """Few rows count errors coarsely. So the loss gets a standard error, and the smooth measure a say."""

@@ -11,8 +11,8 @@ from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import Noise
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.learner import Learner, Sample, fan_out, per_input
-from sparsecli.network.node_priors import node_prior
 from sparsecli.network.removal import remove_nodes
+from sparsecli.priors import Prior, prior_named
 
 # The weight of the KL term if all nodes stay, and its limit. It grows with the cube root of the compression:
 # a tight budget needs a prior that sorts the nodes sooner, and under a loose one that prior would underfit.
@@ -22,6 +22,8 @@ FIRST_SPREAD = 0.1
 SPREAD_RATE = 0.03
 # Steps between updates of q(γ). It changes slowly, and some priors need a quadrature.
 PRECISION_STEPS = 32
+# The scale below which a node counts as switched off, where a prior has such a scale.
+OFF_SCALE = 0.1
 
 
 class ScalePosterior(Learner):
@@ -112,3 +114,9 @@ class ScalePosterior(Learner):
             per_input(by_family[family] / unit**2, weight.value).astype(weight.value.dtype)
             for weight, unit, (family, _) in zip(self.weights, self.units, self.nodes.ends, strict=True)
         ]
+
+
+def node_prior(name: str, size: int) -> Prior:
+    """The prior of this name for groups of `size` weights whose RMS is about 1."""
+    # Both rates make the mean variance E[γ] equal to 1.
+    return prior_named(name, scale=OFF_SCALE, tail_rate=OFF_SCALE, rate=(size + 1) ** 0.5)

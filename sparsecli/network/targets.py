@@ -8,10 +8,10 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import Activation, Softmax
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Operation
-from sparsecli.network.losses import one_hot
 
 # Whole numbers are classes if there are this few, or if they count up from 0 or 1 and are all common.
 FEW_CLASSES = 20

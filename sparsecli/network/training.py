@@ -9,10 +9,10 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import SparsecliError
+from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.arrays import Noise, rows_last
 from sparsecli.network.attack import TRAINING_STEPS, Threat, attack
 from sparsecli.network.learner import Learner, Sample
-from sparsecli.network.losses import Likelihood
 
 # Shares of a stage's steps: the pace rises over the first and falls to zero over the second.
 WARM_UP, COOL_DOWN = 0.02, 0.5
@@ -56,7 +56,7 @@ class Course:
 
     training: Rows
     validation: Rows
-    likelihood: Likelihood
+    likelihood: NetworkLikelihood
     seed: int = 0
     threat: Threat | None = None
     checkpoints: Checkpoints | None = None
@@ -104,7 +104,7 @@ def validate(learner: Learner, course: Course) -> tuple[float, float]:
     learner.use_means()
     rows, likelihood = course.validation, course.likelihood
     scores = learner.network.predict(learner.nodes.inputs(rows.inputs))
-    return float(likelihood.merits(scores, rows.targets).mean()), likelihood.error(scores, rows.targets)
+    return float(likelihood.row_scores(scores, rows.targets).mean()), likelihood.error(scores, rows.targets)
 
 
 def _epoch(

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sparsecli.core.intervals import NORMAL_95
 from sparsecli.core.result import Result
+from sparsecli.core.scores import NORMAL_95
 from sparsecli.plots.style import ACCENT, MUTED
 
 MOST_FEATURES, MOST_POINTS, BINS = 25, 5000, 10

@@ -3,7 +3,7 @@
 from sparsecli.priors.base import Prior, ProximalPrior
 from sparsecli.priors.horseshoe import Horseshoe
 from sparsecli.priors.hyperbolic import GeneralisedHyperbolic
-from sparsecli.priors.named import PRIORS
+from sparsecli.priors.named import PRIORS, prior_named
 from sparsecli.priors.power import ExponentialPower, Gaussian, Laplace
 from sparsecli.priors.spike_slab import SpikeAndSlab
 from sparsecli.priors.student import NormalJeffreys, StudentT
@@ -22,4 +22,5 @@ __all__ = [
     "SpikeAndSlab",
     "StudentT",
     "Tabulated",
+    "prior_named",
 ]

@@ -1,6 +1,6 @@
 """What a solver may ask of a prior."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from sparsecli.core.arrays import Array
 
@@ -18,6 +18,7 @@ class Prior(Protocol):
         """E[1/γ | s] = 2·d potential/dq: the weight of the quadratic bound that touches at q."""
 
 
+@runtime_checkable
 class ProximalPrior(Prior, Protocol):
     """A prior whose proximal map has a closed form."""
 

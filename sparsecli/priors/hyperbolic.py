@@ -14,25 +14,25 @@ _LARGE_ORDER = 20
 class GeneralisedHyperbolic:
     """p(γ) ∝ γ^(index − 1)·exp(−(rate²·γ + scale²/γ)/2), the generalised inverse Gaussian.
 
-    With r = √(scale² + ‖s‖²) and p = index − size/2, t = r^p·K_p(rate·r). `scale` rounds the peak and
-    `rate` cuts the tail. The default index gives the normal-inverse Gaussian.
+    With r = √(scale² + ‖s‖²) and p = index − size/2, t = r^p·K_p(tail_rate·r). `scale` rounds the peak and
+    `tail_rate` cuts the tail. The default index gives the normal-inverse Gaussian.
     """
 
     index: float = -0.5
-    rate: float = 1.0
+    tail_rate: float = 1.0
     scale: float = 1.0
 
     def potential(self, squared_norm: Array, size: int = 1) -> Array:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
-        argument = self.rate * radius
+        argument = self.tail_rate * radius
         potential: Array = -order * np.log(radius) - _log_bessel(order, argument)
         return potential
 
     def precision(self, squared_norm: Array, size: int = 1) -> Array:
         order, radius = self.index - size / 2, np.sqrt(self.scale**2 + squared_norm)
-        argument = self.rate * radius
+        argument = self.tail_rate * radius
         ratio = np.exp(_log_bessel(order - 1, argument) - _log_bessel(order, argument))
-        precision: Array = self.rate / radius * ratio
+        precision: Array = self.tail_rate / radius * ratio
         return precision
 
 

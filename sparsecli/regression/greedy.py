@@ -12,14 +12,14 @@ from sparsecli.regression.problem import ROUNDING, Fit, Problem
 LOOKAHEAD = 1.5
 # With less than this share of its length outside the span of the chosen, a feature adds nothing.
 DEPENDENT = 1e-10
-# The prior variance of a chosen coefficient. For odds it is finite, as one feature may separate the classes.
-FLAT, FLAT_FOR_ODDS = 1e9, 25.0
+# The prior variance of a chosen coefficient.
+FLAT = 1e9
 
 
 def matching_pursuit(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
     """Least squares on the chosen features."""
     variances = np.zeros(problem.x.features)
-    variances[forward_selection(problem, by_gain=False)] = FLAT_FOR_ODDS if problem.noise else FLAT
+    variances[forward_selection(problem, by_gain=False)] = min(FLAT, problem.likelihood.max_effect_variance)
     return Fit(Posterior(problem, variances).mean, variances)
 
 
@@ -50,12 +50,10 @@ def forward_selection(problem: Problem, *, by_gain: bool) -> Array:
         outside -= np.abs(along[size]) ** 2
         before, misfit = misfit, max(misfit - gains[feature], ROUNDING * problem.energy)
         chosen.append(feature)
-        gained = (
-            gains[feature] / problem.noise
-            if problem.noise
-            else (problem.freedom - size - 1) * math.log(before / misfit)
+        deviances = problem.likelihood.profile_deviance(
+            np.array([before, misfit]), problem.freedom - size - 1
         )
-        score += gained - price
+        score += deviances[0] - deviances[1] - price
         if score > best:
             best, best_size = score, len(chosen)
         elif score < best - LOOKAHEAD * price:

@@ -35,7 +35,7 @@ def group_lasso(problem: Problem, penalty: float, start: Fit | None = None) -> F
 def elastic_net(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
     """The Lasso plus a ridge, which lets correlated features share an effect."""
     threshold = penalty * problem.x.rows
-    spread = 0.5 if problem.noise else (problem.energy / problem.x.rows) ** 0.5
+    spread = problem.likelihood.response_std(problem.energy / problem.x.rows)
     return weighted_lasso(problem, np.full(problem.x.features, threshold), start, RIDGE * threshold / spread)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.priors import PRIORS
+from sparsecli.priors import prior_named
 from sparsecli.regression import greedy, lasso, relevance, ridge
 from sparsecli.regression.problem import Fit, Problem, squared_norm
 from sparsecli.regression.variational import variational
@@ -43,7 +43,7 @@ def method_named(name: str, prior: str = "horseshoe", penalty: float | None = No
         "omp": Method(name, greedy.matching_pursuit),
         "ard": Method(name, relevance.sequential),
         "ard-l1": Method(name, relevance.reweighted),
-        "variational": Method(name, functools.partial(variational, PRIORS[prior])),
+        "variational": Method(name, functools.partial(variational, prior_named(prior))),
     }[name]
     return method if penalty is None else Method(name, method.solve, lambda problem: np.array([penalty]))
 

@@ -1,12 +1,12 @@
 """A method fitted to rows: with an intercept, and for a yes/no target by reweighted least squares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods import GaussianLikelihood, LinearLikelihood
 from sparsecli.regression.design import Design, FoldDesign
 from sparsecli.regression.methods import Method
 from sparsecli.regression.posterior import Posterior
@@ -15,18 +15,16 @@ from sparsecli.regression.problem import ROUNDING, Fit, Problem
 MOST_REWEIGHTINGS = 25
 # The probabilities have settled when none moves by more.
 TOLERANCE = 2e-3
-# A row never weighs less, which damps the steps where the classes nearly separate.
-LEAST_WEIGHT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Standardised features and a target, which is 0 or 1 if `logistic`."""
+    """Standardised features, and a target that follows from them by the likelihood."""
 
     x: Array
     y: Array
     groups: Array
-    logistic: bool = False
+    likelihood: LinearLikelihood = field(default_factory=GaussianLikelihood)
     has_intercept: bool = True
     part_of: "tuple[Rows, Array, Array] | None" = None
     """For a fold: all rows, which of them are included, and the features of the others."""
@@ -45,19 +43,21 @@ class Rows:
         else:
             whole, included, left_out = self.part_of
             design = FoldDesign(whole.centred.problem.x, included, left_out, self.has_intercept)
-        return self._centred(design, self.y, weights, None)
+        return self._centred(design, self.y, weights)
 
     def weighted(self, target: Array, precisions: Array) -> "Centred":
-        """The problem of another target, whose noise is known for each row."""
+        """The problem of another target, with a weight for each row."""
         weights = precisions * self.included
-        return self._centred(Design(self.x, weights, self.has_intercept), target, weights, 1.0)
+        return self._centred(Design(self.x, weights, self.has_intercept), target, weights)
 
-    def _centred(self, design: Design, target: Array, weights: Array, noise: float | None) -> "Centred":
+    def _centred(self, design: Design, target: Array, weights: Array) -> "Centred":
         level_variance = self.has_intercept / design.total
         level = level_variance * np.dot(weights, target).item()
         y = (np.sqrt(weights) * (target - level))[self.included]
         return Centred(
-            Problem(design, y, self.groups, len(y) - self.has_intercept, noise), level, level_variance
+            Problem(design, y, self.groups, len(y) - self.has_intercept, self.likelihood),
+            level,
+            level_variance,
         )
 
 
@@ -84,10 +84,10 @@ class Model:
 
     @property
     def noise(self) -> float:
-        """The variance of highest evidence, unless it is known."""
+        """The variance of highest evidence, unless the likelihood fixes it."""
         problem = self.centred.problem
         misfit = np.vdot(problem.y, problem.residual(self.fit.coefficients)).real
-        return problem.noise or max(float(misfit), ROUNDING * problem.energy) / problem.freedom
+        return problem.likelihood.dispersion(max(float(misfit), ROUNDING * problem.energy) / problem.freedom)
 
     def scores(self, x: Array) -> Array:
         """The predicted values, or log odds."""
@@ -106,19 +106,21 @@ class Model:
 
 def fit_model(rows: Rows, method: Method, penalty: float, start: Fit | None = None) -> Model:
     """`start` is a fit to the same rows at a nearby penalty."""
-    if not rows.logistic:
+    likelihood = rows.likelihood
+    if likelihood.is_quadratic:
         return Model(method.solve(rows.centred.problem, penalty, start), rows.centred)
-    prevalence = rows.has_intercept * logit((rows.y[rows.included].sum() + 0.5) / (rows.included.sum() + 1))
-    scores, fit = np.full(len(rows.y), prevalence), start
+    scores, fit = (
+        np.full(len(rows.y), rows.has_intercept * likelihood.starting_score(rows.y[rows.included])),
+        start,
+    )
     if start is not None:
         scores += rows.x @ start.coefficients
     for turn in range(MOST_REWEIGHTINGS):
-        chances = expit(scores)
-        weights = np.maximum(chances * (1 - chances), LEAST_WEIGHT)
-        centred = rows.weighted(scores + (rows.y - chances) / weights, weights)
+        before = likelihood.mean(scores)
+        centred = rows.weighted(*likelihood.working_response(scores, rows.y))
         model = Model(fit := method.solve(centred.problem, penalty, fit), centred)
         # Half steps end the cycles that a changing set of features can start.
         scores += (model.scores(rows.x) - scores) * (1 if turn < 6 else 0.5)
-        if np.abs(expit(scores) - chances)[rows.included].max() < TOLERANCE:
+        if np.abs(likelihood.mean(scores) - before)[rows.included].max() < TOLERANCE:
             return model
     return Model(replace(model.fit, converged=False), centred)

@@ -96,7 +96,7 @@ def _newton_step(covariance: Array, free: Array, slope: Array) -> Array:
         steps=INNER_STEPS,
         precondition=inverse.__mul__,
         tolerance=0.05,
-    )
+    ).estimate
     return np.asarray((step + step.T) / 2)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods import LinearLikelihood
 from sparsecli.regression.design import Design
 
 # Residuals under this share of the target's energy are rounding.
@@ -22,8 +23,8 @@ class Problem:
     """Each feature's group, numbered from 0."""
     freedom: int
     """The rows, less one for an intercept."""
-    noise: float | None = None
-    """The noise's variance, if it is known."""
+    likelihood: LinearLikelihood
+    """That of the model, of which this problem may be one step."""
 
     def residual(self, coefficients: Array) -> Array:
         """y − xβ."""

@@ -1,13 +1,12 @@
 """From standardised rows to a model, its held-out predictions, and error bars that those have calibrated."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.likelihoods import Prediction
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import Model, Rows, fit_model
 from sparsecli.regression.validation import Trial, choose, folds_of
@@ -24,16 +23,19 @@ class Regression:
     noise: float
     """A variance. It is 1 for log odds."""
     held_out: Array
-    logistic: bool
 
     def coefficient_std(self) -> Array:
         """Given the choice of features."""
         return np.sqrt(self.noise * self.model.posterior.variances())
 
-    def predict(self, x: Array) -> tuple[Array, Array]:
-        """The mean and standard deviation of a new observation, or of its log odds."""
-        variances = self.model.score_variances(x) + (not self.logistic)
-        return self.model.scores(x), np.sqrt(self.noise * variances)
+    def predict(self, x: Array) -> Prediction:
+        """The distribution of a new observation at each row of standardised features."""
+        return self.model.centred.problem.likelihood.predictive(
+            self.model.scores(x),
+            self.model.score_variances(x),
+            dispersion=self.noise,
+            degrees_of_freedom=len(self.held_out) - 1,
+        )
 
 
 def regress(rows: Rows, methods: list[Method], seed: int, progress: Progress = no_progress) -> Regression:
@@ -45,12 +47,14 @@ def regress(rows: Rows, methods: list[Method], seed: int, progress: Progress = n
         model = trial.model(number)
         scores[fold.numbers], noises[fold.numbers] = model.scores(fold.x), model.noise
         variances[fold.numbers] = model.score_variances(fold.x)
-    held_out = probabilities(scores, np.sqrt(variances)) if rows.logistic else scores
     model = _along_path(rows, trial.method, trial.penalties)
     # A model that chose its own features flatters itself, and the folds show by how much.
     flattery = np.sum(np.abs(scores - rows.y) ** 2) / np.sum(noises * (1 + variances))
-    noise = 1.0 if rows.logistic else float(flattery * model.noise)
-    return Regression(model, trial.method.name, trial.penalties[-1], noise, held_out, rows.logistic)
+    noise = rows.likelihood.dispersion(float(flattery * model.noise))
+    held_out = rows.likelihood.predictive(
+        scores, variances, dispersion=noise, degrees_of_freedom=len(scores) - 1
+    ).mean
+    return Regression(model, trial.method.name, trial.penalties[-1], noise, held_out)
 
 
 def tuned_model(rows: Rows, method: Method, seed: int) -> Model:
@@ -59,11 +63,6 @@ def tuned_model(rows: Rows, method: Method, seed: int) -> Model:
     if len(penalties) > 1:
         penalties = choose([Trial(method, rows, folds_of(rows, seed))]).penalties
     return _along_path(rows, method, penalties)
-
-
-def probabilities(log_odds: Array, std: Array) -> Array:
-    """Averaged over the doubt in the log odds, by the probit approximation."""
-    return np.asarray(expit(log_odds / np.sqrt(1 + math.pi / 8 * std**2)))
 
 
 def _along_path(rows: Rows, method: Method, penalties: list[float]) -> Model:

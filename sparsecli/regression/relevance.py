@@ -19,8 +19,6 @@ MOST_STEPS, MOST_REWEIGHTINGS = 2000, 50
 TOLERANCE = 0.02
 # No prior is wider than this many times a feature's standard error, squared. Beyond, rounding would decide.
 WIDEST = 1e11
-# Nor is any wider than this in log odds, squared, as one feature may separate the classes.
-WIDEST_FOR_ODDS = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class _State:
 def sequential(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
     """From a greedy start: delete, add or swap one feature at a time, and update all variances in between."""
     kept = forward_selection(problem, by_gain=True) if start is None else start.kept
-    widest = np.full(problem.x.features, WIDEST_FOR_ODDS) if problem.noise else WIDEST / problem.x.norms
+    widest = _widest_variances(problem)
     variances = widest[kept] if start is None else start.variances[kept]
     price, visited = 2 * math.log(problem.x.features) / problem.parts, set()
     for _ in range(MOST_STEPS):
@@ -76,7 +74,7 @@ def reweighted(problem: Problem, penalty: float, start: Fit | None = None) -> Fi
     strictness = 1 + 2 * math.log(problem.x.features) / problem.parts
     variances = np.zeros(problem.x.features)
     chosen = forward_selection(problem, by_gain=True) if start is None else start.kept
-    variances[chosen] = WIDEST_FOR_ODDS if problem.noise else WIDEST / problem.x.norms[chosen]
+    variances[chosen] = _widest_variances(problem)[chosen]
     fit = Fit(Posterior(problem, variances).mean, variances)
     for _ in range(MOST_REWEIGHTINGS):
         kept = fit.kept
@@ -90,9 +88,13 @@ def reweighted(problem: Problem, penalty: float, start: Fit | None = None) -> Fi
 
 
 def noise_variance(problem: Problem, fit: Fit) -> float:
-    """The known one, or else from a sparse fit's residual."""
+    """The dispersion, as a sparse fit's residual shows it."""
     misfit = max(squared_norm(problem.residual(fit.coefficients)), ROUNDING * problem.energy)
-    return problem.noise or misfit / max(problem.freedom - len(fit.kept), 1)
+    return problem.likelihood.dispersion(misfit / max(problem.freedom - len(fit.kept), 1))
+
+
+def _widest_variances(problem: Problem) -> Array:
+    return np.minimum(WIDEST / problem.x.norms, problem.likelihood.max_effect_variance)
 
 
 def _state(problem: Problem, kept: Array, variances: Array) -> _State:
@@ -105,7 +107,9 @@ def _state(problem: Problem, kept: Array, variances: Array) -> _State:
     squares, own = np.abs(pull) ** 2, np.abs(covariance.diagonal())
     sparsity[kept], squares[kept] = np.maximum(1 / own - 1 / variances, 1e-12 / own), np.abs(mean / own) ** 2
     misfit = max(squared_norm(problem.y - problem.x.columns(kept) @ mean), ROUNDING * problem.energy)
-    noise = problem.noise or misfit / max(problem.freedom - len(kept) + np.sum(own / variances), 1)
+    noise = problem.likelihood.dispersion(
+        misfit / max(problem.freedom - len(kept) + np.sum(own / variances), 1)
+    )
     return _State(mean, noise, sparsity, squares / sparsity / noise, covariance, regressions, pull)
 
 

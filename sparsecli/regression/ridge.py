@@ -25,5 +25,5 @@ def bayesian(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
     penalties = problem.x.rows * problem.x.features * np.geomspace(100, 1e-10, 400)[:, None]
     rest = max(problem.energy - explained.sum(), ROUNDING * problem.energy)
     misfits = rest + np.sum(explained * penalties / (values + penalties), axis=1)
-    costs = misfits / problem.noise if problem.noise else problem.freedom * np.log(misfits)
+    costs = problem.likelihood.profile_deviance(misfits, problem.freedom)
     return ridge(problem, float(penalties[np.argmin(costs + np.log1p(values / penalties).sum(axis=1)), 0]))

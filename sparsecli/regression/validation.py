@@ -32,7 +32,7 @@ class Fold:
 def folds_of(rows: Rows, seed: int) -> list[Fold]:
     """Each has its share of both classes."""
     order = np.random.default_rng(seed).permutation(len(rows.y))
-    order = order[np.argsort(rows.y[order], kind="stable")] if rows.logistic else order
+    order = order[np.argsort(rows.likelihood.strata(rows.y)[order], kind="stable")]
     folds = []
     for fold in range(FOLDS):
         numbers, included = np.sort(order[fold::FOLDS]), np.ones(len(order), bool)
@@ -77,13 +77,7 @@ class Trial:
         while len(path) <= step:
             start = path[-1][1].fit if path else None
             model = fit_model(fold.training, self.method, self._penalties[len(path)], start)
-            scores, logistic = model.scores(fold.x), fold.training.logistic
-            path.append(
-                (
-                    np.logaddexp(0, scores) - fold.y * scores if logistic else np.abs(scores - fold.y) ** 2,
-                    model,
-                )
-            )
+            path.append((fold.training.likelihood.deviance(model.scores(fold.x), fold.y), model))
         return path[step]
 
 

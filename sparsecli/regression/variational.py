@@ -6,7 +6,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.priors import Prior
 from sparsecli.regression.posterior import Posterior
 from sparsecli.regression.problem import Fit, Problem
-from sparsecli.regression.relevance import WIDEST_FOR_ODDS, noise_variance, sequential
+from sparsecli.regression.relevance import noise_variance, sequential
 
 MOST_ITERATIONS, INNER_STEPS = 100, 10
 # It has settled when the fitted values move by less than this share of the noise.
@@ -37,7 +37,7 @@ def variational(prior: Prior, problem: Problem, penalty: float, start: Fit | Non
             energies = problem.parts * np.bincount(groups, (pull * spread) ** 2 / noise + spread)
             precisions = _precisions(prior, energies / scale, sizes) / scale
             scale *= precisions @ energies / sizes.sum()
-            variances = np.minimum(1 / precisions[groups], WIDEST_FOR_ODDS if problem.noise else np.inf)
+            variances = np.minimum(1 / precisions[groups], problem.likelihood.max_effect_variance)
     variances[variances < NEGLIGIBLE / problem.x.norms] = 0
     return Fit(Posterior(problem, variances).mean, variances, bool(converged))
 

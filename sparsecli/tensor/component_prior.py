@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.priors import PRIORS
+from sparsecli.priors import prior_named
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ComponentPrior:
 
     def precision(self, energy: Array) -> Array:
         """E[1/γ] of components with the expected squared norms `energy`."""
-        return PRIORS[self.name].precision(energy / self.variance, self.size) / self.variance
+        return prior_named(self.name).precision(energy / self.variance, self.size) / self.variance
 
     def log_density(self, energy: Array) -> Array:
         """Each component's term of the ELBO, apart from its entropy."""
@@ -38,7 +38,7 @@ class ComponentPrior:
 
 def _advantage(name: str, size: int, energy: Array) -> Array:
     """The log density over that of the scale-free prior, up to a constant."""
-    return np.asarray(size / 2 * np.log(energy) - PRIORS[name].potential(energy, size))
+    return np.asarray(size / 2 * np.log(energy) - prior_named(name).potential(energy, size))
 
 
 @functools.cache

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.linalg import norm
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.scores import NORMAL_95, coverage
 from sparsecli.tensor.cells import Cells
 
-# 95% of real errors lie within this many standard deviations, and of complex ones within this radius.
-REAL_95, COMPLEX_95 = 1.959964, math.sqrt(-math.log(0.05))
+# 95% of complex errors lie within this many standard deviations.
+COMPLEX_95 = math.sqrt(-math.log(0.05))
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,11 @@ class Scores:
 def score(seen: Cells, hidden: Cells, mean: Array, std: Array) -> Scores:
     """Score `mean` and `std`, which were learned from `seen`, on the hidden cells."""
     errors, count = np.abs(mean - hidden.values), hidden.count
-    reach = COMPLEX_95 if hidden.values.dtype.kind == "c" else REAL_95
+    reach = COMPLEX_95 if hidden.values.dtype.kind == "c" else NORMAL_95
     rmse, baseline = (
         norm(e) / math.sqrt(count) for e in (errors, mean_fill(seen, hidden.index) - hidden.values)
     )
-    return Scores(count, float(rmse), float(baseline), float(np.mean(errors <= reach * std)))
+    return Scores(count, float(rmse), float(baseline), coverage(errors, reach * std))
 
 
 def mean_fill(cells: Cells, index: Array) -> Array:

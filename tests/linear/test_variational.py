@@ -8,7 +8,7 @@ import pytest
 
 from sparsecli.linear.posterior import SampledVariances, exact_variances
 from sparsecli.linear.variational import SparseModel, double_loop
-from sparsecli.priors import PRIORS, Gaussian, Laplace
+from sparsecli.priors import PRIORS, Gaussian, Laplace, prior_named
 
 NOISE = 0.1
 
@@ -65,7 +65,7 @@ def test_under_a_gaussian_prior_the_bound_is_the_evidence():
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("name", PRIORS)
 def test_the_bound_never_worsens(name, is_complex, learns):
-    model, _ = problem(PRIORS[name], is_complex=is_complex)
+    model, _ = problem(prior_named(name), is_complex=is_complex)
     bounds = double_loop(
         model, exact_variances, learn_noise=learns, learn_scale=learns, max_iterations=10
     ).bounds

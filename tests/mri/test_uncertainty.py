@@ -11,7 +11,7 @@ from sparsecli.mri.fourier import SampledFourier, Sense, to_image, to_kspace
 from sparsecli.mri.layout import Layout
 from sparsecli.mri.line_posterior import BANDS, RIDGE, LinePosterior, LinePrior
 from sparsecli.mri.sampling import centre_lines, thinned_lines
-from sparsecli.mri.scores import coverage, foreground
+from sparsecli.mri.scores import foreground, foreground_coverage
 from tests.raw_scans import golden_spokes, header, readouts, sample_at, write_ismrmrd
 
 SHAPE = (80, 96)
@@ -160,7 +160,9 @@ def test_a_whitened_scan_with_an_oversampled_readout(cli):
     result = sparsecli.load("scan.reconstruct.h5")
     assert (
         0.8
-        < coverage(result["reconstruction"][0], result["std"][0], root_sum_of_squares(full)[40:120])
+        < foreground_coverage(
+            result["reconstruction"][0], result["std"][0], root_sum_of_squares(full)[40:120]
+        )
         < 0.98
     )
 

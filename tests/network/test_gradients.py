@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood
+from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import FUNCTIONS, Activation, Product, Softmax, Winner
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import Noise
 from sparsecli.network.graph import Network, perceptron
 from sparsecli.network.layers import Add, Affine, Depthwise, Flatten, Layer
 from sparsecli.network.link_posterior import LinkPosterior
-from sparsecli.network.losses import Classification, Regression, one_hot
 from sparsecli.network.pooling import AveragePool, MaxPool
 from sparsecli.network.scale_posterior import ScalePosterior
 from sparsecli.network.sticks import break_sticks
@@ -110,9 +111,9 @@ def test_tied_maxima_share_one_gradient():
 @pytest.mark.parametrize(
     ("likelihood", "outputs", "targets"),
     [
-        (Classification(), 3, one_hot(np.arange(5) % 3, 3)),
-        (Classification(), 1, one_hot(np.arange(5) % 2, 2)),
-        (Regression(0.3), 2, normal((2, 5))),
+        (CategoricalLikelihood(), 3, one_hot(np.arange(5) % 3, 3)),
+        (CategoricalLikelihood(), 1, one_hot(np.arange(5) % 2, 2)),
+        (GaussianLikelihood(0.3), 2, normal((2, 5))),
     ],
 )
 def test_losses(likelihood, outputs, targets):
@@ -151,7 +152,7 @@ def test_the_bound_of_each_posterior(prior, monkeypatch):
     def forward():
         posterior.use_draw(noise := FrozenNoise(1))
         trace = posterior.network.forward(inputs, noise)
-        return trace, *Classification().loss(trace.scores, targets)
+        return trace, *CategoricalLikelihood().loss(trace.scores, targets)
 
     def bound():
         trace, loss, _ = forward()

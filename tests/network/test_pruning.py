@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from sparsecli.core.errors import SparsecliError
+from sparsecli.core.scores import calibration_error
+from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood
+from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import Activation
 from sparsecli.network.arrays import Noise
 from sparsecli.network.attack import Threat, attack, attacked_scores
@@ -11,7 +14,6 @@ from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network, perceptron, random_layer
 from sparsecli.network.layers import Add, Layer
 from sparsecli.network.learner import Learner, Sample
-from sparsecli.network.losses import Classification, Regression, calibration_error, one_hot
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.pruning import Plan, prune
 from sparsecli.network.removal import remove_nodes
@@ -27,7 +29,7 @@ def random():
 def course_of(random, **settings):
     x = random.standard_normal((400, 6), np.float32)
     y = one_hot((x[:, 0] * x[:, 1] > 0).astype(int), 2)
-    return Course(Rows(x[:320], y[:, :320]), Rows(x[320:], y[:, 320:]), Classification(), **settings)
+    return Course(Rows(x[:320], y[:, :320]), Rows(x[320:], y[:, 320:]), CategoricalLikelihood(), **settings)
 
 
 def test_the_channels_of_a_residual_sum_are_one_family(random):
@@ -51,7 +53,7 @@ def test_removal_takes_one_of_two_twins_and_a_constant_and_hands_over_their_work
     network = Network((5,))
     network.add(Layer(np.float32([[1, 1, 1, 3, 0.6]]), np.zeros(1, np.float32)))
     before, nodes = network.predict(rows), Nodes(network)
-    nodes.select(remove_nodes(nodes, 4, Sample(rows, Regression(), random), multiply_adds=False))
+    nodes.select(remove_nodes(nodes, 4, Sample(rows, GaussianLikelihood(), random), multiply_adds=False))
     assert nodes.kept[0].tolist() in ([0, 2, 4], [1, 2, 4])
     assert np.abs(network.predict(nodes.inputs(rows)) - before).max() < 0.05 * np.abs(before).max()
 
@@ -87,7 +89,7 @@ def test_the_attack_finds_the_worst_corner_of_a_linear_classifier_within_the_ran
     network.add(Layer(np.float32([[1, -2, 3, -4]]), np.zeros(1, np.float32)))
     inputs, ones = random.random((4, 30), np.float32), np.ones((4, 1), np.float32)
     threat, targets = Threat(0.1 * ones, 0 * ones, ones), one_hot(np.ones(30), 2)
-    moved = attack(network, inputs, targets, Classification(), threat, Noise(0), steps=20)
+    moved = attack(network, inputs, targets, CategoricalLikelihood(), threat, Noise(0), steps=20)
     np.testing.assert_allclose(
         moved, np.clip(inputs - 0.1 * np.sign(network.layers[0].weight.T), 0, 1), atol=1e-6
     )
@@ -95,12 +97,12 @@ def test_the_attack_finds_the_worst_corner_of_a_linear_classifier_within_the_ran
 
 def test_an_attack_that_cannot_move_gains_nothing_from_a_stochastic_networks_luck(random):
     network, rows = perceptron((3, 4, 2), random, winners=True), random.standard_normal((1500, 3), np.float32)
-    targets, likelihood = one_hot(network.predict(rows).argmax(axis=0), 2), Classification()
+    targets, likelihood = one_hot(network.predict(rows).argmax(axis=0), 2), CategoricalLikelihood()
     still = Threat(*np.float32([0, -9, 9])[:, None, None] * np.ones((3, 1), np.float32))
-    natural = likelihood.merits(network.predict(rows, Noise(1)), targets).mean()
+    natural = likelihood.row_scores(network.predict(rows, Noise(1)), targets).mean()
     scores = attacked_scores(network, rows, targets, likelihood, still, Noise(2), stochastic=True)
     assert natural < 0.9
-    assert likelihood.merits(scores, targets).mean() == pytest.approx(natural, abs=0.04)
+    assert likelihood.row_scores(scores, targets).mean() == pytest.approx(natural, abs=0.04)
 
 
 def test_calibration_error_by_hand():
@@ -149,9 +151,12 @@ def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random
     network.layers[1].weight[:, 15:] *= 0.01
     x = random.standard_normal((2200, 40), np.float32)
     y = one_hot(network.predict(x).argmax(axis=0), 4)
-    course = Course(Rows(x[:150], y[:, :150]), Rows(x[150:200], y[:, 150:200]), Classification())
+    course = Course(Rows(x[:150], y[:, :150]), Rows(x[150:200], y[:, 150:200]), CategoricalLikelihood())
     nodes = prune(network, course, Plan("normal-jeffreys", 0.6, False, 0, 30)).nodes
-    assert Classification().merits(nodes.network.predict(nodes.inputs(x[200:])), y[:, 200:]).mean() > 0.95
+    assert (
+        CategoricalLikelihood().row_scores(nodes.network.predict(nodes.inputs(x[200:])), y[:, 200:]).mean()
+        > 0.95
+    )
 
 
 def test_a_loss_that_is_not_finite_ends_training(random):

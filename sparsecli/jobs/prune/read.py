@@ -19,10 +19,10 @@ from sparsecli.formats.tables.features import category_warnings, encode_like, ta
 from sparsecli.formats.tables.table import Column, Table
 from sparsecli.formats.tables.targets import numbers_or_labels
 from sparsecli.jobs.tables import table_of
+from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood, NetworkLikelihood
 from sparsecli.network.arrays import Shape
 from sparsecli.network.graph import PREDICTION_ROWS, Network, perceptron
 from sparsecli.network.layers import Operation
-from sparsecli.network.losses import Classification, Likelihood, Regression
 from sparsecli.network.targets import (
     GivenNetwork,
     Targets,
@@ -123,7 +123,7 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
     notes = (
         [] if options.task else [f"{'classification' if classify else 'regression'}, as {reason} (--task)"]
     )
-    likelihood: Likelihood = Classification() if classify else Regression()
+    likelihood: NetworkLikelihood = CategoricalLikelihood() if classify else GaussianLikelihood()
     x = examples.x if examples.x_test is None else np.concatenate([examples.x, examples.x_test])
     y = examples.y if examples.y_test is None else np.concatenate([examples.y, examples.y_test])
     targets = None if y is None else encode(y, classify=classify, given=given, check_size=_check_classes)
@@ -142,7 +142,7 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
     raw, x = x, interface.arranged(x)
     if given:
         with np.errstate(all="ignore"):
-            answers = likelihood.expected(network.predict(x if targets is None else x[:PREDICTION_ROWS]))
+            answers = likelihood.mean(network.predict(x if targets is None else x[:PREDICTION_ROWS]))
         if not np.isfinite(answers).all():
             raise InputError(
                 "the network's outputs for this data are not finite. Are the inputs in its units?"

@@ -6,8 +6,8 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import counted, listing
-from sparsecli.core.intervals import NORMAL_95
 from sparsecli.core.result import Report, Scalar
+from sparsecli.core.scores import NORMAL_95, log_loss, rmse
 from sparsecli.jobs.regress.read import Sample
 from sparsecli.jobs.tables import scaling_notes
 from sparsecli.options.regress import RegressOptions
@@ -56,7 +56,7 @@ def summarise(
     if not sample.classes:
         metrics["noise"] = math.sqrt(fitted.noise)
     learned = [f"{kept:,} of {counted(len(names), 'feature')} kept, by {how}"]
-    learned.append("held out: " + _scores("holdout", y, fitted.held_out, fitted.logistic, metrics))
+    learned.append("held out: " + _scores("holdout", y, fitted.held_out, sample.classes, metrics))
 
     warnings = sample.warnings + features.warnings + (new.warnings if new else [])
     if new is not None:
@@ -68,7 +68,7 @@ def summarise(
                 f"{counted(blanks, 'row')} to predict filled with means, so their intervals are too narrow"
             )
         if new.y is not None and (given := ~np.isnan(new.y)).any():
-            line = _scores("test", new.y[given], arrays["prediction"][given], fitted.logistic, metrics)
+            line = _scores("test", new.y[given], arrays["prediction"][given], sample.classes, metrics)
             learned.append(f"on {new.name}: {line}")
     if not fitted.model.fit.converged:
         warnings.append(f"{fitted.method} had not converged, so the coefficients are approximate.")
@@ -80,13 +80,15 @@ def summarise(
     return Report(read, assumed, learned, warnings, _effects(arrays), metrics)
 
 
-def _scores(prefix: str, truth: Array, predicted: Array, logistic: bool, metrics: dict[str, Scalar]) -> str:
-    if logistic:
+def _scores(
+    prefix: str, truth: Array, predicted: Array, classes: tuple[str, ...], metrics: dict[str, Scalar]
+) -> str:
+    if classes:
         accuracy, commoner = float(np.mean((predicted > 0.5) == truth)), max(truth.mean(), 1 - truth.mean())
-        loss = -float(np.mean(np.log(np.maximum(np.where(truth > 0, predicted, 1 - predicted), 1e-15))))
+        loss = log_loss(predicted, truth > 0)
         metrics |= {f"{prefix}_accuracy": accuracy, f"{prefix}_log_loss": loss}
         return f"accuracy {accuracy:.1%}, against {commoner:.1%} for the commoner class; log loss {loss:.3f}"
-    error = metrics[f"{prefix}_rmse"] = float(np.sqrt(np.mean(np.abs(predicted - truth) ** 2)))
+    error = metrics[f"{prefix}_rmse"] = rmse(predicted - truth)
     return f"RMSE {error:.4g}, against {truth.std():.4g} for the mean"
 
 

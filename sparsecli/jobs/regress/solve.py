@@ -4,7 +4,6 @@ import fnmatch
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, stdtrit
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted, listing, suggestion
@@ -15,10 +14,11 @@ from sparsecli.formats.tables.features import Features
 from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.regress.read import NewRows, Sample, read_sample
 from sparsecli.jobs.regress.report import summarise
+from sparsecli.likelihoods import BernoulliLikelihood, GaussianLikelihood
 from sparsecli.options.regress import RegressOptions
 from sparsecli.regression.methods import method_named
 from sparsecli.regression.model import Rows
-from sparsecli.regression.regression import Regression, probabilities, regress
+from sparsecli.regression.regression import Regression, regress
 from sparsecli.regression.standardise import Scaling, standardised
 
 LEAST_ROWS_OF_A_CLASS = 3
@@ -42,7 +42,8 @@ def regress_sample(sample: Sample, options: RegressOptions, progress: Progress) 
     if not len(scaling.used):
         raise InputError(f"{sample.name} has no feature that varies.")
     groups = np.unique(_groups(features, options.group)[scaling.used], return_inverse=True)[1]
-    rows = Rows(columns, y, groups, bool(sample.classes), not options.no_intercept)
+    likelihood = BernoulliLikelihood() if sample.classes else GaussianLikelihood()
+    rows = Rows(columns, y, groups, likelihood, not options.no_intercept)
     methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in options.methods]
     fitted = regress(rows, methods, options.seed, progress)
 
@@ -107,16 +108,13 @@ def _groups(features: Features, wanted: tuple[str, ...]) -> Array:
 
 def _predictions(fitted: Regression, scaling: Scaling, new: NewRows, levels: tuple[float, ...]) -> Datasets:
     """For classes, the bounds are those of the probability."""
-    mean, std = fitted.predict(scaling.apply(new.x))
+    prediction = fitted.predict(scaling.apply(new.x))
+    mean, std = prediction.mean, prediction.std
     datasets: Datasets = {}
     if mean.dtype.kind != "c":
-        reach = std[:, None] * stdtrit(len(fitted.held_out) - 1, 0.5 + np.array(levels) / 200)
-        for name, bound in ("lower", mean[:, None] - reach), ("upper", mean[:, None] + reach):
-            datasets[name] = expit(bound) if fitted.logistic else bound, ("row", "level")
+        for name, bound in zip(("lower", "upper"), prediction.interval(levels), strict=True):
+            datasets[name] = bound, ("row", "level")
         datasets["level"] = np.array(levels), ("level",)
-    if fitted.logistic:
-        mean = probabilities(mean, std)
-        std = np.sqrt(mean * (1 - mean))
     labels = np.arange(1, len(mean) + 1) if new.label is None else np.array(new.label.cells)
     return datasets | {
         "row": (labels, ("row",)),

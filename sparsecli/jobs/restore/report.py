@@ -4,10 +4,9 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import listing
-from sparsecli.core.intervals import NORMAL_90
 from sparsecli.core.pixels import black_and_white, pixel_type_of
 from sparsecli.core.result import Report, Scalar
-from sparsecli.core.similarity import psnr, ssim
+from sparsecli.core.scores import NORMAL_90, coverage, psnr, ssim
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.restoration import Restoration
@@ -109,5 +108,5 @@ def _scores(
         scores[f"{prefix}psnr"] = psnr(float(np.mean((levels - wanted) ** 2)))
         scores[f"{prefix}ssim"] = float(np.mean(list(map(ssim, levels, wanted))))
     if std is not None:
-        scores["coverage_90"] = float(np.mean(np.abs(image - truth) <= NORMAL_90 * std))
+        scores["coverage_90"] = coverage(image - truth, NORMAL_90 * std)
     return dict(scores)
