@@ -26,8 +26,8 @@ from sparsecli.likelihoods import CategoricalLikelihood
 from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.learner import Learner
 from sparsecli.network.nodes import count_size
-from sparsecli.network.pruning import taught_by
-from sparsecli.network.training import Course, Rows, train
+from sparsecli.network.pruning import with_distilled_targets
+from sparsecli.network.training import LabelledRows, TrainingData, train
 from sparsecli.options.prune import PruneOptions
 
 FOLDER = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -109,15 +109,15 @@ def pruned(seed, resplit=False, **flags):
 def _pruned(seed, resplit, **flags):
     stage = dense_stage(seed, resplit, **flags)
     stage = stage if "keep" in flags else DenseStage()  # A search holds out more rows.
-    options, marks = PruneOptions.from_values({"seed": seed, **flags}), []
+    options, scores = PruneOptions.from_values({"seed": seed, **flags}), []
     datasets, report = prune_examples(
-        images(resplit), options, lambda *_: marks.append(time.process_time()), stage
+        images(resplit), options, lambda *_: scores.append(time.process_time()), stage
     )
     dense_epochs = report.metrics["dense_epochs"]
     pruning_epochs = report.metrics["epochs"] - dense_epochs
     widths = "-".join(str(len(values)) for name, (values, _) in datasets.items() if name.startswith("kept/"))
-    started = marks[-pruning_epochs - 1] if dense_epochs else stage.ended
-    return Run(datasets["onnx"][0].tobytes(), report.metrics, widths, marks[-1] - started)
+    started = scores[-pruning_epochs - 1] if dense_epochs else stage.ended
+    return Run(datasets["onnx"][0].tobytes(), report.metrics, widths, scores[-1] - started)
 
 
 def spread(values):
@@ -205,7 +205,7 @@ def peers(folder):
     def accuracies(seed, keep=0.04):
         setting, plan, dense = restored_dense(seed, resplit=True)
         files = [exported(setting, dense.nodes), pruned(seed, True, keep=keep).file]
-        distilled = taught_by(dense.network, setting.course)
+        distilled = with_distilled_targets(dense.network, setting.training_data)
         for peer in PlainWeightLearner(dense.network), MagnitudeLearner(dense.network):
             train(peer, distilled, 1, plan.epochs, keep * count_size(dense.network)[0])
             files.append(exported(setting, peer.nodes))
@@ -236,9 +236,11 @@ def convolutions(folder):
     runs = []
     for seed in SEEDS:
         x, y = images().x.reshape(-1, 1, 28, 28), one_hot(images().y, 10)
-        course = Course(Rows(x, y), Rows(x[:256], y[:, :256]), CategoricalLikelihood(), seed)
+        training_data = TrainingData(
+            LabelledRows(x, y), LabelledRows(x[:256], y[:, :256]), CategoricalLikelihood(), seed
+        )
         dense = Learner(lenet(np.random.default_rng(seed)), trained=False)
-        train(dense, course, 0, LENET_EPOCHS)
+        train(dense, training_data, 0, LENET_EPOCHS)
         (path := folder / f"lenet{seed}.onnx").write_bytes(
             write_network(dense.network, Interface((1, 28, 28), (10,)))
         )

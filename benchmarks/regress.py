@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import sparsecli
 from sparsecli.regression.methods import method_named
-from sparsecli.regression.model import Rows
+from sparsecli.regression.model import RegressionData
 from sparsecli.regression.regression import tuned_model
 from sparsecli.regression.standardise import standardised
 
@@ -52,7 +52,9 @@ def design(seed, rows=500, features=5000, effects=30):
 
 def ard_alone(x, y):
     """The fit, without the five further ones that calibrate its intervals."""
-    return tuned_model(Rows(standardised(x)[0], y, np.arange(x.shape[1])), method_named("ard"), seed=0)
+    return tuned_model(
+        RegressionData(standardised(x)[0], y, np.arange(x.shape[1])), method_named("ard"), seed=0
+    )
 
 
 def split_design(seed):

@@ -11,7 +11,7 @@ from sparsecli.api.calls import solved
 from sparsecli.core.result import Result
 from sparsecli.formats.arrays.views import with_pairs_joined
 from sparsecli.formats.scans.kspace import array_scan
-from sparsecli.formats.scans.parts import Named
+from sparsecli.formats.scans.parts import NamedArray
 from sparsecli.jobs.design.read import ScanOpener
 from sparsecli.jobs.design.solve import design_lines
 from sparsecli.options.design import DesignOptions
@@ -37,7 +37,7 @@ def design(
     )
 
     def opener(name: str, values: ArrayLike) -> ScanOpener:
-        samples = Named(with_pairs_joined(with_zeros(values)), name)
+        samples = NamedArray(with_pairs_joined(with_zeros(values)), name)
         return lambda: contextlib.nullcontext(array_scan(samples, options.axes, "array"))
 
     scans = [

@@ -8,9 +8,9 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.formats.arrays.views import with_pairs_joined
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.kspace import array_scan
-from sparsecli.formats.scans.parts import Named
+from sparsecli.formats.scans.parts import NamedArray
 from sparsecli.formats.scans.trajectory import trajectory_scan
 from sparsecli.jobs.reconstruct.solve import reconstruct_scan
 from sparsecli.options.reconstruct import ReconstructOptions
@@ -59,14 +59,14 @@ def reconstruct(
     )
     if mask is not None and undersample is not None:
         raise InputError("mask and undersample both choose the samples; give only one of them.")
-    samples = Named(with_pairs_joined(with_zeros(kspace)), "The k-space")
+    samples = NamedArray(with_pairs_joined(with_zeros(kspace)), "The k-space")
     if (positions := _named(trajectory, "The trajectory")) is None:
         scan = array_scan(samples, options.axes, "array")
     else:
         scan = trajectory_scan(samples, positions, options.axes, "array")
-    inputs = Inputs.gather(
+    inputs = ScanInputs.gather(
         scan,
-        mask=None if mask is None else Named(with_zeros(mask), "The mask"),
+        mask=None if mask is None else NamedArray(with_zeros(mask), "The mask"),
         maps=_named(maps, "The coil maps"),
         reference=_named(reference, "The reference"),
         undersample=options.undersample,
@@ -83,5 +83,5 @@ def reconstruct(
     return solved(options, solve)
 
 
-def _named(values: ArrayLike | None, name: str) -> Named | None:
-    return None if values is None else Named(with_nan(values), name)
+def _named(values: ArrayLike | None, name: str) -> NamedArray | None:
+    return None if values is None else NamedArray(with_nan(values), name)

@@ -10,7 +10,7 @@ from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
 from sparsecli.formats.pictures.files import Picture
-from sparsecli.jobs.restore.read import Inputs, Named
+from sparsecli.jobs.restore.read import NamedPicture, PictureInputs
 from sparsecli.jobs.restore.solve import restore_picture
 from sparsecli.options.restore import RestoreOptions
 
@@ -50,7 +50,7 @@ def restore(
             "workers": workers,
         }
     )
-    inputs = Inputs(
+    inputs = PictureInputs(
         [_named("The image", image), *(_named(f"Frame {n}", other) for n, other in enumerate(frame, 1))],
         None if mask is None else with_zeros(mask),
         None if blur is None or isinstance(blur, str) else _named("The blur", blur),
@@ -59,5 +59,5 @@ def restore(
     return solved(options, functools.partial(restore_picture, inputs, options))
 
 
-def _named(name: str, values: ArrayLike) -> Named:
-    return Named(name, Picture(with_nan(values), "array"))
+def _named(name: str, values: ArrayLike) -> NamedPicture:
+    return NamedPicture(name, Picture(with_nan(values), "array"))

@@ -17,7 +17,7 @@ MAX_TASKS = 100_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class RecipeSetting:
     """A value, with where it was written."""
 
     value: Any
@@ -49,23 +49,23 @@ class Job:
 
     model: type[SolverOptions]
     place: str = ""
-    inputs: Setting | None = None
-    settings: dict[str, Setting] = field(default_factory=dict)
-    sweep: dict[str, Setting] = field(default_factory=dict)
+    inputs: RecipeSetting | None = None
+    settings: dict[str, RecipeSetting] = field(default_factory=dict)
+    sweep: dict[str, RecipeSetting] = field(default_factory=dict)
 
     def overridden(self, inputs: list[str], flags: dict[str, Any]) -> "Job":
         """This job, with what the command line gives in place of what the recipe gave."""
-        given = {key: Setting(value, "--" + key.replace("_", "-")) for key, value in flags.items()}
+        given = {key: RecipeSetting(value, "--" + key.replace("_", "-")) for key, value in flags.items()}
         return dataclasses.replace(
             self,
-            inputs=Setting(inputs, "") if inputs else self.inputs,
+            inputs=RecipeSetting(inputs, "") if inputs else self.inputs,
             settings=self.settings | given,
             sweep={key: values for key, values in self.sweep.items() if key not in given},
         )
 
-    def setting(self, key: str) -> Setting:
+    def setting(self, key: str) -> RecipeSetting:
         """Where an option was set; the job itself if it was not."""
-        return self.sweep.get(key) or self.settings.get(key) or Setting(None, self.place)
+        return self.sweep.get(key) or self.settings.get(key) or RecipeSetting(None, self.place)
 
     def sweep_size(self) -> int:
         """How many tasks each input gives."""

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sparsecli.batch.job import MAX_TASKS, Job, Setting
+from sparsecli.batch.job import MAX_TASKS, Job, RecipeSetting
 from sparsecli.batch.links import expand_glob, real_path
 from sparsecli.batch.receipts import was_written_by_sparsecli
 from sparsecli.batch.targets import check_replaceable, fill, task_targets
@@ -73,12 +73,14 @@ class _Planner:
 
     def add(self, job: Job) -> None:
         if job.inputs is None:
-            raise Setting(None, job.place).error(
+            raise RecipeSetting(None, job.place).error(
                 f"{job.model.command} needs an input ({job.model.input_name})."
             )
         sources = {source.absolute(): source for source in self._sources(job.inputs)}
         if len(self.tasks) + len(sources) * job.sweep_size() > MAX_TASKS:
-            raise Setting(None, job.place).error(f"the inputs and the sweep give over {MAX_TASKS:,} tasks.")
+            raise RecipeSetting(None, job.place).error(
+                f"the inputs and the sweep give over {MAX_TASKS:,} tasks."
+            )
         variants = list(job.variants())
         # Two names of one file are two inputs, unless they also lead to the same outputs.
         distinct: dict[tuple[object, ...], Task] = {}
@@ -96,7 +98,7 @@ class _Planner:
         for task in tasks:
             self._register_writes(job, task)
 
-    def _sources(self, inputs: Setting) -> Iterator[Path]:
+    def _sources(self, inputs: RecipeSetting) -> Iterator[Path]:
         for pattern in inputs.value:
             if pattern == "-":
                 if self._standard_input is None:
@@ -107,7 +109,7 @@ class _Planner:
             if os.path.lexists(path) or self._resolved(path) in self._writers or not glob.has_magic(pattern):
                 yield path
                 continue
-            escaped = Setting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
+            escaped = RecipeSetting(None, inputs.place, Path(glob.escape(str(inputs.folder)))).path(pattern)
             if not (matches := self._glob(escaped)):
                 raise inputs.error(f"{path} matches no file.")
             yield from matches

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from sparsecli.batch.job import Job, Setting
+from sparsecli.batch.job import Job, RecipeSetting
 from sparsecli.batch.plan import plan, shard
 from sparsecli.batch.task import Task
 from sparsecli.batch.yaml_text import LocatedMapping, read_yaml
@@ -26,7 +26,7 @@ class Recipe:
     """A recipe's jobs, with its defaults already applied to them."""
 
     jobs: list[Job]
-    defaults: dict[str, Setting]
+    defaults: dict[str, RecipeSetting]
 
     def jobs_for(self, model: type[SolverOptions]) -> list[Job]:
         """The jobs of one command; where there is none, a job of the defaults alone."""
@@ -53,7 +53,7 @@ def read_recipe(path: Path) -> Recipe:
         raise top["version"].error(f"this sparsecli reads recipes of version {RECIPE_VERSION}.")
 
     defaults = _nested(top.get("defaults"), path, allowed=_ANY_OPTION)
-    entries = top.get("jobs", Setting(None, "")).value or []
+    entries = top.get("jobs", RecipeSetting(None, "")).value or []
     if not isinstance(entries, list) or not all(isinstance(entry, LocatedMapping) for entry in entries):
         raise top["jobs"].error("must be a list, in which each job starts as '- command: forecast'.")
     return Recipe([_job(entry, defaults, path) for entry in entries], defaults)
@@ -70,7 +70,7 @@ def recipe_text(result: Result, path: Path) -> str:
     return yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def _job(entry: LocatedMapping, defaults: dict[str, Setting], path: Path) -> Job:
+def _job(entry: LocatedMapping, defaults: dict[str, RecipeSetting], path: Path) -> Job:
     if "command" not in entry:
         _settings(entry, path, ["command", "input", "sweep", *_ANY_OPTION])
         raise InputError(f"{entry.place}: the job has no 'command'.")
@@ -94,15 +94,15 @@ def _job(entry: LocatedMapping, defaults: dict[str, Setting], path: Path) -> Job
         patterns = inputs.value if isinstance(inputs.value, list) else [inputs.value]
         if not patterns or not all(pattern and isinstance(pattern, str) for pattern in patterns):
             raise inputs.error("must be a path, a glob or a list of them.")
-        inputs = Setting(patterns, inputs.place, inputs.folder)
+        inputs = RecipeSetting(patterns, inputs.place, inputs.folder)
     return Job(model, entry.place, inputs, _applicable(defaults, model) | settings, sweep)
 
 
-def _applicable(defaults: dict[str, Setting], model: type[SolverOptions]) -> dict[str, Setting]:
+def _applicable(defaults: dict[str, RecipeSetting], model: type[SolverOptions]) -> dict[str, RecipeSetting]:
     return {key: setting for key, setting in defaults.items() if key in model.model_fields}
 
 
-def _nested(setting: Setting | None, path: Path, allowed: Iterable[str]) -> dict[str, Setting]:
+def _nested(setting: RecipeSetting | None, path: Path, allowed: Iterable[str]) -> dict[str, RecipeSetting]:
     value: Any = setting and setting.value
     if setting is None or value is None:
         return {}
@@ -111,7 +111,7 @@ def _nested(setting: Setting | None, path: Path, allowed: Iterable[str]) -> dict
     return _settings(value, path, allowed)
 
 
-def _settings(mapping: LocatedMapping, path: Path, allowed: Iterable[str]) -> dict[str, Setting]:
+def _settings(mapping: LocatedMapping, path: Path, allowed: Iterable[str]) -> dict[str, RecipeSetting]:
     allowed = list(allowed)
     for key in mapping:
         if key in _COMMAND_LINE_ONLY:
@@ -122,5 +122,6 @@ def _settings(mapping: LocatedMapping, path: Path, allowed: Iterable[str]) -> di
         if key not in allowed:
             raise InputError(f"{mapping.places[key]}: unknown key '{key}'. {suggestion(key, allowed)}")
     return {
-        key: Setting(value, f"{mapping.places[key]}: {key}", path.parent) for key, value in mapping.items()
+        key: RecipeSetting(value, f"{mapping.places[key]}: {key}", path.parent)
+        for key, value in mapping.items()
     }

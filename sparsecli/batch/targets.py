@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sparsecli.batch.job import Job, Setting
+from sparsecli.batch.job import Job, RecipeSetting
 from sparsecli.batch.links import real_path
 from sparsecli.batch.task import PARTNERS, STANDARD_STREAM, Target
 from sparsecli.core.errors import listing, suggestion
@@ -23,7 +23,7 @@ def stem(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
-def fill(template: str, source: Path, options: SolverOptions | None, setting: Setting) -> str:
+def fill(template: str, source: Path, options: SolverOptions | None, setting: RecipeSetting) -> str:
     """Replace `{stem}`, `{parent}` and option names in a path."""
 
     def replacement(match: re.Match[str]) -> str:
@@ -60,7 +60,7 @@ def task_targets(job: Job, source: Path, options: SolverOptions) -> Iterator[Tar
 
 def export_targets(path: Path, result: Result, outputs: list[str], plot: str | None) -> list[Target]:
     """The targets of `show` for the result at `path`, checked as a task's are."""
-    setting, exports = Setting(None, ""), COMMANDS[result.command].exports
+    setting, exports = RecipeSetting(None, ""), COMMANDS[result.command].exports
     targets = [
         _output_target(fill(text, path, None, setting), stem(path), exports, setting) for text in outputs
     ]
@@ -79,7 +79,7 @@ def export_targets(path: Path, result: Result, outputs: list[str], plot: str | N
     return targets
 
 
-def _output_target(text: str, default_name: str, exports: tuple[str, ...], setting: Setting) -> Target:
+def _output_target(text: str, default_name: str, exports: tuple[str, ...], setting: RecipeSetting) -> Target:
     """The target of one `-o`."""
     if text == "-":
         if ".csv" not in exports:
@@ -96,13 +96,13 @@ def _with_partner(target: Target) -> list[Target]:
     return [target] if partner is None else [target, Target(target.path.with_suffix(partner), partner)]
 
 
-def _plot_target(text: str, default_name: str, setting: Setting) -> Target:
+def _plot_target(text: str, default_name: str, setting: RecipeSetting) -> Target:
     """The target of `--plot`."""
     path, by_default = _located(text, f"{default_name}.png", setting)
     return Target(path, _extension(path, PLOT_EXTENSIONS, setting), is_plot=True, named_by_default=by_default)
 
 
-def check_replaceable(target: Target, input_identity: str, setting: Setting) -> None:
+def check_replaceable(target: Target, input_identity: str, setting: RecipeSetting) -> None:
     """Refuse a target that cannot be made, or an existing HDF5 file that is not this task's to replace."""
     path = target.path
     if not path.exists():
@@ -126,7 +126,7 @@ def check_replaceable(target: Target, input_identity: str, setting: Setting) -> 
                 )
 
 
-def _located(text: str, default_name: str, setting: Setting) -> tuple[Path, bool]:
+def _located(text: str, default_name: str, setting: RecipeSetting) -> tuple[Path, bool]:
     path = setting.path(text)
     if any(len(part.encode(errors="replace")) > 255 for part in path.parts):
         raise setting.error(f"the name {path!s:.40}... is too long.")
@@ -134,7 +134,7 @@ def _located(text: str, default_name: str, setting: Setting) -> tuple[Path, bool
     return (path / default_name if is_folder else path), is_folder
 
 
-def _extension(path: Path, allowed: tuple[str, ...], setting: Setting) -> str:
+def _extension(path: Path, allowed: tuple[str, ...], setting: RecipeSetting) -> str:
     for extension in allowed:
         if path.name.lower().endswith(extension):
             return extension

@@ -7,41 +7,41 @@ a shift is one entry, and a spike is two of opposite sign. At either end they co
 import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats
-from sparsecli.gp.design import Design
-from sparsecli.gp.posterior import Posterior
+from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.posterior import SeriesPosterior
 
 SPIKE, SHIFT = 0, 1
 # Robust standard deviations beyond which a spike or a shift is set aside. Lower cleans more, and narrows
 # the intervals until they no longer cover the surprises to come.
 THRESHOLDS = np.array([5.0, 6.0])
 # An effect below this share of a typical step is rounding, however exact the rest of the series is.
-SMALLEST_EFFECT = 0.05
+MIN_EFFECT = 0.05
 # Steps on each side that one anomaly can disturb, and that tell how restless the series is around it.
 NEIGHBOURHOOD = 12
 # Two effects match if the smaller is this share of the larger.
 MATCHING_SHARE = 0.5
 # A shift must have been seen to last: for so many steps, and for this share of a season.
-FEWEST_LASTING_STEPS = 3
+MIN_LASTING_STEPS = 3
 LASTING_SHARE = 0.2
 
 
 def find_anomalies(
-    design: Design, posterior: Posterior, periods: tuple[float, ...]
+    design: SeriesDesign, posterior: SeriesPosterior, periods: tuple[float, ...]
 ) -> tuple[list[int], list[int]]:
     """The modelled steps that are spikes, and those at which a new level starts."""
     observed = design.sampling.observed
     scores, effects = _scores(posterior, observed)
     sizes = np.abs(scores)
     # The upper quintile gives a standard deviation even for counts that are mostly alike.
-    spread = _quantile(sizes[:, observed], 0.8) / 1.28
-    suspects = (sizes > THRESHOLDS[:, None] * spread) & (np.abs(effects) > SMALLEST_EFFECT)
+    robust_std = _quantile(sizes[:, observed], 0.8) / 1.28
+    suspects = (sizes > THRESHOLDS[:, None] * robust_std) & (np.abs(effects) > MIN_EFFECT)
 
     found: list[tuple[float, int, range]] = []
     for kind, step in np.argwhere(suspects).tolist():
         near = slice(max(0, step - NEIGHBOURHOOD), step + NEIGHBOURHOOD + 1)
-        local_spread = _quantile(sizes[SPIKE, near][observed[near]], 0.5) / 0.67
+        local_std = _quantile(sizes[SPIKE, near][observed[near]], 0.5) / 0.67
         size = sizes[kind, step]
-        if size < max(sizes[:, near].max(), THRESHOLDS[kind] * local_spread) or _recurs(
+        if size < max(sizes[:, near].max(), THRESHOLDS[kind] * local_std) or _recurs(
             effects[kind], step, periods
         ):
             continue
@@ -58,7 +58,7 @@ def find_anomalies(
     return sorted(spikes), sorted(shifts)
 
 
-def _scores(posterior: Posterior, observed: Flags) -> tuple[Floats, Floats]:
+def _scores(posterior: SeriesPosterior, observed: Flags) -> tuple[Floats, Floats]:
     """Scores and estimates [kind, step]; zero where there is nothing to test."""
     dual, (diagonal, beside) = posterior.dual, posterior.bands
     fits, information = np.zeros((2, len(observed))), np.zeros((2, len(observed)))
@@ -99,6 +99,6 @@ def _lasts(levels: Floats, step: int, jump: float, periods: tuple[float, ...]) -
     season = round(min(periods, default=1))
     lag = min(step, season if season > 2 else NEIGHBOURHOOD // 2)
     after = levels[step : step + lag]
-    if len(levels) - step < max(FEWEST_LASTING_STEPS, LASTING_SHARE * season):
+    if len(levels) - step < max(MIN_LASTING_STEPS, LASTING_SHARE * season):
         return False
     return bool(np.median(after - levels[step - lag : step - lag + len(after)]) / jump > MATCHING_SHARE)

@@ -17,7 +17,7 @@ CYCLE_PRIOR_WIDTH = 2.0
 STEADY_TREND = -6.0
 STEADY_REST = -2.5
 # More harmonics draw sharper seasonal shapes, and cost time to tabulate.
-MOST_HARMONICS = 200
+MAX_HARMONICS = 200
 # Above this period a series is sampled finely enough to need smooth atoms too.
 FINE_PERIOD = 24
 
@@ -119,7 +119,7 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
 
 def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:
     """Σⱼ j⁻ᵖ·cos(2πjτ/period) for each power p: a periodic function, smoother for a higher power."""
-    harmonics = np.arange(1.0, min(period // 2, MOST_HARMONICS) + 1)
+    harmonics = np.arange(1.0, min(period // 2, MAX_HARMONICS) + 1)
     weights = harmonics ** -np.array(powers)[:, None]
     weights[:, 2 * harmonics == period] /= 2
     combs: Floats = weights @ np.cos(np.outer(2 * np.pi / period * harmonics, lags))

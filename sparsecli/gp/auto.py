@@ -17,25 +17,25 @@ from sparsecli.gp.anomalies import find_anomalies
 from sparsecli.gp.atoms import FIRST_SEASON, Atoms, structural_atoms
 from sparsecli.gp.calibration import interval_widths
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
-from sparsecli.gp.design import Design
+from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.periods import candidate_periods
 from sparsecli.gp.prediction import Member, combined_forecast
-from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.gp.transform import candidate_transforms, is_intermittent
-from sparsecli.gp.weights import Fit, Problem
+from sparsecli.gp.weights import KernelFit, KernelProblem
 
 Answer = TypeVar("Answer")
-Fitting = Generator[list[Problem], list[Fit], Answer]
+Fitting = Generator[list[KernelProblem], list[KernelFit], Answer]
 
-MOST_CYCLES = 20
-MOST_SEARCHED_PERIODS = 2
+MAX_CYCLES = 20
+MAX_SEARCHED_PERIODS = 2
 ANOMALY_ROUNDS = 4
 # What the longer of two seasons must gain to stay. A season that is absent gains about nothing.
 SECOND_SEASON_NATS = 2.0
 # With fewer points a spike cannot be told from the series' nature; with more anomalies they are its nature.
-FEWEST_POINTS_FOR_ANOMALIES = 12
-MOST_ANOMALY_SHARE = 0.05
-# The logarithm extrapolates boldly and widens intervals, so it is tried only if the root gains this much.
+MIN_POINTS_FOR_ANOMALIES = 12
+MAX_ANOMALY_SHARE = 0.05
+# The logarithm extrapolates steeply and widens intervals, so it is tried only if the root gains this much.
 LOGARITHM_NATS = 15.0
 # If a typical step shrinks to this share without the anomalies, they had decided the weights and transform.
 DOMINATED_SCALE = 0.7
@@ -45,12 +45,12 @@ NEGLIGIBLE_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class KernelModel:
     """A design and a dictionary, with fitted weights."""
 
-    design: Design
+    design: SeriesDesign
     atoms: Atoms
-    fit: Fit
+    fit: KernelFit
 
     @property
     def nats(self) -> float:
@@ -59,15 +59,17 @@ class Model:
         return self.fit.objective + (sampling.size - len(sampling.gaps)) * math.log(self.design.scale)
 
 
-def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings) -> Fitting[Forecast]:
+def auto_forecast(
+    series: Series, periods: tuple[float, ...], settings: ForecastSettings
+) -> Fitting[Forecast]:
     """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     atoms = structural_atoms(periods, len(series.values) + settings.horizon)
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
-    models = yield from _under_transforms(Design(series, settings.horizon), atoms, None)
+    models = yield from _under_transforms(SeriesDesign(series, settings.horizon), atoms, None)
     first = best = models[0]
-    if len(observed) >= FEWEST_POINTS_FOR_ANOMALIES and not intermittent:
+    if len(observed) >= MIN_POINTS_FOR_ANOMALIES and not intermittent:
         best = yield from _without_anomalies(best, periods)
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
         models = yield from _under_transforms(best.design, best.atoms, best.fit.log_weights)
@@ -94,10 +96,10 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Settings
 def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
     """The seasons that raise the evidence by more than their penalty, the strongest first found."""
     transforms = candidate_transforms(series.values[~np.isnan(series.values)])
-    design = Design(Series(series.values), 1, transforms[len(transforms) // 2])
+    design = SeriesDesign(Series(series.values), 1, transforms[len(transforms) // 2])
     candidates = candidate_periods(design.levels)
     chosen: tuple[float, ...] = ()
-    while candidates and len(chosen) < MOST_SEARCHED_PERIODS:
+    while candidates and len(chosen) < MAX_SEARCHED_PERIODS:
         options = {chosen: 0.0} | {tuple(sorted((*chosen, p))): penalty for p, penalty in candidates.items()}
         size = len(series.values)
         models = yield from _fit([(design, structural_atoms(periods, size), None) for periods in options])
@@ -113,15 +115,15 @@ def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
     return chosen
 
 
-def _fit(requests: Sequence[tuple[Design, Atoms, Floats | None]]) -> Fitting[list[Model]]:
-    fits = yield [Problem(design.observations, atoms, start) for design, atoms, start in requests]
-    return [Model(design, atoms, fit) for (design, atoms, _), fit in zip(requests, fits, strict=True)]
+def _fit(requests: Sequence[tuple[SeriesDesign, Atoms, Floats | None]]) -> Fitting[list[KernelModel]]:
+    fits = yield [KernelProblem(design.observations, atoms, start) for design, atoms, start in requests]
+    return [KernelModel(design, atoms, fit) for (design, atoms, _), fit in zip(requests, fits, strict=True)]
 
 
-def _under_transforms(design: Design, atoms: Atoms, start: Floats | None) -> Fitting[list[Model]]:
+def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> Fitting[list[KernelModel]]:
     """The design under each transform that is worth fitting, best first. Each fit starts the next."""
     transforms = candidate_transforms(design.series.values[design.kept])
-    models: list[Model] = []
+    models: list[KernelModel] = []
     for transform in transforms:
         if transform.power == 0 and models[0].nats - models[1].nats < LOGARITHM_NATS:
             break
@@ -131,16 +133,16 @@ def _under_transforms(design: Design, atoms: Atoms, start: Floats | None) -> Fit
 
 
 def _without_idle_season(
-    model: Model, periods: tuple[float, ...]
-) -> Fitting[tuple[Model, tuple[float, ...]]]:
+    model: KernelModel, periods: tuple[float, ...]
+) -> Fitting[tuple[KernelModel, tuple[float, ...]]]:
     """The calendar only suggests the longer season: temperatures have no week."""
     design, shared = model.design, model.atoms.components != FIRST_SEASON + len(periods) - 1
     (simpler,) = yield from _fit([(design, model.atoms.subset(shared), model.fit.log_weights[shared])])
     return (simpler, periods[:-1]) if simpler.nats - model.nats < SECOND_SEASON_NATS else (model, periods)
 
 
-def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Model]:
-    most = max(2, MOST_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
+def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> Fitting[KernelModel]:
+    most = max(2, MAX_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
         design = model.design
         found = find_anomalies(design, model.fit.posterior, periods)
@@ -153,9 +155,9 @@ def _without_anomalies(model: Model, periods: tuple[float, ...]) -> Fitting[Mode
     return model
 
 
-def _with_cycles(model: Model) -> Fitting[tuple[Model, list[Cycle]]]:
+def _with_cycles(model: KernelModel) -> Fitting[tuple[KernelModel, list[Cycle]]]:
     cycles: list[Cycle] = []
-    while len(cycles) < MOST_CYCLES and (cycle := best_cycle(model.fit.posterior)):
+    while len(cycles) < MAX_CYCLES and (cycle := best_cycle(model.fit.posterior)):
         atoms = model.atoms.with_cycle(cycle.frequency, cycle.bandwidth, cycle.log_weight)
         (richer,) = yield from _fit(
             [(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))]
@@ -167,7 +169,7 @@ def _with_cycles(model: Model) -> Fitting[tuple[Model, list[Cycle]]]:
     return model, cycles
 
 
-def _shares(models: list[Model]) -> list[tuple[float, Model]]:
+def _shares(models: list[KernelModel]) -> list[tuple[float, KernelModel]]:
     """The models that matter, best first, with shares that add up to 1."""
     models = sorted(models, key=lambda model: model.nats)
     weights = [math.exp((models[0].nats - model.nats) / TEMPERATURE) for model in models]

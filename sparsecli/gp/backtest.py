@@ -9,12 +9,12 @@ from sparsecli.core.arrays import Floats
 from sparsecli.gp.series import Forecast, Series
 
 # An origin needs this much history before it: so many points, and so many of the shortest season.
-FEWEST_POINTS = 8
-FEWEST_SEASONS = 2
+MIN_POINTS = 8
+MIN_SEASONS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class BacktestScores:
     """One series' mean errors over all origins and steps. They are NaN where nothing could be scored."""
 
     origins: int
@@ -36,9 +36,9 @@ def rolling_origins(series: Series, horizon: int, count: int, lag: int) -> list[
     They lie a horizon apart, or closer if the history is too short for that.
     """
     observed = np.flatnonzero(~np.isnan(series.values))
-    if len(observed) <= FEWEST_POINTS:
+    if len(observed) <= MIN_POINTS:
         return []
-    earliest = max(observed[FEWEST_POINTS - 1] + 1, FEWEST_SEASONS * lag)
+    earliest = max(observed[MIN_POINTS - 1] + 1, MIN_SEASONS * lag)
     latest = len(series.values) - horizon
     spacing = int(np.clip((latest - earliest) // max(1, count - 1), 1, horizon))
     cuts = [cut for cut in range(latest, latest - count * spacing, -spacing) if cut >= earliest]
@@ -55,7 +55,7 @@ def seasonal_naive(values: Floats, horizon: int, lag: int) -> Floats:
 
 def score(
     series: Series, origins: Sequence[Series], forecasts: Sequence[Forecast], lag: int, levels: int
-) -> Scores:
+) -> BacktestScores:
     """Compare each forecast with what followed. MASE divides by the naive error before the origin."""
     errors, scales, hits = [], [], []
     for origin, forecast in zip(origins, forecasts, strict=True):
@@ -70,9 +70,9 @@ def score(
         scales.append(np.full(known.sum(), changes.mean() if changes.any() else np.nan))
         hits.append(((forecast.lower <= actual[:, None]) & (actual[:, None] <= forecast.upper))[known])
     if not sum(map(len, scales)):
-        return Scores(0, np.nan, np.nan, np.nan, np.nan, np.full(levels, np.nan))
+        return BacktestScores(0, np.nan, np.nan, np.nan, np.nan, np.full(levels, np.nan))
     error, scale = np.concatenate(errors, axis=1), np.concatenate(scales)
     scaled = (error / scale)[:, ~np.isnan(scale)]
     mae, naive_mae = error.mean(axis=1)
     mase, naive_mase = scaled.mean(axis=1) if scaled.size else (np.nan, np.nan)
-    return Scores(len(origins), mae, naive_mae, mase, naive_mase, np.concatenate(hits).mean(axis=0))
+    return BacktestScores(len(origins), mae, naive_mae, mase, naive_mase, np.concatenate(hits).mean(axis=0))

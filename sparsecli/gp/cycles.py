@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import rfft
 
-from sparsecli.gp.posterior import Posterior
+from sparsecli.gp.posterior import SeriesPosterior
 
 # Bandwidths of the candidates times the series' length, and the spacing of each kind on the frequency grid.
 _SHAPES = ((0.25, 1), (2.0, 4))
@@ -30,7 +30,7 @@ def cycle_cost(size: int) -> float:
     return COST_PER_LOG_SIZE * math.log(size) + COST_PER_POINT * size
 
 
-def best_cycle(posterior: Posterior) -> Cycle | None:
+def best_cycle(posterior: SeriesPosterior) -> Cycle | None:
     """Score every candidate with one FFT. With r = q/s, an atom of rank d promises d(r − 1 − ln r)."""
     lag_sums = posterior.lag_sums
     size = lag_sums.shape[1]

@@ -17,7 +17,7 @@ def variogram(column: Floats) -> Floats:
 
 
 class DensePrecision:
-    """A `Precision` for a stack of one matrix.
+    """A `StationaryPrecision` for a stack of one matrix.
 
     It models the observed values themselves or, with differences, the change from each to the next.
     """

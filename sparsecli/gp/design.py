@@ -28,7 +28,7 @@ def fill_gaps(values: Floats, observed: Flags) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class SeriesDesign:
     """A series under one transform, with its spikes set aside and its level shifts as regressors.
 
     The modelled steps run from `first` to `stop`, the first and last that are observed and not spikes.
@@ -87,8 +87,8 @@ class Design:
         if self.series.regressors is None:
             return np.zeros(0)
         history = self.series.regressors[:, self.first : self.stop]
-        spread = np.diff(history) if self.differenced else history - history.mean(axis=1, keepdims=True)
-        size = np.sqrt(np.square(spread).mean(axis=1))
+        variation = np.diff(history) if self.differenced else history - history.mean(axis=1, keepdims=True)
+        size = np.sqrt(np.square(variation).mean(axis=1))
         varies = np.ptp(history, axis=1) > 0
         units: Floats = np.divide(REGRESSOR_PRIOR, size, out=np.zeros_like(size), where=varies)
         return units

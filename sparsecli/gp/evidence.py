@@ -9,7 +9,7 @@ from scipy.fft import rfft
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.dense import DensePrecision
-from sparsecli.gp.precision import Precision, Sampling
+from sparsecli.gp.precision import Sampling, StationaryPrecision
 from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import ToeplitzPrecision, correlation_length, lag_sums_of_power, power
 
@@ -27,7 +27,7 @@ class Observations:
     """[regressor, step] over the horizon. For a model of differences, the changes since the last point."""
 
 
-class Evidence:
+class KernelEvidence:
     """z ~ N(0, C + XXᵀ) for a stack of series, each C given by its first column.
 
     `objective` is ½(zᵀβ + log det), the negative log evidence up to a constant, where β is the precision
@@ -42,7 +42,7 @@ class Evidence:
         self._length = vectors.shape[-1]
         columns = columns[:, : self._length]
         samplings = [observations.sampling for observations in series]
-        self.precision: Precision
+        self.precision: StationaryPrecision
         if len(series) == 1 and samplings[0].prefers_dense:
             self.precision = DensePrecision(columns[0], samplings[0])
         else:

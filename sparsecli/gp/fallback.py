@@ -5,27 +5,27 @@ from scipy.special import stdtrit
 
 from sparsecli.core.arrays import Floats, Integers
 from sparsecli.core.errors import counted
-from sparsecli.gp.auto import FEWEST_POINTS_FOR_ANOMALIES, MOST_ANOMALY_SHARE
-from sparsecli.gp.series import Components, Forecast, Settings
+from sparsecli.gp.auto import MAX_ANOMALY_SHARE, MIN_POINTS_FOR_ANOMALIES
+from sparsecli.gp.series import Components, Forecast, ForecastSettings
 
-FEWEST_POINTS = 4
+MIN_POINTS = 4
 # What a series too short to tell is assumed to move by in one step, as a share of its level.
 UNKNOWN_STEP = 0.2
 
 
 def needs_fallback(values: Floats) -> bool:
     """Whether the series is too short, or constant but for lone spikes."""
-    return int((~np.isnan(values)).sum()) < FEWEST_POINTS or _spikes_on_a_constant(values) is not None
+    return int((~np.isnan(values)).sum()) < MIN_POINTS or _spikes_on_a_constant(values) is not None
 
 
-def fallback_forecast(values: Floats, settings: Settings) -> Forecast:
+def fallback_forecast(values: Floats, settings: ForecastSettings) -> Forecast:
     """The last ordinary value. A short series gets the intervals of a random walk."""
     spikes = _spikes_on_a_constant(values)
     spikes = np.zeros(0, dtype=np.intp) if spikes is None else spikes
     observed = np.delete(values, spikes)
     observed = observed[~np.isnan(observed)]
     reason, variance, trend = "constant", 0.0, np.full(len(values) + settings.horizon, observed[-1])
-    if len(observed) < FEWEST_POINTS:
+    if len(observed) < MIN_POINTS:
         reason, trend[: len(values)] = f"only {counted(len(observed), 'value')}", values
         assumed = UNKNOWN_STEP * np.abs(observed).max()
         variance = (np.square(np.diff(observed)).sum() + assumed**2) / len(observed)
@@ -51,7 +51,7 @@ def _spikes_on_a_constant(values: Floats) -> Integers | None:
     ordered = np.sort(values[~np.isnan(values)])
     usual = ordered[len(ordered) // 2]
     odd = np.flatnonzero(np.abs(values - usual) > 1e-13 * abs(usual))
-    if len(odd) > max(1, MOST_ANOMALY_SHARE * len(ordered)):
+    if len(odd) > max(1, MAX_ANOMALY_SHARE * len(ordered)):
         return None
-    lone = usual != 0 and len(ordered) >= FEWEST_POINTS_FOR_ANOMALIES and (np.diff(odd) > 1).all()
+    lone = usual != 0 and len(ordered) >= MIN_POINTS_FOR_ANOMALIES and (np.diff(odd) > 1).all()
     return odd if lone or not len(odd) else None

@@ -10,21 +10,21 @@ from sparsecli.gp.auto import Answer, Fitting, auto_forecast, search_periods
 from sparsecli.gp.fallback import fallback_forecast, needs_fallback
 from sparsecli.gp.periods import usable_periods
 from sparsecli.gp.precision import solver_costs
-from sparsecli.gp.series import Components, Forecast, Series, Settings
+from sparsecli.gp.series import Components, Forecast, ForecastSettings, Series
 from sparsecli.gp.spectral import spectral_forecast
-from sparsecli.gp.weights import Fit, fit_weights
+from sparsecli.gp.weights import KernelFit, fit_weights
 
 # A fit is quadratic in its length, so it takes the latest steps only: these, or more to hold a few seasons.
 USUAL_WINDOW = 4096
-WIDEST_WINDOW = 8192
+MAX_WINDOW = 8192
 SEASONS_IN_WINDOW = 4
 # Gaps shorten the window until one evaluation of the evidence takes about this many nanoseconds.
-MOST_COST = 6e7
+MAX_COST = 6e7
 
 _NUMERICAL_FAILURES = (ArithmeticError, np.linalg.LinAlgError)
 
 
-def forecast_series(series: Sequence[Series], settings: Settings) -> list[Forecast]:
+def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> list[Forecast]:
     """One forecast per series. A series that cannot be fitted gets a status, and harms no other."""
     try:
         return _run_together([_forecast(one, settings) for one in series])
@@ -35,12 +35,12 @@ def forecast_series(series: Sequence[Series], settings: Settings) -> list[Foreca
     return forecast_series(series[:middle], settings) + forecast_series(series[middle:], settings)
 
 
-def find_periods(series: Sequence[Series], settings: Settings) -> list[tuple[float, ...]]:
+def find_periods(series: Sequence[Series], settings: ForecastSettings) -> list[tuple[float, ...]]:
     """The seasons that a forecast of each series would model."""
     return _run_together([_periods(_normalised(_window(one, settings))[0], settings) for one in series])
 
 
-def _failed(series: Series, settings: Settings, reason: str) -> Forecast:
+def _failed(series: Series, settings: ForecastSettings, reason: str) -> Forecast:
     bounds = np.full((settings.horizon, len(settings.levels)), np.nan)
     nothing = Components.of_trend(bounds[:, 0])
     return Forecast(
@@ -51,7 +51,7 @@ def _failed(series: Series, settings: Settings, reason: str) -> Forecast:
 def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
     """Advance all the generators in step, and fit what they ask for in one call."""
     answers: dict[int, Answer] = {}
-    replies: dict[int, list[Fit] | None] = dict.fromkeys(range(len(fittings)))
+    replies: dict[int, list[KernelFit] | None] = dict.fromkeys(range(len(fittings)))
     with np.errstate(over="raise", divide="raise", invalid="raise"):
         while replies:
             requests = {}
@@ -65,7 +65,7 @@ def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
     return [answers[index] for index in range(len(fittings))]
 
 
-def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
+def _forecast(series: Series, settings: ForecastSettings) -> Fitting[Forecast]:
     if not len(series.values):
         return _failed(series, settings, "it has no value")
     settings = dataclasses.replace(settings, horizon=series.lead + settings.horizon)
@@ -93,7 +93,7 @@ def _forecast(series: Series, settings: Settings) -> Fitting[Forecast]:
     )
 
 
-def _periods(series: Series, settings: Settings) -> Fitting[tuple[float, ...]]:
+def _periods(series: Series, settings: ForecastSettings) -> Fitting[tuple[float, ...]]:
     if settings.periods is not None:
         return settings.periods
     if settings.calendar_periods:
@@ -101,15 +101,15 @@ def _periods(series: Series, settings: Settings) -> Fitting[tuple[float, ...]]:
     return () if needs_fallback(series.values) else (yield from search_periods(series))
 
 
-def _window(series: Series, settings: Settings) -> Series:
+def _window(series: Series, settings: ForecastSettings) -> Series:
     size = len(series.values)
     periods = settings.calendar_periods if settings.periods is None else settings.periods
-    wanted = min(WIDEST_WINDOW, max(USUAL_WINDOW, SEASONS_IN_WINDOW * max(periods, default=0)))
+    wanted = min(MAX_WINDOW, max(USUAL_WINDOW, SEASONS_IN_WINDOW * max(periods, default=0)))
     if size <= 512:
         return series
-    observed = ~np.isnan(series.values[::-1][:WIDEST_WINDOW])
+    observed = ~np.isnan(series.values[::-1][:MAX_WINDOW])
     points, counts = np.arange(1.0, len(observed) + 1), np.cumsum(observed)
-    affordable = np.minimum(*solver_costs(points, points - counts)) <= MOST_COST
+    affordable = np.minimum(*solver_costs(points, points - counts)) <= MAX_COST
     length = 1 + np.flatnonzero(observed & affordable & (counts <= wanted))[-1]
     return series.between(size - int(length), size)
 

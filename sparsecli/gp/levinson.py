@@ -7,8 +7,8 @@ from sparsecli.core.arrays import Floats, Integers
 
 # One NumPy step across the stack costs about as much as this many BLAS steps on single rows,
 # until the rows are so long that they leave the cache.
-_FEWEST_ROWS_TOGETHER = 8
-_LONGEST_ROWS_TOGETHER = 400
+_MIN_ROWS_TOGETHER = 8
+_MAX_STACKED_LENGTH = 400
 
 
 def levinson(columns: Floats, sizes: Integers) -> tuple[Floats, Floats]:
@@ -17,7 +17,7 @@ def levinson(columns: Floats, sizes: Integers) -> tuple[Floats, Floats]:
     C·a = v·e₀, where v is the last variance, and det C is the product of all of them. Past a row's size
     the predictor is 0 and the variances are 1. A matrix that is not positive definite gives a variance ≤ 0.
     """
-    if len(columns) >= _FEWEST_ROWS_TOGETHER and columns.shape[1] <= _LONGEST_ROWS_TOGETHER:
+    if len(columns) >= _MIN_ROWS_TOGETHER and columns.shape[1] <= _MAX_STACKED_LENGTH:
         return _all_rows(columns, sizes)
     predictors, variances = np.zeros(columns.shape), np.ones(columns.shape)
     for row, size in enumerate(sizes.tolist()):

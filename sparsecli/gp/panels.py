@@ -7,9 +7,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from sparsecli.core.progress import OrderedMap
-from sparsecli.gp.backtest import Scores, naive_lag, rolling_origins, score
-from sparsecli.gp.forecast import WIDEST_WINDOW, find_periods, forecast_series
-from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.backtest import BacktestScores, naive_lag, rolling_origins, score
+from sparsecli.gp.forecast import MAX_WINDOW, find_periods, forecast_series
+from sparsecli.gp.series import Forecast, ForecastSettings, Series
 
 HORIZON_WITHOUT_SEASON = 10
 # The work in one piece, in points of short series. More stacks better; less spreads better over workers.
@@ -19,7 +19,7 @@ _QUADRATIC_FROM = 400
 _SERIES_THAT_SET_THE_HORIZON = 9
 
 
-def with_default_horizon(series: Sequence[Series], settings: Settings) -> Settings:
+def with_default_horizon(series: Sequence[Series], settings: ForecastSettings) -> ForecastSettings:
     """The horizon is one season: the shortest, of those that the longest series mostly have."""
     periods = settings.calendar_periods if settings.periods is None else settings.periods
     if settings.periods is None and not settings.calendar_periods:
@@ -31,7 +31,7 @@ def with_default_horizon(series: Sequence[Series], settings: Settings) -> Settin
 
 
 def forecast_in_pieces(
-    series: Iterable[Series], settings: Settings, ordered_map: OrderedMap
+    series: Iterable[Series], settings: ForecastSettings, ordered_map: OrderedMap
 ) -> Iterator[list[Forecast]]:
     """The forecasts in the order of the series, a piece at a time."""
     return ordered_map(functools.partial(forecast_series, settings=settings), _pieces(series, settings))
@@ -41,9 +41,9 @@ def backtest(
     series: Iterable[Series],
     periods: Iterable[tuple[float, ...]],
     count: int,
-    settings: Settings,
+    settings: ForecastSettings,
     ordered_map: OrderedMap,
-) -> Iterator[Scores]:
+) -> Iterator[BacktestScores]:
     """Each series' scores from `count` origins. Each origin is fitted anew, without what followed it."""
     unmodelled = () if settings.kernel == "auto" else settings.periods or settings.calendar_periods
     lags = [naive_lag(found or unmodelled) for found in periods]
@@ -59,14 +59,14 @@ def backtest(
         yield score(one, origins, list(itertools.islice(forecasts, len(origins))), lag, len(settings.levels))
 
 
-def _pieces(series: Iterable[Series], settings: Settings) -> Iterator[list[Series]]:
+def _pieces(series: Iterable[Series], settings: ForecastSettings) -> Iterator[list[Series]]:
     # The published kernels fit one series at a time, at many times the cost.
     budget = _PIECE_WORK if settings.kernel == "auto" else _PIECE_WORK / 30
     piece: list[Series] = []
     work = 0.0
     for one in series:
         piece.append(one)
-        size = min(len(one.values), WIDEST_WINDOW)
+        size = min(len(one.values), MAX_WINDOW)
         work += (size + settings.horizon) * max(1, size / _QUADRATIC_FROM) ** 1.5
         if work >= budget:
             yield piece

@@ -14,7 +14,7 @@ COMMON_PENALTY = 2.0
 # Autocorrelation peaks to try. Each costs a fit.
 PEAKS_TRIED = 3
 # Standard errors by which the autocorrelation at a lag must exceed that at the lags before it.
-SMALLEST_PEAK = 2.0
+MIN_PEAK = 2.0
 
 
 def usable_periods(periods: tuple[float, ...], size: int) -> tuple[float, ...]:
@@ -35,12 +35,10 @@ def candidate_periods(values: Floats) -> dict[float, float]:
 
     candidates = {}
     for period in COMMON_PERIODS:
-        if period <= longest and strength[round(period)] > SMALLEST_PEAK:
+        if period <= longest and strength[round(period)] > MIN_PEAK:
             candidates[period] = COMMON_PENALTY
     inner = strength[2:-1]
-    peaks = 2 + np.flatnonzero(
-        (inner > strength[1:-2]) & (inner >= strength[3:]) & (inner > SMALLEST_PEAK + 1)
-    )
+    peaks = 2 + np.flatnonzero((inner > strength[1:-2]) & (inner >= strength[3:]) & (inner > MIN_PEAK + 1))
     if len(peaks):
         # A season also peaks at its multiples, so the earliest strong peak is tried whatever its rank.
         first_strong = peaks[strength[peaks] > 0.6 * strength[peaks].max()][0]

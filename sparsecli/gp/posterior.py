@@ -10,7 +10,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 from sparsecli.core.arrays import Floats, Integers
 from sparsecli.gp.atoms import FIRST_SEASON
 from sparsecli.gp.dense import variogram
-from sparsecli.gp.evidence import Evidence, Observations
+from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.stacking import stack_padded
 
 # Entries of the covariance between future and past that are held at once.
@@ -37,9 +37,9 @@ class PosteriorStack:
         return (self._weights[:, None] @ self._tables)[:, 0]
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> KernelEvidence:
         """The evidence at these weights."""
-        return Evidence(self.columns, self.series)
+        return KernelEvidence(self.columns, self.series)
 
     @cached_property
     def prediction(self) -> tuple[Floats, Floats]:
@@ -94,7 +94,7 @@ class PosteriorStack:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class SeriesPosterior:
     """One series of a stack, without the stack's padding."""
 
     stack: PosteriorStack
@@ -119,7 +119,7 @@ class Posterior:
 
     @property
     def lag_sums(self) -> Floats:
-        """The rows `Evidence.data_lags` and `Evidence.trace_lags`."""
+        """The rows `KernelEvidence.data_lags` and `KernelEvidence.trace_lags`."""
         return np.array([self._own(self.stack.evidence.data_lags), self._own(self.stack.evidence.trace_lags)])
 
     @property

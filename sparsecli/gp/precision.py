@@ -46,7 +46,7 @@ def solver_costs(points: Floats | int, gaps: Floats | int) -> tuple[Floats, Floa
     return points * (0.3 * points + 25 * gaps + 0.15 * gaps**2), observed**2 * (15 + 0.03 * observed)
 
 
-class Precision(Protocol):
+class StationaryPrecision(Protocol):
     """P = C⁻¹ − C⁻¹H(HᵀC⁻¹H)⁻¹HᵀC⁻¹, for a stack of stationary covariances C, each with its gaps H.
 
     Arrays have one row per matrix, and zeros past a matrix's size.

@@ -8,8 +8,8 @@ import numpy as np
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
 from sparsecli.gp.calibration import damping, recent_volatility
-from sparsecli.gp.design import Design
-from sparsecli.gp.posterior import Posterior
+from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.posterior import SeriesPosterior
 from sparsecli.gp.series import Components, Forecast
 from sparsecli.gp.spectrum import amplitude_spectrum
 
@@ -18,8 +18,8 @@ from sparsecli.gp.spectrum import amplitude_spectrum
 class Member:
     """One fitted model, and its share in the average."""
 
-    design: Design
-    posterior: Posterior
+    design: SeriesDesign
+    posterior: SeriesPosterior
     share: float = 1.0
 
 
@@ -76,10 +76,10 @@ def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats)
         # Noise is zero in the future, and everything together passes through the last value.
         origin = design.levels[last] / design.scale
         parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
-        cut, doubt = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
+        cut, added_variance = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
         parts[0, last + 1 :] -= cut
         volatility = recent_volatility(member.posterior, design.sampling.observed, periods, design.horizon)
-        mean, variance = mean + origin - cut, variance * volatility + doubt
+        mean, variance = mean + origin - cut, variance * volatility + added_variance
     quantiles = mean[-design.horizon :, None] + np.sqrt(variance[-design.horizon :, None]) * offsets
     inverse = design.transform.inverse
     return inverse(design.scale * quantiles), inverse(design.scale * np.cumsum(parts, axis=0))

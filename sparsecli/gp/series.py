@@ -30,7 +30,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForecastSettings:
     """What is asked of every series."""
 
     horizon: int

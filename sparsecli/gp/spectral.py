@@ -8,25 +8,25 @@ from scipy.special import ndtri
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
-from sparsecli.gp.design import Design
-from sparsecli.gp.evidence import Evidence, Observations
-from sparsecli.gp.posterior import Posterior, PosteriorStack
+from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.evidence import KernelEvidence, Observations
+from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.prediction import Member, combined_forecast
-from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.series import Forecast, ForecastSettings, Series
 
 # The published grid.
 GRID = np.linspace(0, 0.5, 500)
 GRID_BANDWIDTH = 0.001
 # Stop when a step gains less than this many nats per point. Tighter only moves weight between neighbours.
 TOLERANCE = 1e-4
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 # More components fit more of the history, and extrapolate less surely.
 MIXTURE_COMPONENTS = 10
 SPARSE_FREQUENCIES = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class SpectralMixture:
     """Spectral atoms and white noise, whose weight comes last."""
 
     frequencies: Floats
@@ -39,9 +39,9 @@ class Mixture:
         return np.vstack([spectral_atoms(self.frequencies, self.bandwidths, lag_count), np.eye(1, lag_count)])
 
 
-def spectral_forecast(series: Series, settings: Settings) -> Forecast:
+def spectral_forecast(series: Series, settings: ForecastSettings) -> Forecast:
     """Forecast with the kernel that `settings` names."""
-    design = Design(series, settings.horizon, differenced=False)
+    design = SeriesDesign(series, settings.horizon, differenced=False)
     mixture = fit_grid_mixture(design.observations)
     if settings.kernel == "sm":
         mixture = fit_spectral_mixture(design.observations, mixture)
@@ -51,12 +51,14 @@ def spectral_forecast(series: Series, settings: Settings) -> Forecast:
     components = np.array([CYCLES] * len(mixture.frequencies) + [NOISE])
     stack = PosteriorStack([design.observations], table[None], mixture.weights[None], components[None])
     widths = ndtri(0.5 + np.array(settings.levels) / 200)
-    return combined_forecast([Member(design, Posterior(stack))], (), widths, converged=mixture.converged)
+    return combined_forecast(
+        [Member(design, SeriesPosterior(stack))], (), widths, converged=mixture.converged
+    )
 
 
 def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
     """The objective at these weights, and the next weights αᵢ√(qᵢ/sᵢ), at which it is no higher."""
-    evidence = Evidence((weights @ table)[None], [observations])
+    evidence = KernelEvidence((weights @ table)[None], [observations])
     fitted, expected = table @ evidence.data_lags[0], table @ evidence.trace_lags[0]
     tiny = np.finfo(float).tiny
     # The floor keeps switched-off weights out of the slow range of denormal numbers.
@@ -64,43 +66,43 @@ def majorisation_step(observations: Observations, table: Floats, weights: Floats
     return float(evidence.objective[0]), np.maximum(updated, 1e-30)
 
 
-def fit_grid_mixture(observations: Observations) -> Mixture:
+def fit_grid_mixture(observations: Observations) -> SpectralMixture:
     """The weights of the fixed grid, by majorisation-minimisation from equal weights."""
     size = observations.sampling.size
     bandwidths = np.full(len(GRID), GRID_BANDWIDTH)
     weights = np.full(len(GRID) + 1, 1 / (len(GRID) + 1))
-    table = Mixture(GRID, bandwidths, weights).table(size)
+    table = SpectralMixture(GRID, bandwidths, weights).table(size)
     previous = np.inf
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         objective, updated = majorisation_step(observations, table, weights)
         if not previous - objective > TOLERANCE * size:
-            return Mixture(GRID, bandwidths, weights)
+            return SpectralMixture(GRID, bandwidths, weights)
         previous, weights = objective, updated
-    return Mixture(GRID, bandwidths, weights, converged=False)
+    return SpectralMixture(GRID, bandwidths, weights, converged=False)
 
 
-def fit_spectral_mixture(observations: Observations, grid: Mixture) -> Mixture:
+def fit_spectral_mixture(observations: Observations, grid: SpectralMixture) -> SpectralMixture:
     """A few atoms with free weights, frequencies and bandwidths, started at the grid's peaks."""
     size = observations.sampling.size
     frequencies, weights, noise = _peaks(grid, min(MIXTURE_COMPONENTS, max(1, size // 6)))
     count = len(frequencies)
 
-    def unpack(x: Floats) -> Mixture:
-        return Mixture(x[:count] / size, np.exp(x[count : 2 * count]), np.exp(x[2 * count :]))
+    def unpack(x: Floats) -> SpectralMixture:
+        return SpectralMixture(x[:count] / size, np.exp(x[count : 2 * count]), np.exp(x[2 * count :]))
 
     start = np.concatenate((frequencies * size, np.log([GRID_BANDWIDTH] * count), np.log([*weights, noise])))
     bounds = [(0, size / 2)] * count + [(-16, -1)] * count + [(-30, 5)] * (count + 1)
     return _refine(observations, unpack, lambda f, b, w: np.concatenate((f / size, b, w)), start, bounds)
 
 
-def fit_sparse_spectrum(observations: Observations, grid: Mixture) -> Mixture:
+def fit_sparse_spectrum(observations: Observations, grid: SpectralMixture) -> SpectralMixture:
     """Pure cosines with free frequencies and one shared weight, started at the grid's peaks."""
     size = observations.sampling.size
     frequencies, weights, noise = _peaks(grid, min(SPARSE_FREQUENCIES, max(1, size // 6)))
     count = len(frequencies)
 
-    def unpack(x: Floats) -> Mixture:
-        return Mixture(x[:count] / size, np.zeros(count), np.exp(np.repeat(x[count:], [count, 1])))
+    def unpack(x: Floats) -> SpectralMixture:
+        return SpectralMixture(x[:count] / size, np.zeros(count), np.exp(np.repeat(x[count:], [count, 1])))
 
     start = np.concatenate((frequencies * size, np.log([weights.mean(), noise])))
     bounds = [(0, size / 2)] * count + [(-30, 5)] * 2
@@ -109,11 +111,13 @@ def fit_sparse_spectrum(observations: Observations, grid: Mixture) -> Mixture:
     )
 
 
-def mixture_gradient(observations: Observations, mixture: Mixture) -> tuple[float, Floats, Floats, Floats]:
+def mixture_gradient(
+    observations: Observations, mixture: SpectralMixture
+) -> tuple[float, Floats, Floats, Floats]:
     """The objective, and its derivatives in the frequencies, the log bandwidths and the log weights."""
     angles = 2 * np.pi * np.arange(observations.sampling.size)
     terms = mixture.weights[:, None] * mixture.table(len(angles))
-    evidence = Evidence(terms.sum(axis=0)[None], [observations])
+    evidence = KernelEvidence(terms.sum(axis=0)[None], [observations])
     slope = 0.5 * (evidence.trace_lags[0] - evidence.data_lags[0])
     exponents = np.outer(mixture.bandwidths, angles) ** 2
     sines = np.exp(-0.5 * exponents) * np.sin(np.outer(mixture.frequencies, angles))
@@ -121,7 +125,7 @@ def mixture_gradient(observations: Observations, mixture: Mixture) -> tuple[floa
     return float(evidence.objective[0]), by_frequency, -(terms[:-1] * exponents) @ slope, terms @ slope
 
 
-def _peaks(grid: Mixture, most: int) -> tuple[Floats, Floats, float]:
+def _peaks(grid: SpectralMixture, most: int) -> tuple[Floats, Floats, float]:
     """The frequencies and weights of the heaviest local maxima, and the weight that is left as noise."""
     weights = np.pad(grid.weights[:-1], 1)
     peaks = np.flatnonzero((weights[1:-1] > weights[:-2]) & (weights[1:-1] >= weights[2:]))
@@ -134,18 +138,18 @@ def _peaks(grid: Mixture, most: int) -> tuple[Floats, Floats, float]:
 
 def _refine(
     observations: Observations,
-    unpack: Callable[[Floats], Mixture],
+    unpack: Callable[[Floats], SpectralMixture],
     pack_gradient: Callable[[Floats, Floats, Floats], Floats],
     start: Floats,
     bounds: Sequence[tuple[float, float]],
-) -> Mixture:
+) -> SpectralMixture:
     from scipy.optimize import minimize
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         value, *gradients = mixture_gradient(observations, unpack(parameters))
         return value, pack_gradient(*gradients)
 
-    options = {"maxiter": MOST_STEPS, "ftol": 1e-7}
+    options = {"maxiter": MAX_STEPS, "ftol": 1e-7}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     best = unpack(found.x)
-    return Mixture(best.frequencies, best.bandwidths, best.weights, converged=found.nit < MOST_STEPS)
+    return SpectralMixture(best.frequencies, best.bandwidths, best.weights, converged=found.nit < MAX_STEPS)

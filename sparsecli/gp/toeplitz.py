@@ -37,7 +37,7 @@ def power(spectra: Spectra) -> Floats:
 
 
 class ToeplitzPrecision:
-    """A `Precision` by the Gohberg–Semencul formula C⁻¹ = AAᵀ − BBᵀ.
+    """A `StationaryPrecision` by the Gohberg–Semencul formula C⁻¹ = AAᵀ − BBᵀ.
 
     A and B are lower triangular Toeplitz, from the scaled predictor and from its reverse. A vector x is
     carried as its two halves Aᵀx and Bᵀx. For a gap those are plain slices of the predictor.

@@ -9,7 +9,7 @@ from sparsecli.core.arrays import Floats
 # No transform, the fourth root, and the logarithm.
 POWERS = (1.0, 0.25, 0.0)
 # Values are lifted to at least this share of their median. Less lets one tiny value dominate a logarithm.
-LOWEST_SHARE = 0.1
+MIN_VALUE_SHARE = 0.1
 # With more zeros than this a series is intermittent: its mean is wanted, and a transform gives the median.
 INTERMITTENT_SHARE = 0.2
 # Beyond this multiple of the largest value the inverse goes on in a straight line, so that it cannot explode.
@@ -59,6 +59,6 @@ def candidate_transforms(observed: Floats) -> list[BoxCox]:
     ordered = np.sort(observed)
     if ordered[0] < 0 or is_intermittent(observed):
         return [BoxCox()]
-    lift = max(0.0, float(LOWEST_SHARE * ordered[len(ordered) // 2] - ordered[0]))
+    lift = max(0.0, float(MIN_VALUE_SHARE * ordered[len(ordered) // 2] - ordered[0]))
     typical = float(np.exp(np.log(observed + lift).mean()))
     return [BoxCox(power, lift, typical, TRUSTED_RANGE * float(ordered[-1])) for power in POWERS]

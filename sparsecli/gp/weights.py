@@ -14,25 +14,25 @@ from scipy.fft import rfft
 
 from sparsecli.core.arrays import Floats, Integers
 from sparsecli.gp.atoms import Atoms
-from sparsecli.gp.evidence import Evidence, Observations
-from sparsecli.gp.posterior import Posterior, PosteriorStack
+from sparsecli.gp.evidence import KernelEvidence, Observations
+from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import correlation_length
 
 # Stop when a Newton step promises less than this many nats, in all or per point. Tighter changes no forecast.
 TOLERANCE = 0.05
 TOLERANCE_PER_POINT = 1e-4
-MOST_EVALUATIONS = 100
+MAX_EVALUATIONS = 100
 # The first steps are long, so the curvature is computed anew for them; after that BFGS refines it.
 FRESH_CURVATURES = 4
 # The longest move of one log weight in one step.
-LONGEST_STEP = 2.0
+MAX_STEP = 2.0
 # Points in one stack, gaps and regressors counted. More spreads the calls' cost; fewer stays in cache.
 STACK_POINTS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class KernelProblem:
     """A series, a dictionary, and the log weights to start from (the priors' means if None)."""
 
     observations: Observations
@@ -41,16 +41,16 @@ class Problem:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class KernelFit:
     """The log weights that minimise the negative log evidence plus the priors' penalty, and that minimum."""
 
     log_weights: Floats
     objective: float
     converged: bool
-    posterior: Posterior
+    posterior: SeriesPosterior
 
 
-def fit_weights(problems: Sequence[Problem]) -> list[Fit]:
+def fit_weights(problems: Sequence[KernelProblem]) -> list[KernelFit]:
     """Solve each problem. A problem's answer depends on its neighbours in the list only through rounding."""
     alike = collections.defaultdict(list)
     for index, problem in enumerate(problems):
@@ -58,7 +58,7 @@ def fit_weights(problems: Sequence[Problem]) -> list[Fit]:
         width = len(problem.observations.vectors) + len(sampling.gaps)
         shape = round(2 * math.log2(sampling.size)), (width - 1).bit_length(), sampling.prefers_dense
         alike[shape].append(index)
-    fits: dict[int, Fit] = {}
+    fits: dict[int, KernelFit] = {}
     for (size_class, width_class, dense), indices in alike.items():
         rows = 1 if dense else max(1, int(STACK_POINTS / 2 ** (size_class / 2 + width_class / 2)))
         for chunk in np.array_split(indices, math.ceil(len(indices) / rows)):
@@ -69,7 +69,7 @@ def fit_weights(problems: Sequence[Problem]) -> list[Fit]:
 class _Stack:
     """Problems padded to one shape. A padded atom is zero, so its weight rests at its prior."""
 
-    def __init__(self, problems: Sequence[Problem]) -> None:
+    def __init__(self, problems: Sequence[KernelProblem]) -> None:
         self.series = [problem.observations for problem in problems]
         self.vectors = stack_padded([observations.vectors for observations in self.series])
         self.sizes = np.array([observations.sampling.size for observations in self.series])
@@ -95,11 +95,13 @@ class _Stack:
         series = [self.series[row] for row in rows.tolist()]
         length = int(self.sizes[rows].max())
         weights, tables = np.exp(log_weights), self.tables[rows, :, :length]
-        evidence = Evidence((weights[:, None] @ tables)[:, 0], series, self.vectors[rows, :, :length])
+        evidence = KernelEvidence((weights[:, None] @ tables)[:, 0], series, self.vectors[rows, :, :length])
         slopes = (tables @ (evidence.trace_lags - evidence.data_lags)[..., None])[..., 0]
         offsets = log_weights - self.prior_mean[rows]
-        pull = offsets * self.prior_precision[rows]
-        return evidence.objective + 0.5 * (offsets * pull).sum(axis=1), 0.5 * weights * slopes + pull
+        prior_gradient = offsets * self.prior_precision[rows]
+        return evidence.objective + 0.5 * (offsets * prior_gradient).sum(
+            axis=1
+        ), 0.5 * weights * slopes + prior_gradient
 
     def curvature(self, rows: Integers, log_weights: Floats) -> Floats:
         """Whittle's approximation of the Fisher information, plus the prior's."""
@@ -112,15 +114,15 @@ class _Stack:
         return result
 
 
-def _minimise(stack: _Stack) -> list[Fit]:
+def _minimise(stack: _Stack) -> list[KernelFit]:
     """Quasi-Newton steps in the log weights. A row leaves the stack when it has converged."""
     rows = np.arange(len(stack.series))
     position = stack.start.copy()
     objective, gradient = stack.evaluate(rows, position)
     hessian = stack.curvature(rows, position)
     tolerance = np.maximum(TOLERANCE, TOLERANCE_PER_POINT * stack.sizes)
-    reach = np.full(len(rows), LONGEST_STEP)
-    for evaluation in range(MOST_EVALUATIONS):
+    reach = np.full(len(rows), MAX_STEP)
+    for evaluation in range(MAX_EVALUATIONS):
         step = -np.linalg.solve(hessian[rows], gradient[rows, :, None])[..., 0]
         promised = -0.5 * (step * gradient[rows]).sum(axis=1)
         longest = np.abs(step).max(axis=1)
@@ -136,7 +138,7 @@ def _minimise(stack: _Stack) -> list[Fit]:
         position[moved] += step[better]
         objective[moved], gradient[moved] = trial[better], trial_gradient[better]
         reach[rows] = np.where(
-            better, np.minimum(2 * reach[rows], LONGEST_STEP), np.minimum(reach[rows], longest) / 3
+            better, np.minimum(2 * reach[rows], MAX_STEP), np.minimum(reach[rows], longest) / 3
         )
         if evaluation < FRESH_CURVATURES:
             hessian[rows] = stack.curvature(rows, position[rows])
@@ -145,7 +147,12 @@ def _minimise(stack: _Stack) -> list[Fit]:
     converged[rows] = False
     posteriors = PosteriorStack(stack.series, stack.tables, np.exp(position), stack.components)
     return [
-        Fit(position[row, :count], float(objective[row]), bool(converged[row]), Posterior(posteriors, row))
+        KernelFit(
+            position[row, :count],
+            float(objective[row]),
+            bool(converged[row]),
+            SeriesPosterior(posteriors, row),
+        )
         for row, count in enumerate(stack.atom_counts)
     ]
 

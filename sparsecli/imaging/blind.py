@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.blur_evidence import Evidence
+from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
 
@@ -24,9 +24,9 @@ SETTLING_UPDATES, ROUNDS, UPDATES, STEPS = 8, 8, 2, 5
 # Each level starts from this precision. Started from the blurred gradients, it would stay near no blur.
 FIRST_PRECISION = 1e4
 # The gradients' noise over the picture's. It also takes up the texture that a sparse prior cannot.
-NOISE_MARGIN, LEAST_GRADIENT_NOISE = 2.0, 0.015
+NOISE_MARGIN, MIN_GRADIENT_NOISE = 2.0, 0.015
 # Below this noise the evidence would heed every ripple of the picture's own spectrum.
-LEAST_NOISE = 0.008
+MIN_NOISE = 0.008
 # Taps under these shares of the largest are noise: after a level, and at the end.
 FAINT, FAINT_AT_LAST = 0.1, 0.03
 # The prior on the taps tightens in steps, as a tight one would freeze the first guess.
@@ -45,7 +45,7 @@ def find_blur(plane: Array, noise: float, size: int) -> Array | None:
     plane, blur = _most_detailed(plane), np.pad([[1.0]], 1)
     if not np.ptp(plane):
         return None
-    variance = max(NOISE_MARGIN * noise, LEAST_GRADIENT_NOISE) ** 2
+    variance = max(NOISE_MARGIN * noise, MIN_GRADIENT_NOISE) ** 2
     scales = 2 ** (np.arange(-math.ceil(2 * math.log2(size / 3) - 0.5), 1) / 2)
     for level, scale in enumerate(scales):
         blur = _resized(blur, max(math.ceil(size * scale) | 1, 3), math.sqrt(2) if level else 1)
@@ -55,7 +55,7 @@ def find_blur(plane: Array, noise: float, size: int) -> Array | None:
         blur = _tidied(_fitted(gradients, blur, variance), FAINT)
     if blur.max() > SHARP_EDGES:
         return None
-    evidence = Evidence(plane, noise, len(blur), LEAST_NOISE)
+    evidence = BlurEvidence(plane, noise, len(blur), MIN_NOISE)
     for sparsity in SPARSITIES:
         blur = _tidied(evidence.best_near(blur, sparsity).blur, FAINT_AT_LAST)
 

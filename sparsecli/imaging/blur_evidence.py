@@ -15,7 +15,7 @@ from sparsecli.core.arrays import Array
 # The sharp picture's spectrum is a power law, times a factor for each of this many directions.
 ANGLES = 36
 # Lower frequencies, in cycles a pixel, follow the subject and not the blur.
-LOWEST = 0.02
+MIN_FREQUENCY = 0.02
 # Below about this size, the prior on a tap stops pulling harder.
 SMALL_TAP = 1e-3
 SPECTRUM_STEPS, STEPS = 15, 120
@@ -24,27 +24,27 @@ _STRETCH = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class BlurCandidate:
     """`cost` is minus the log posterior, for each frequency."""
 
     blur: Array
     cost: float
 
 
-class Evidence:
+class BlurEvidence:
     """The periodogram of a picture, as a judge of blurs of one size."""
 
-    def __init__(self, plane: Array, noise: float, side: int, least_noise: float = 0) -> None:
+    def __init__(self, plane: Array, noise: float, side: int, min_noise: float = 0) -> None:
         from scipy.signal.windows import tukey
 
         window = np.outer(*(tukey(length, 0.3) for length in plane.shape))
         frequencies = fft.fftfreq(plane.shape[0]), fft.rfftfreq(plane.shape[1])
         down, across = np.meshgrid(*frequencies, indexing="ij")
-        self._used = used = np.hypot(down, across) > LOWEST
+        self._used = used = np.hypot(down, across) > MIN_FREQUENCY
         spectrum = fft.rfft2(window * (plane - plane.mean()))[used]
-        added = max(least_noise**2 - noise**2, 0)
+        added = max(min_noise**2 - noise**2, 0)
         self._power = (np.abs(spectrum) ** 2 / np.sum(window**2) + added) / (noise**2 + added)
-        radius = np.log(np.hypot(down, across)[used] / LOWEST)
+        radius = np.log(np.hypot(down, across)[used] / MIN_FREQUENCY)
         self._typical = 5 - 2 * radius
         parts = [
             _hats(np.arctan2(across, down)[used] / np.pi * ANGLES, ANGLES),
@@ -58,7 +58,7 @@ class Evidence:
         """The share of the frequencies that hold more than noise."""
         return float(np.mean(self._power > 3))
 
-    def best_near(self, blur: Array, sparsity: float) -> Candidate:
+    def best_near(self, blur: Array, sparsity: float) -> BlurCandidate:
         """Climb from `blur`, under the prior exp(−sparsity·Σ√tap) for each frequency."""
         values = np.append(blur, np.zeros(self._basis.shape[1]))
         for taps, steps in ([(tap, tap) for tap in blur.flat], SPECTRUM_STEPS), ([(0, 1)] * blur.size, STEPS):
@@ -67,7 +67,7 @@ class Evidence:
                 self._cost, values, (sparsity,), "L-BFGS-B", True, bounds=bounds, options={"maxiter": steps}
             )
             values = found.x
-        return Candidate(values[: blur.size].reshape(blur.shape) / values[: blur.size].sum(), found.fun)
+        return BlurCandidate(values[: blur.size].reshape(blur.shape) / values[: blur.size].sum(), found.fun)
 
     def _cost(self, values: Array, sparsity: float) -> tuple[float, Array]:
         """The mean of ln(s + 1) + power/(s + 1), with s = |K|²·spectrum, plus the prior; and its slope."""

@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.fft import idctn
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import Shrunk
+from sparsecli.imaging.patch_prior import PatchPosterior
 from sparsecli.imaging.patches import Grid
 
 ATOMS = 256
 FIRST_ROUNDS, TRAINING_PATCHES = 10, 16_000
 # A patch takes atoms until its residual is within this many standard errors of pure noise, up to a limit.
-NOISE_MARGIN, MOST_ATOMS = 1.2, 20
+NOISE_MARGIN, MAX_ATOMS = 1.2, 20
 # Patches' worth of trust in an atom as it was, which keeps a rarely used one from fitting noise.
 INERTIA = 5.0
 _BLOCK = 2048
@@ -51,13 +51,15 @@ class Dictionary:
             gram = (usage.T @ usage).toarray() + inertia * np.eye(ATOMS)
             self.atoms = _unit(np.linalg.solve(gram, usage.T @ sample + inertia * self.atoms))
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> Shrunk:
-        shrunk = Shrunk(patches.copy(), np.empty(len(patches)), np.empty_like(patches) if variances else None)
+    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
+        shrunk = PatchPosterior(
+            patches.copy(), np.empty(len(patches)), np.empty_like(patches) if variances else None
+        )
         for start in range(0, len(patches), _BLOCK):
             block = slice(start, start + _BLOCK)
             code = pursue(patches[block], self.atoms, level)
             shrunk.patches[block] -= code.residual
-            shrunk.freedom[block] = code.counts
+            shrunk.degrees_of_freedom[block] = code.counts
             if shrunk.variances is not None:
                 # The noise along the chosen atoms stays in, and the signal along all others is lost.
                 lost = (np.sum(code.residual**2, axis=1) / level**2 + code.counts + 1) / patches.shape[1] - 1
@@ -81,9 +83,9 @@ class Dictionary:
 def pursue(patches: Array, atoms: Array, level: float) -> Code:
     """Orthogonal matching pursuit of all patches at once."""
     residual, counts, active = patches.copy(), np.zeros(len(patches), int), np.arange(len(patches))
-    chosen = np.zeros((len(patches), MOST_ATOMS), int)
-    basis = np.zeros((len(patches), MOST_ATOMS, patches.shape[1]), patches.dtype)
-    for step in range(MOST_ATOMS):
+    chosen = np.zeros((len(patches), MAX_ATOMS), int)
+    basis = np.zeros((len(patches), MAX_ATOMS, patches.shape[1]), patches.dtype)
+    for step in range(MAX_ATOMS):
         active = active[_beyond_noise(residual[active], level)]
         if not len(active):
             break

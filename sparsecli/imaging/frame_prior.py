@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera
 from sparsecli.linear.frames import UndecimatedHaar
-from sparsecli.linear.posterior import Precision
+from sparsecli.linear.posterior import PosteriorPrecision
 from sparsecli.priors import Tabulated, prior_named
 
 FRAME = UndecimatedHaar(levels=2)
@@ -29,7 +29,7 @@ class FramePrior:
         self._prior = Tabulated(prior_named(name))
         self._gain = STRENGTH / (UNIT**2 * (1 + TYPICAL**2) * self._precision(np.array(TYPICAL**2)))
 
-    def posterior(self, camera: Camera, scene: Array, noise: float) -> Precision:
+    def posterior(self, camera: Camera, scene: Array, noise: float) -> PosteriorPrecision:
         """XᵀX + BᵀWB, under the quadratic bound that touches the prior at `scene`."""
         weights = np.square(FRAME.forward(scene / UNIT))
         for level in range(FRAME.levels):
@@ -39,7 +39,7 @@ class FramePrior:
         weights[-1] = 0
         finest = uniform_filter(weights[:3].sum(axis=0) / 4, (0, 2, 2), mode="wrap")
         inverse = 1 / (camera.diagonal() + finest)
-        return Precision(camera, camera.measured, FRAME, weights, partial(np.multiply, inverse))
+        return PosteriorPrecision(camera, camera.measured, FRAME, weights, partial(np.multiply, inverse))
 
     def estimate(self, camera: Camera, back_projection: Array, start: Array, noise: float) -> Array:
         """The mode, by iteratively reweighted least squares."""

@@ -12,7 +12,7 @@ ROUNDS, AVERAGED_ROUNDS, STRIDE = 12, 6, 3
 # A group learns from filled patches, which are too smooth. It takes this share of all patches' covariance.
 POOLING = 0.1
 # A patch's variance that is left to white noise, and that of its mean.
-WHITE, LEAST_WHITE, OFFSET = 0.01, 1e-5, 1e-3
+WHITE, MIN_WHITE, OFFSET = 0.01, 1e-5, 1e-3
 # Patches are grouped after division by this power of their variance plus FLAT. At 0.5 only shape would count.
 SHAPE_ONLY, FLAT = 0.3, 1e-4
 # In pixels: the depths in a hole between which its rim stops telling, and the reach of its surroundings.
@@ -35,7 +35,7 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
             variance = float(energies[members].mean())
             covariance = patches[members].T @ patches[members] / len(members)
             covariance = covariance + POOLING * variance * overall + offsets
-            white = LEAST_WHITE + WHITE * variance + noise**2
+            white = MIN_WHITE + WHITE * variance + noise**2
             weights[members] = (variance + FLAT) ** -0.5
             gappy = members[~seen[members].all(axis=1)]
             for block in np.split(gappy, range(_BLOCK, len(gappy), _BLOCK)):
@@ -45,7 +45,7 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
     return np.asarray(np.mean(fills[-AVERAGED_ROUNDS:], axis=0))
 
 
-def doubt_in_holes(fill: Array, measured: Array) -> Array:
+def variance_in_holes(fill: Array, measured: Array) -> Array:
     """A fill is smooth deep inside a hole, where the truth varies as much as the surroundings do."""
     depths = np.array([ndimage.distance_transform_edt(~plane) for plane in measured])
     widths = (0, SURROUNDINGS, SURROUNDINGS)

@@ -9,16 +9,16 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import Shrunk
+from sparsecli.imaging.patch_prior import PatchPosterior
 from sparsecli.imaging.patches import Grid
 
 # More groups fit edges of more angles, and each learns from fewer patches.
-GROUPS, LEAST_PATCHES_PER_GROUP = 40, 200
+GROUPS, MIN_PATCHES_PER_GROUP = 40, 200
 FIRST_ROUNDS = 4
 # Overlapping patches share their noise, so this many count as one sample.
 OVERLAP = 1.5
 # The side in pixels of the neighbourhood that sets the groups' shares, and the share that none falls below.
-NEIGHBOURHOOD, LEAST_SHARE = 21, 1e-4
+NEIGHBOURHOOD, MIN_SHARE = 21, 1e-4
 # Directions with less than this share of the noise's variance are dropped, which saves their time.
 NEGLIGIBLE = 0.2
 # A group's posterior knows neither that the group may be wrong, nor of texture too faint to learn.
@@ -28,7 +28,7 @@ _CLUSTERED_PATCHES, _CLUSTERING_ROUNDS = 15_000, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class PatchGroup:
     """A Gaussian of mean zero, with `variances` along the columns of `axes` and none across them."""
 
     axes: Array
@@ -40,12 +40,12 @@ class Group:
         return self.variances / (self.variances + np.float32(level**2))
 
 
-class Mixture:
+class PatchMixture:
     """A `PatchPrior`."""
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
-        self._groups: list[Group] = []
+        self._groups: list[PatchGroup] = []
 
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
         patches, _ = grid.patches(picture)
@@ -60,17 +60,17 @@ class Mixture:
             if remaining:
                 labels = self._classify(patches, grid, level)
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> Shrunk:
-        shrunk, freedom = np.empty_like(patches), np.empty(len(patches))
-        spread = np.empty_like(patches) if variances else None
+    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
+        shrunk, degrees_of_freedom = np.empty_like(patches), np.empty(len(patches))
+        pixel_variances = np.empty_like(patches) if variances else None
         for label, members in members_of(self._classify(patches, grid, level)):
             group = self._groups[label]
             gains = group.gains(level)
             shrunk[members] = (patches[members] @ group.axes * gains) @ group.axes.T
-            freedom[members] = gains @ gains
-            if spread is not None:
-                spread[members] = WIDENING * group.axes**2 @ gains
-        return Shrunk(shrunk, freedom, spread)
+            degrees_of_freedom[members] = gains @ gains
+            if pixel_variances is not None:
+                pixel_variances[members] = WIDENING * group.axes**2 @ gains
+        return PatchPosterior(shrunk, degrees_of_freedom, pixel_variances)
 
     def _classify(self, patches: Array, grid: Grid, level: float) -> Array:
         """The most probable group of each patch."""
@@ -88,10 +88,10 @@ class Mixture:
         shares /= shares.sum(axis=0)
         reach = NEIGHBOURHOOD // grid.stride | 1
         nearby = uniform_filter(shares.reshape(-1, *grid.counts), (0, reach, reach)).reshape(shares.shape)
-        return np.asarray((evidence + np.log(np.abs(nearby) + LEAST_SHARE)).argmax(axis=0))
+        return np.asarray((evidence + np.log(np.abs(nearby) + MIN_SHARE)).argmax(axis=0))
 
 
-def _fit(patches: Array, noise: float, level: float) -> Group:
+def _fit(patches: Array, noise: float, level: float) -> PatchGroup:
     """Noise spreads the eigenvalues of a small sample. The spiked covariance model takes that back."""
     variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
     if noise:
@@ -99,7 +99,7 @@ def _fit(patches: Array, noise: float, level: float) -> Group:
         excess = np.maximum(variances / noise**2 - 1 - ratio, 0)
         variances = noise**2 * (excess + np.sqrt(np.abs(excess**2 - 4 * ratio))) / 2 * (excess**2 > 4 * ratio)
     kept = variances > NEGLIGIBLE * level**2
-    return Group(axes[:, kept], variances[kept], len(patches))
+    return PatchGroup(axes[:, kept], variances[kept], len(patches))
 
 
 def members_of(labels: Array) -> list[tuple[int, Array]]:
@@ -111,7 +111,7 @@ def members_of(labels: Array) -> list[tuple[int, Array]]:
 def clusters(points: Array, random: np.random.Generator) -> Array:
     """Labels by k-means, whose centres come from a sample."""
     sample = points[random.permutation(len(points))[:_CLUSTERED_PATCHES]]
-    centres = sample[: np.clip(len(points) // LEAST_PATCHES_PER_GROUP, 1, GROUPS)]
+    centres = sample[: np.clip(len(points) // MIN_PATCHES_PER_GROUP, 1, GROUPS)]
 
     def nearest(some: Array) -> Array:
         return np.asarray((some @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1))

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sparsecli.core.arrays import Array
 
 SIDE = 7
-MOST_PATCHES, LEAST_PATCHES = 60_000, 300
+MAX_PATCHES, MIN_PATCHES = 60_000, 300
 # Each round keeps the patches whose variance is under this many times the noise's.
 FLAT, ROUNDS = 3.0, 3
 # The share of a patch that may lie at the ends of the range.
@@ -18,16 +18,16 @@ def noise_level(plane: Array) -> float:
     if min(plane.shape) < SIDE:
         return 0.0
     windows = sliding_window_view(plane, (SIDE, SIDE))
-    step = int(np.ceil(np.sqrt(windows[..., 0, 0].size / MOST_PATCHES)))
+    step = int(np.ceil(np.sqrt(windows[..., 0, 0].size / MAX_PATCHES)))
     patches = windows[::step, ::step].reshape(-1, SIDE**2).astype(float)
     # Clipped highlights and blank margins have lost their noise, and show it by repeating one value.
     clipped = (patches == np.nanmax(plane)) | (patches == np.nanmin(plane))
     views = patches.reshape(-1, SIDE, SIDE)
     blank = ((np.ptp(views, axis=1) == 0) | (np.ptp(views, axis=2) == 0)).any(axis=1)
-    spreads, usable, variance = patches.var(axis=1), (clipped.mean(axis=1) < CLIPPED) & ~blank, np.inf
+    variances, usable, variance = patches.var(axis=1), (clipped.mean(axis=1) < CLIPPED) & ~blank, np.inf
     for _ in range(ROUNDS + 1):
-        flat = patches[usable & (spreads < FLAT * variance)]
-        if len(flat) < (LEAST_PATCHES if np.isfinite(variance) else 2 * SIDE**2):
+        flat = patches[usable & (variances < FLAT * variance)]
+        if len(flat) < (MIN_PATCHES if np.isfinite(variance) else 2 * SIDE**2):
             break
         eigenvalues = np.linalg.eigvalsh(np.cov(flat.T))
         while eigenvalues.mean() > np.median(eigenvalues) and len(eigenvalues) > 2:

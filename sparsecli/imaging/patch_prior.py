@@ -10,11 +10,11 @@ from sparsecli.imaging.patches import Grid
 
 
 @dataclass(frozen=True, eq=False)
-class Shrunk:
+class PatchPosterior:
     """Denoised patches, each with the number of directions that it kept."""
 
     patches: Array
-    freedom: Array
+    degrees_of_freedom: Array
     variances: Array | None
     """Of each pixel, in units of the noise's."""
 
@@ -25,7 +25,7 @@ class PatchPrior(Protocol):
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
         """Learn from a picture with this much `noise`, or go on learning, to denoise at `level` later."""
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> Shrunk:
+    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
         """The posterior of each patch, under white noise of standard deviation `level`."""
 
 
@@ -35,7 +35,7 @@ def denoised(
     """The mean of the overlapping patches' posteriors, and on request of their variances."""
     patches, means = grid.patches(picture)
     shrunk = prior.shrink(patches, grid, level, variances=variances)
-    weights = (1 / (1 + shrunk.freedom)).astype(np.float32)
+    weights = (1 / (1 + shrunk.degrees_of_freedom)).astype(np.float32)
     detail = grid.average(shrunk.patches, weights)
     # The patches' own means are noisy, which shows as blotches. Those of a first result are less so.
     _, means = grid.patches(detail + grid.average(means, weights))

@@ -34,8 +34,8 @@ class Grid:
     def average(self, patches: Array, weights: Array) -> Array:
         """Each pixel's weighted mean over the patches that hold it. A patch may be one number a channel."""
         channels = self.shape[0]
-        spread = self.side if patches.shape[1] > channels else 1
-        weighted = (patches.T * weights).reshape(channels, spread, spread, *self.counts)
+        extent = self.side if patches.shape[1] > channels else 1
+        weighted = (patches.T * weights).reshape(channels, extent, extent, *self.counts)
         return np.asarray(self._sum(weighted) / self._sum(weights.reshape(1, 1, 1, *self.counts)))
 
     @property

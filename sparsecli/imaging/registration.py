@@ -9,7 +9,7 @@ from sparsecli.core.arrays import Array
 
 # Smoothing hides aliasing and noise from the gradients, at the price of the finest detail.
 SMOOTHING, STEPS = 1.0, 8
-LARGEST_WINDOW = 1024
+MAX_WINDOW = 1024
 # Frames that still differ by this share of their contrast show something else, or are rotated.
 MISFIT = 0.2
 _MARGIN = 4
@@ -26,7 +26,7 @@ class Alignment:
 
 def align(first: Array, other: Array, noise: float) -> Alignment:
     """Cross-correlation finds the whole pixels, and Lucas-Kanade steps the rest. Both frames are grey."""
-    window = tuple(slice(max(n - LARGEST_WINDOW, 0) // 2, (n + LARGEST_WINDOW) // 2) for n in first.shape)
+    window = tuple(slice(max(n - MAX_WINDOW, 0) // 2, (n + MAX_WINDOW) // 2) for n in first.shape)
     first, other = (
         ndimage.gaussian_filter(frame[window].astype(float), SMOOTHING) for frame in (first, other)
     )

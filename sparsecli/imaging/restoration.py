@@ -12,10 +12,10 @@ from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.registration import Alignment, align, moved
-from sparsecli.imaging.scene import Problem, Scene, restore_scene
+from sparsecli.imaging.scene import Scene, SceneProblem, restore_scene
 from sparsecli.imaging.tiles import tiles
 
-SceneMap = Callable[[Callable[[Problem], Scene], Iterable[Problem]], Iterator[Scene]]
+SceneMap = Callable[[Callable[[SceneProblem], Scene], Iterable[SceneProblem]], Iterator[Scene]]
 
 # Each tile learns a prior of its own. Larger ones learn from more patches, and take more memory.
 TILE, MARGIN = 512, 12
@@ -24,9 +24,9 @@ THOROUGH_PIXELS = 300_000
 # The priors' constants are for pictures whose values span 1, leaving out this percentage at each end.
 OUTLYING = 0.1
 # No channel counts as less noisy than this share of the noisiest.
-LEAST_NOISE_RATIO = 0.2
+MIN_NOISE_RATIO = 0.2
 # A found blur's error acts like at least this much noise. Less rings, above all in a JPEG.
-LEAST_BLIND_NOISE = 0.015
+MIN_BLIND_NOISE = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +76,15 @@ def restore(
     optics = Optics(blur, factor, shifts - np.round(shifts))
 
     # Scaled to one noise level, the channels can share a prior.
-    ratios = np.maximum(levels / levels.max(), LEAST_NOISE_RATIO) if levels.any() else np.ones_like(levels)
+    ratios = np.maximum(levels / levels.max(), MIN_NOISE_RATIO) if levels.any() else np.ones_like(levels)
     gains = (ratios / ratios.mean()).astype(np.float32)[:, None, None]
     shared_noise = float(levels.max() * ratios.mean())
     if blind_size and blur is not None and noise is None:
-        shared_noise = max(shared_noise, LEAST_BLIND_NOISE)
+        shared_noise = max(shared_noise, MIN_BLIND_NOISE)
     start = enlarged(filled, factor)
     parts = tiles(grey.shape, TILE // factor, MARGIN + 2 * optics.reach)
     problems = (
-        Problem(
+        SceneProblem(
             frames[:, :, *tile.window()] / gains,
             start[:, *tile.window(factor)] / gains,
             optics,

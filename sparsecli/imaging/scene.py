@@ -9,33 +9,33 @@ from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import Dictionary
 from sparsecli.imaging.frame_prior import FramePrior
-from sparsecli.imaging.inpainting import doubt_in_holes, inpaint
-from sparsecli.imaging.mixture import Mixture
+from sparsecli.imaging.inpainting import inpaint, variance_in_holes
+from sparsecli.imaging.mixture import PatchMixture
 from sparsecli.imaging.patch_prior import PatchPrior, denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
 
 LEARNED: dict[str, Callable[[np.random.Generator], PatchPrior]] = {
-    "mixture": Mixture,
+    "mixture": PatchMixture,
     "dictionary": Dictionary,
 }
 # Patch sides for grey and for colour. Larger ones see fainter structure, and smaller ones finer detail.
 SIDE = {False: 8, True: 6}
 DENOISING_SIDES = {False: (7, 11), True: (5, 8)}
 # The frame prior needs some noise to be solved in a few steps.
-LEAST_NOISE, INPAINTING_NOISE = 0.002, 0.01
+MIN_NOISE, INPAINTING_NOISE = 0.002, 0.01
 # The levels at which the patch prior denoises fall from the first to the last. These are for noise of 0.01.
 FIRST_LEVEL, LAST_LEVEL, ROUNDS = 0.07, 0.013, 12
 FIRST_INPAINTING_LEVEL, LAST_INPAINTING_LEVEL, INPAINTING_ROUNDS = 0.08, 0.02, 12
-# How hard the denoised picture pulls, against the data. More is smoother.
-PULL = 0.5
+# The weight of the denoised picture, against the data. More is smoother.
+PRIOR_WEIGHT = 0.5
 DATA_STEPS = 10
 # The last rounds lay their patches on different grids, so their errors partly cancel.
 AVERAGED_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SceneProblem:
     """`frames` [frame, channel, row, column] have NaN where unmeasured, and `start` is a smooth guess."""
 
     frames: Array
@@ -58,7 +58,7 @@ class Scene:
     atoms: Array | None = None
 
 
-def restore_scene(problem: Problem) -> Scene:
+def restore_scene(problem: SceneProblem) -> Scene:
     """Solve y = Xu + noise under the problem's prior."""
     random, measured = np.random.default_rng(problem.seed), ~np.isnan(problem.frames)
     if not measured.any(axis=(0, 2, 3)).all():
@@ -68,7 +68,7 @@ def restore_scene(problem: Problem) -> Scene:
 
     camera = Camera(measured, problem.optics)
     back_projection = camera.adjoint(camera.pad_frames(problem.frames))
-    noise = max(problem.noise, LEAST_NOISE if problem.optics.mixes_pixels else INPAINTING_NOISE)
+    noise = max(problem.noise, MIN_NOISE if problem.optics.mixes_pixels else INPAINTING_NOISE)
     frame_prior = FramePrior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
     scene, atoms = camera.pad_scene(problem.start), None
     if problem.optics.mixes_pixels or problem.prior not in LEARNED:
@@ -86,11 +86,11 @@ def restore_scene(problem: Problem) -> Scene:
         return Scene(camera.crop(scene), None, atoms)
     variance = camera.crop(frame_prior.variance(camera, scene, noise, random))
     if not problem.optics.mixes_pixels:
-        variance = variance + doubt_in_holes(camera.crop(scene), measured[0])
+        variance = variance + variance_in_holes(camera.crop(scene), measured[0])
     return Scene(camera.crop(scene), variance, atoms)
 
 
-def _denoise(problem: Problem, random: np.random.Generator) -> Scene:
+def _denoise(problem: SceneProblem, random: np.random.Generator) -> Scene:
     picture, noise = problem.frames[0], problem.noise
     if not noise:
         return Scene(picture, np.zeros_like(picture) if problem.uncertainty else None)
@@ -112,7 +112,7 @@ def _alternate(
 ) -> Array:
     """Half-quadratic splitting: denoise at a falling level, then return to the data."""
     if camera.optics.mixes_pixels:
-        noise = max(noise, LEAST_NOISE)
+        noise = max(noise, MIN_NOISE)
         relative = noise / 0.01 / len(camera.measured) ** 0.5
         levels = np.geomspace(FIRST_LEVEL * relative**0.5, LAST_LEVEL * relative**0.75, ROUNDS)
     else:
@@ -123,16 +123,16 @@ def _alternate(
         grid = Grid(scene.shape, SIDE[len(scene) > 1], stride=2, turn=turn)
         prior.learn(scene, grid, noise=0, level=level)
         smooth, _ = denoised(prior, scene, grid, level)
-        scene = _toward_data(camera, back_projection, smooth, PULL * (noise / level) ** 2)
+        scene = _toward_data(camera, back_projection, smooth, PRIOR_WEIGHT * (noise / level) ** 2)
         scenes.append(scene)
     return np.asarray(np.mean(scenes[-AVERAGED_ROUNDS:], axis=0))
 
 
-def _toward_data(camera: Camera, back_projection: Array, smooth: Array, pull: float) -> Array:
-    """Minimise ‖y − Xu‖² + pull·‖u − smooth‖²."""
+def _toward_data(camera: Camera, back_projection: Array, smooth: Array, weight: float) -> Array:
+    """Minimise ‖y − Xu‖² + weight·‖u − smooth‖²."""
     return conjugate_gradients(
-        lambda scene: camera.normal(scene) + pull * scene,
-        back_projection + pull * smooth,
+        lambda scene: camera.normal(scene) + weight * scene,
+        back_projection + weight * smooth,
         start=smooth,
         steps=DATA_STEPS,
         tolerance=0.01,

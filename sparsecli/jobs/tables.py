@@ -31,9 +31,9 @@ def scaling_notes(names: list[str], gaps: Array, scaling: Scaling, filled_with: 
     notes = []
     if gaps.any():
         where = listing(names[n] for n in np.flatnonzero(gaps.any(axis=0)))
-        notes.append(f"{counted(int(gaps.sum()), 'missing value')} filled with {filled_with}, in {where}")
+        notes.append(f"Filled {counted(int(gaps.sum()), 'missing value')} with {filled_with}, in {where}.")
     if len(scaling.constant):
-        notes.append(f"left out as constant: {listing(names[n] for n in scaling.constant)}")
+        notes.append(f"Skipped as constant: {listing(names[n] for n in scaling.constant)}.")
     if pairs := [f"{names[copy]} (of {names[first]})" for copy, first in sorted(scaling.repeats.items())]:
-        notes.append(f"left out as repeats: {listing(pairs)}")
+        notes.append(f"Skipped as repeats: {listing(pairs)}.")
     return notes

@@ -30,8 +30,8 @@ class Term(Protocol):
 class LeastSquaresStep(Protocol):
     """How the estimate answers the multipliers."""
 
-    def change(self, pull: Array, penalty: float) -> Array:
-        """What to subtract from the estimate: M⁻¹·pull. It may overwrite `pull`."""
+    def change(self, right_hand_side: Array, penalty: float) -> Array:
+        """What to subtract from the estimate: M⁻¹·right_hand_side. It may overwrite its argument."""
 
 
 TermMap = Callable[[Callable[[Term], Array], Sequence[Term]], Iterable[Array]]
@@ -89,13 +89,13 @@ def admm(
     for iteration in range(schedule.max_iterations):
         penalty = schedule.penalty_at(iteration)
         total = _advance(terms, map_terms, estimate, penalty, iteration % schedule.reweight_every == 0)
-        pull = total - previous
-        violation = _norm(pull) / (RELAXATION * penalty)
-        pull *= 2
+        right_hand_side = total - previous
+        violation = _norm(right_hand_side) / (RELAXATION * penalty)
+        right_hand_side *= 2
         previous *= RELAXATION
-        pull += previous
+        right_hand_side += previous
         previous = total
-        change = step.change(pull, penalty)
+        change = step.change(right_hand_side, penalty)
         estimate -= change
 
         size = _norm(estimate) or 1.0
@@ -111,10 +111,10 @@ def admm(
 def _advance(
     terms: Sequence[Term], map_terms: TermMap, estimate: Array, penalty: float, reweight: bool
 ) -> Array:
-    pulls = iter(map_terms(lambda term: term.advance(estimate, penalty, reweight=reweight), terms))
-    total = next(pulls)
-    for pull in pulls:
-        total += pull
+    parts = iter(map_terms(lambda term: term.advance(estimate, penalty, reweight=reweight), terms))
+    total = next(parts)
+    for part in parts:
+        total += part
     return total
 
 

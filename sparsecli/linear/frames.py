@@ -20,7 +20,7 @@ class BandGroup:
     """Whether it holds local means, which are small only where the image is."""
 
 
-class Frame(Operator, Protocol):
+class SparsifyingFrame(Operator, Protocol):
     """A transform with ‖B‖ ≤ 1 whose BᵀB is a convolution."""
 
     @property

@@ -34,8 +34,8 @@ class ExactStep:
         self._frame_spectrum = frame_spectrum
         self._gradient = data_spectrum * transform.forward(start) - transform.forward(back_projection)
 
-    def change(self, pull: Array, penalty: float) -> Array:
-        change = self._transform.forward(pull)
+    def change(self, right_hand_side: Array, penalty: float) -> Array:
+        change = self._transform.forward(right_hand_side)
         change += RELAXATION * self._gradient
         change *= 1 / (self._data_spectrum + penalty * self._frame_spectrum)
         self._gradient -= self._data_spectrum * change
@@ -49,9 +49,9 @@ class LinearisedStep:
     The data enter as `Misfit` terms, one for each block of the rows of X.
     """
 
-    def change(self, pull: Array, penalty: float) -> Array:
-        pull *= 1 / (penalty * (1 + DATA_PENALTY_RATIO))
-        return pull
+    def change(self, right_hand_side: Array, penalty: float) -> Array:
+        right_hand_side *= 1 / (penalty * (1 + DATA_PENALTY_RATIO))
+        return right_hand_side
 
 
 class Misfit:
@@ -80,11 +80,11 @@ class NormalMisfit:
         """`normal` applies XᴴX, and `back_projection` is Xᴴ·data."""
         self._normal = normal
         self._back_projection = back_projection
-        self._pull = np.zeros_like(back_projection)
+        self._adjoint_multiplier = np.zeros_like(back_projection)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
         penalty *= DATA_PENALTY_RATIO
         gain = RELAXATION / (1 + penalty)
-        self._pull *= gain + 1 - RELAXATION
-        self._pull += gain * penalty * (self._normal(estimate) - self._back_projection)
-        return self._pull.copy()
+        self._adjoint_multiplier *= gain + 1 - RELAXATION
+        self._adjoint_multiplier += gain * penalty * (self._normal(estimate) - self._back_projection)
+        return self._adjoint_multiplier.copy()

@@ -15,7 +15,7 @@ from sparsecli.linear.operators import Operator
 
 
 @dataclass(frozen=True, eq=False)
-class Precision:
+class PosteriorPrecision:
     """A = XᴴX + BᴴWB. Under noise of variance σ² the posterior's covariance is σ²A⁻¹."""
 
     operator: Operator
@@ -64,11 +64,11 @@ class Variances:
 class VarianceEstimator(Protocol):
     """Exact for small problems, sampled for large ones."""
 
-    def __call__(self, precision: Precision, /) -> Variances:
+    def __call__(self, precision: PosteriorPrecision, /) -> Variances:
         """The variances under unit noise."""
 
 
-def exact_variances(precision: Precision) -> Variances:
+def exact_variances(precision: PosteriorPrecision) -> Variances:
     """From the dense matrix. Memory grows with the square of the unknowns, and time with the cube."""
     from scipy.linalg import solve_triangular
 
@@ -95,7 +95,7 @@ class SampledVariances:
     """Conjugate gradients find the largest variances last, so a draw that stops early lacks just those."""
     seed: int = 0
 
-    def __call__(self, precision: Precision) -> Variances:
+    def __call__(self, precision: PosteriorPrecision) -> Variances:
         draws = precision.draws(np.random.default_rng(self.seed), steps=self.steps, tolerance=self.tolerance)
         scaled = (next(draws) * self.samples**-0.5 for _ in range(self.samples))
         return Variances(*_sums_of_squares(precision, scaled))
@@ -111,7 +111,7 @@ def squares(values: Array) -> Array:
     return np.asarray(np.square(np.abs(values)))
 
 
-def _sums_of_squares(precision: Precision, vectors: Iterator[Array]) -> tuple[Array, Array, float]:
+def _sums_of_squares(precision: PosteriorPrecision, vectors: Iterator[Array]) -> tuple[Array, Array, float]:
     totals: list[Array] = []
     for vector in vectors:
         fitted = squares(precision.operator.forward(vector)).sum()

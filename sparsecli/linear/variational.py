@@ -22,7 +22,7 @@ from sparsecli.linear.conjugate_gradients import LinearMap
 from sparsecli.linear.least_squares import LinearisedStep, Misfit
 from sparsecli.linear.operators import Operator, Scaled, operator_norm
 from sparsecli.linear.penalties import Penalty
-from sparsecli.linear.posterior import Precision, VarianceEstimator, real_size, squares
+from sparsecli.linear.posterior import PosteriorPrecision, VarianceEstimator, real_size, squares
 from sparsecli.priors import Prior
 
 # More inner iterations save outer ones, which cost more. Neither solve has to finish for the bound to fall.
@@ -47,10 +47,10 @@ class SparseModel:
     preconditioner: Callable[[Array], LinearMap] | None = None
     """From the weights W, an approximate inverse of XᴴX + BᴴWB."""
 
-    def precision(self, weights: Array) -> Precision:
+    def precision(self, weights: Array) -> PosteriorPrecision:
         """XᴴX + BᴴWB."""
         precondition = self.preconditioner(weights) if self.preconditioner else np.copy
-        return Precision(self.operator, self.data, self.transform, weights, precondition)
+        return PosteriorPrecision(self.operator, self.data, self.transform, weights, precondition)
 
     def weights(self, coefficients: Array, variances: Array) -> Array:
         """The W of the quadratic bound that touches the prior at ‖s‖² + z."""

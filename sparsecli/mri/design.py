@@ -16,7 +16,7 @@ from sparsecli.mri.fourier import to_image
 from sparsecli.mri.line_posterior import LinePosterior, LinePrior
 from sparsecli.mri.sampling import evenly_spaced
 from sparsecli.mri.scores import foreground
-from sparsecli.mri.solver import Settings, misfit_level, solving_maps
+from sparsecli.mri.solver import ReconstructionSettings, misfit_level, solving_maps
 
 # The share of all lines that are taken first, for the coil maps. More gains nothing and costs outer lines.
 CENTRE_SHARE = 0.047
@@ -29,7 +29,7 @@ MAX_LINES = 1024
 
 
 @dataclass(frozen=True)
-class Design:
+class LineDesign:
     """Centred lines, in the order of their choice."""
 
     order: Array
@@ -37,7 +37,7 @@ class Design:
     """In bits for each position along the readout. NaN for the centre, which was not chosen."""
 
 
-class Column:
+class ColumnPosterior:
     """The posterior at one position along the readout, with what it expects of every line."""
 
     def __init__(self, maps: Array, precision: Array) -> None:
@@ -46,8 +46,8 @@ class Column:
         # The inverse would magnify what rounding left of asymmetry.
         self._covariance = np.linalg.inv((precision + precision.T).astype(np.float64) / 2).astype(np.float32)
         rows = self._rows(np.arange(maps.shape[1]))
-        spread = (rows.reshape(-1, len(precision)) @ self._covariance).reshape(rows.shape)
-        self._predicted = np.eye(rows.shape[1]) + spread @ rows.swapaxes(1, 2)
+        cross_covariance = (rows.reshape(-1, len(precision)) @ self._covariance).reshape(rows.shape)
+        self._predicted = np.eye(rows.shape[1]) + cross_covariance @ rows.swapaxes(1, 2)
 
     def gains(self) -> Array:
         """Each line's, in bits."""
@@ -73,20 +73,26 @@ class Column:
 
 def training_columns(
     kspace: Array, mask: Array, noise: Array | None, centre: Array, count: int
-) -> list[Column]:
+) -> list[ColumnPosterior]:
     """Columns across the body in a full scan [coil, readout, phase], once the lines `centre` are measured."""
     calibration = calibrate(np.ascontiguousarray(kspace.swapaxes(1, 2)), mask.T, None, noise=noise)
-    maps = solving_maps(calibration, Settings())[0][:, 0]
+    maps = solving_maps(calibration, ReconstructionSettings())[0][:, 0]
     image = (maps.conj() * to_image(calibration.kspace)).sum(axis=0)
     crossing = np.flatnonzero(foreground(np.abs(image)).any(axis=0))
     columns, maps = crossing[evenly_spaced(len(crossing), count)], maps[:MAX_COILS]
     precisions = LinePosterior(maps, image, misfit_level(calibration), PRIOR).precisions(centre, columns)
-    return [Column(maps[..., at].copy(), matrix) for at, matrix in zip(columns, precisions, strict=True)]
+    return [
+        ColumnPosterior(maps[..., at].copy(), matrix) for at, matrix in zip(columns, precisions, strict=True)
+    ]
 
 
 def choose_lines(
-    columns: Sequence[Column], allowed: Array, centre: Array, kept: int, progress: Progress = no_progress
-) -> Design:
+    columns: Sequence[ColumnPosterior],
+    allowed: Array,
+    centre: Array,
+    kept: int,
+    progress: Progress = no_progress,
+) -> LineDesign:
     """Add allowed lines to the centre until there are `kept`. The columns are left conditioned on them."""
     middle = np.flatnonzero(centre)
     order = list(middle[np.argsort(np.abs(middle - len(centre) // 2 + 0.25))])
@@ -100,4 +106,4 @@ def choose_lines(
         order.append(line)
         gain.append(gains[line])
         progress(len(order), kept)
-    return Design(np.array(order), np.array(gain))
+    return LineDesign(np.array(order), np.array(gain))

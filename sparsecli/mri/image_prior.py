@@ -4,7 +4,7 @@ import numpy as np
 
 from sparsecli import priors
 from sparsecli.core.arrays import Array
-from sparsecli.linear.frames import Frame, UndecimatedHaar
+from sparsecli.linear.frames import SparsifyingFrame, UndecimatedHaar
 from sparsecli.linear.operators import OnParts
 from sparsecli.linear.penalties import Penalty, ProximalShrinkage, Shrinkage
 from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
@@ -28,7 +28,7 @@ PRIOR_PARAMETERS = {"scale": 0.2, "tail_rate": 0.05, "rate": 0.9, "variance": 20
 PRIOR_PARAMETERS |= {"inclusion": 0.3, "spike_variance": 1.0, "slab_variance": 60.0}
 
 
-def choose_frame(wavelet: str | None) -> Frame:
+def choose_frame(wavelet: str | None) -> SparsifyingFrame:
     """Undecimated Haar, or the named wavelet with finite differences."""
     if wavelet is None:
         return UndecimatedHaar(HAAR_LEVELS)
@@ -38,7 +38,13 @@ def choose_frame(wavelet: str | None) -> Frame:
 
 
 def image_penalty(
-    frame: Frame, prior: str, *, noise: float, weight_scale: float, is_real: bool, has_centre: bool = True
+    frame: SparsifyingFrame,
+    prior: str,
+    *,
+    noise: float,
+    weight_scale: float,
+    is_real: bool,
+    has_centre: bool = True,
 ) -> Penalty:
     """The prior's term of the objective. `is_real` says that the maps have absorbed the image's phase.
 
@@ -65,7 +71,7 @@ def image_penalty(
     return Penalty(OnParts(frame), shrinkages)
 
 
-def coefficient_weights(frame: Frame, bands: Array, noise: float) -> Array:
+def coefficient_weights(frame: SparsifyingFrame, bands: Array, noise: float) -> Array:
     """The default prior's quadratic bound at `bands` [band, part, ...], with each coefficient on its own."""
     energy, prior = neighbourhood_sum(np.square(bands)) / (9 * noise**2), _prior("student-t")
     energy += PART_POOLING * (energy.mean(axis=1, keepdims=True) - energy)

@@ -35,7 +35,7 @@ def reconstruct_shots(
     kspace: Array,
     trajectory: Array,
     shape: tuple[int, ...],
-    settings: solver.Settings,
+    settings: solver.ReconstructionSettings,
     *,
     noise: Array | None = None,
     maps: Array | None = None,

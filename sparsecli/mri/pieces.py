@@ -10,13 +10,13 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.mri.layout import Layout
-from sparsecli.mri.scores import Agreement, Score, agreement, foreground_coverage, score
+from sparsecli.mri.scores import Agreement, ImageScore, agreement, foreground_coverage, score
 from sparsecli.mri.slices import SliceImage, reconstruct_slice
-from sparsecli.mri.solver import Settings
+from sparsecli.mri.solver import ReconstructionSettings
 
 
 @dataclass(frozen=True)
-class Piece:
+class ScanPiece:
     """One slice, or one plane of a volume, read and checked."""
 
     name: str
@@ -47,30 +47,35 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Scores:
+class SliceScores:
     """A slice against a reference that is not empty."""
 
-    achieved: Score
-    zero_filled: Score
+    achieved: ImageScore
+    zero_filled: ImageScore
     coverage_90: float | None
 
 
 @dataclass(frozen=True)
-class Answer:
+class PieceResult:
     """A piece's image. A volume's planes are scored later, as slices."""
 
     result: SliceImage
     mask: Array
     reference: Array | None
-    scores: Scores | None = None
+    scores: SliceScores | None = None
     agreement: Agreement | None = None
     ignored_samples: int = 0
     is_whitened: bool = False
 
 
 def solve_piece(
-    piece: Piece, *, settings: Settings, keep_maps: bool, threads: int = 1, progress: Progress = no_progress
-) -> Answer:
+    piece: ScanPiece,
+    *,
+    settings: ReconstructionSettings,
+    keep_maps: bool,
+    threads: int = 1,
+    progress: Progress = no_progress,
+) -> PieceResult:
     """Reconstruct a piece, and only then look at its reference."""
     if piece.trajectory is not None:
         from sparsecli.mri.noncartesian import reconstruct_shots
@@ -100,7 +105,7 @@ def solve_piece(
     reference, peak = piece.reference, piece.reference_peak
     if reference is not None:
         reference = piece.layout.plain_image(reference) if reference.ndim == 3 else np.abs(reference)
-    return Answer(
+    return PieceResult(
         result,
         piece.mask if piece.stored_mask is None else piece.stored_mask,
         reference,
@@ -111,15 +116,15 @@ def solve_piece(
     )
 
 
-def score_slice(result: SliceImage, reference: Array | None) -> Scores | None:
+def score_slice(result: SliceImage, reference: Array | None) -> SliceScores | None:
     """None where there is nothing to score against."""
     if reference is None or not reference.any():
         return None
     covered = None if result.std is None else foreground_coverage(result.magnitude, result.std, reference)
-    return Scores(score(result.magnitude, reference), score(result.zero_filled, reference), covered)
+    return SliceScores(score(result.magnitude, reference), score(result.zero_filled, reference), covered)
 
 
-def thinned_piece(piece: Piece, lines: Array) -> Piece:
+def thinned_piece(piece: ScanPiece, lines: Array) -> ScanPiece:
     """The slice as the faster scan would give it: with these lines alone, and no calibration scan."""
     kspace, mask = piece.kspace(), piece.mask & lines
     return dataclasses.replace(

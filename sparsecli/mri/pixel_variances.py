@@ -10,7 +10,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.linear.frames import UndecimatedHaar
 from sparsecli.linear.operators import OnParts
-from sparsecli.linear.posterior import Precision
+from sparsecli.linear.posterior import PosteriorPrecision
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.fourier import SampledFourier, Sense
 from sparsecli.mri.image_prior import HAAR_LEVELS, coefficient_weights
@@ -81,7 +81,7 @@ class DrawnVariances:
         def precondition(images: Array) -> Array:
             return np.asarray(inverse[0] * images.real + 1j * (inverse[1] * images.imag))
 
-        precision = Precision(
+        precision = PosteriorPrecision(
             sense, sense.forward(self._images), self._transform, self._weights, precondition
         )
         draws = precision.draws(self._random, steps=DRAW_STEPS, tolerance=DRAW_TOLERANCE)

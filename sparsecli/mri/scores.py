@@ -13,7 +13,7 @@ FOREGROUND_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Score:
+class ImageScore:
     """Both are taken over the foreground."""
 
     psnr: float
@@ -31,7 +31,7 @@ def foreground(reference: Array) -> Array:
     return inside
 
 
-def score(image: Array, reference: Array) -> Score:
+def score(image: Array, reference: Array) -> ImageScore:
     """Score a magnitude image against a reference that is not zero throughout."""
     from scipy import ndimage
 
@@ -42,7 +42,7 @@ def score(image: Array, reference: Array) -> Score:
         np.linalg.norm(ndimage.gaussian_laplace(values, SMOOTHING_PIXELS)[inside])
         for values in (error, reference)
     )
-    return Score(psnr=psnr(float(np.mean(error[inside] ** 2))), hfen=float(lost / detail))
+    return ImageScore(psnr=psnr(float(np.mean(error[inside] ** 2))), hfen=float(lost / detail))
 
 
 def foreground_coverage(image: Array, std: Array, reference: Array) -> float:

@@ -13,8 +13,8 @@ from sparsecli.mri.calibration import Calibration, calibrate
 from sparsecli.mri.coils import orthonormalise, unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares, to_image
 from sparsecli.mri.layout import Layout
-from sparsecli.mri.solver import Settings, solve
-from sparsecli.mri.uncertainty import noise_spread, spread
+from sparsecli.mri.solver import ReconstructionSettings, solve
+from sparsecli.mri.uncertainty import noise_uncertainty, pixel_uncertainty
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class SliceImage:
 def reconstruct_slice(
     kspace: Array,
     mask: Array,
-    settings: Settings,
+    settings: ReconstructionSettings,
     *,
     is_complete: bool = False,
     maps: Array | None = None,
@@ -81,20 +81,20 @@ def reconstruct_slice(
         coil_images, solution = to_image(calibration.kspace), None
     else:
         coil_images, solution = solve(calibration, settings, threads=threads, progress=progress)
-    doubt = None
+    uncertainty = None
     if settings.uncertainty and solution is None:
-        doubt = noise_spread(calibration)
+        uncertainty = noise_uncertainty(calibration)
     elif settings.uncertainty and solution is not None:
-        doubt = spread(calibration, settings, solution, coil_images, threads=threads)
+        uncertainty = pixel_uncertainty(calibration, settings, solution, coil_images, threads=threads)
     if turned:
         coil_images = coil_images.swapaxes(-2, -1)
         calibration = dataclasses.replace(calibration, maps=calibration.maps.swapaxes(-2, -1))
     missing = (1 if layout.acquired is None else layout.acquired.mean()) - mask.mean()
     result = finish(calibration, coil_images, solution, zero_filled, missing, layout, keep_maps=keep_maps)
-    if doubt is None:
+    if uncertainty is None:
         return result
-    std = calibration.scale * np.sqrt(layout.of_variance(turn(doubt.variance)))
-    return dataclasses.replace(result, std=std.astype(np.float32), held_out=doubt.held_out)
+    std = calibration.scale * np.sqrt(layout.of_variance(turn(uncertainty.variance)))
+    return dataclasses.replace(result, std=std.astype(np.float32), held_out=uncertainty.held_out)
 
 
 def empty_slice(zeros: Array, maps_shape: tuple[int, ...] | None) -> SliceImage:

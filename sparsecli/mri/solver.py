@@ -35,7 +35,7 @@ COILS_PER_TERM = 4
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReconstructionSettings:
     """The user's choices."""
 
     prior: str = "student-t"
@@ -48,7 +48,11 @@ class Settings:
 
 
 def solve(
-    calibration: Calibration, settings: Settings, *, threads: int = 1, progress: Progress = no_progress
+    calibration: Calibration,
+    settings: ReconstructionSettings,
+    *,
+    threads: int = 1,
+    progress: Progress = no_progress,
 ) -> tuple[Array, Solution]:
     """The coil images [virtual coil, row, column] with the measured samples put back, and ADMM's record."""
     mask, frame = calibration.mask, choose_frame(settings.wavelet)
@@ -91,7 +95,7 @@ def solve(
     return images, solution
 
 
-def solving_maps(calibration: Calibration, settings: Settings) -> tuple[Array, bool]:
+def solving_maps(calibration: Calibration, settings: ReconstructionSettings) -> tuple[Array, bool]:
     """The maps that the solver's images go with, and whether they have absorbed the images' smooth phase."""
     maps, frame_spectrum = calibration.maps, choose_frame(settings.wavelet).spectrum(calibration.mask.shape)
     # A phase between the frame and the FFT keeps one coil's step exact only if BᵀB = I.
@@ -121,7 +125,7 @@ def minimise(
         return admm(terms, step, start=start, schedule=plan, map_terms=map_terms, progress=progress)
 
 
-def schedule(penalty: float, noise: float, settings: Settings) -> Schedule:
+def schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> Schedule:
     """ADMM's penalties, from the first on, and its stopping rule."""
     automatic = Schedule(
         penalty,

@@ -20,7 +20,7 @@ from sparsecli.mri.fourier import root_sum_of_squares
 from sparsecli.mri.pixel_variances import MAX_EXACT_LINES, DrawnVariances, ExactVariances, PixelVariances
 from sparsecli.mri.sampling import has_lines
 from sparsecli.mri.scores import foreground
-from sparsecli.mri.solver import Settings, misfit_level, solve, solving_maps
+from sparsecli.mri.solver import ReconstructionSettings, misfit_level, solve, solving_maps
 
 # A fold holds out one outer line or sample in so many. More of them moves further from the scan's own mask.
 HOLD_ONE_IN = 4
@@ -38,7 +38,7 @@ LINE_MARGIN, SCATTERED_MARGIN = 1.05, 0.65
 
 
 @dataclass(frozen=True)
-class Spread:
+class PixelUncertainty:
     """The variance of the magnitude [row, column], in the calibration's units."""
 
     variance: Array
@@ -46,14 +46,19 @@ class Spread:
     """The share of the samples that calibrated it; 0 if none could be spared."""
 
 
-def noise_spread(calibration: Calibration) -> Spread:
+def noise_uncertainty(calibration: Calibration) -> PixelUncertainty:
     """For a full scan: the half of the noise that lies along the signal."""
-    return Spread(calibration.noise**2 / 2 * calibration.mask.mean() * _gain(calibration))
+    return PixelUncertainty(calibration.noise**2 / 2 * calibration.mask.mean() * _gain(calibration))
 
 
-def spread(
-    calibration: Calibration, settings: Settings, solution: Solution, coil_images: Array, *, threads: int = 1
-) -> Spread:
+def pixel_uncertainty(
+    calibration: Calibration,
+    settings: ReconstructionSettings,
+    solution: Solution,
+    coil_images: Array,
+    *,
+    threads: int = 1,
+) -> PixelUncertainty:
     """For the solver's solution, and the coil images that it gave."""
     from scipy.ndimage import gaussian_filter
 
@@ -82,10 +87,10 @@ def spread(
     unmeasured_noise = calibration.noise**2 / 2 * (1 - mask.mean())
     margin = LINE_MARGIN if has_lines(mask) else SCATTERED_MARGIN
     variance = (margin * expected * shape + unmeasured_noise) * _gain(calibration)
-    return Spread(variance, float(sum(held.sum() for held in folds) / mask.sum()))
+    return PixelUncertainty(variance, float(sum(held.sum() for held in folds) / mask.sum()))
 
 
-def _posterior(calibration: Calibration, settings: Settings, images: Array) -> PixelVariances:
+def _posterior(calibration: Calibration, settings: ReconstructionSettings, images: Array) -> PixelVariances:
     mask, noise = calibration.mask, misfit_level(calibration)
     maps, is_real = solving_maps(calibration, settings)
     if not is_real:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.likelihoods.categorical import log_softmax
-from sparsecli.network.arrays import Noise, sigmoid
+from sparsecli.network.arrays import NoiseSource, sigmoid
 from sparsecli.network.layers import Operation
 
 # Of the Concrete relaxation. Lower is nearer to a hard choice, with noisier gradients.
@@ -105,7 +105,7 @@ class Activation(Operation):
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         return FUNCTIONS[self.name](values, **self.settings)
 
     def backward(self, gradient: Array, memo: Any) -> Array:
@@ -116,7 +116,7 @@ class Activation(Operation):
 class Product(Operation):
     """The product of two sources, as in x·sigmoid(x). The network hands them over stacked."""
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         return values[0] * values[1], values
 
     def backward(self, gradient: Array, memo: Any) -> Array:
@@ -130,7 +130,7 @@ class Softmax(Operation):
 
     logarithm: bool = False
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         logs = log_softmax(values)
         probabilities = np.exp(logs)
         return logs if self.logarithm else probabilities, probabilities
@@ -153,7 +153,7 @@ class Winner(Operation):
     kl_weight: float = 0.0
     """`backward` adds the gradient of this multiple of `kl`."""
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         lead = values[0::2] - values[1::2]
         share = np.empty_like(values)
         if noise is None:

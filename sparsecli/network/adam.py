@@ -23,8 +23,8 @@ class Parameter:
         value: Array = self.state[0]
         return value
 
-    def descend(self, gradient: Array, step: int, pace: float) -> None:
-        """Take step number `step`, from 1, at `pace` times the rate. The gradient is used up as scratch."""
+    def descend(self, gradient: Array, step: int, learning_rate_factor: float) -> None:
+        """Take step number `step`, from 1, at this multiple of the rate. It overwrites the gradient."""
         value, momentum, energy = self.state
         gradient += FLOOR
         momentum *= MOMENTUM
@@ -37,5 +37,5 @@ class Parameter:
         unbias = (1 - MOMENTUM) / (1 - MOMENTUM**step) * ((1 - MEMORY**step) / (1 - MEMORY)) ** 0.5
         np.sqrt(energy, out=gradient)
         np.divide(momentum, gradient, out=gradient)
-        gradient *= self.rate * pace * unbias
+        gradient *= self.rate * learning_rate_factor * unbias
         value -= gradient

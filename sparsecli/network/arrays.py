@@ -28,7 +28,7 @@ def sigmoid(values: Array) -> Array:
     return result
 
 
-class Noise:
+class NoiseSource:
     """Random arrays cut from a pool at random places. Fresh draws would cost more than the layers do."""
 
     def __init__(self, *seed: int) -> None:

@@ -6,12 +6,12 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.likelihoods import NetworkLikelihood
-from sparsecli.network.arrays import Noise, rows_last
+from sparsecli.network.arrays import NoiseSource, rows_last
 from sparsecli.network.graph import PREDICTION_ROWS, Network
 
 TRAINING_STEPS = 3
 SCORING_STEPS = 20
-# A stochastic network's gradient is averaged over this many draws. One draw would flatter it.
+# A stochastic network's gradient is averaged over this many draws. One makes the attack too weak.
 GRADIENT_DRAWS = 10
 # The length of all steps together, in radii: enough to cross the ball from a random start.
 PATH = 2.5
@@ -36,7 +36,7 @@ def attack(
     targets: Array,
     likelihood: NetworkLikelihood,
     threat: Threat,
-    noise: Noise,
+    noise: NoiseSource,
     *,
     steps: int,
     draws: int = 0,
@@ -66,7 +66,7 @@ def attacked_scores(
     targets: Array,
     likelihood: NetworkLikelihood,
     threat: Threat,
-    noise: Noise,
+    noise: NoiseSource,
     *,
     stochastic: bool = False,
 ) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.network.activations import Activation, Product, Winner
-from sparsecli.network.arrays import Noise, Shape, rows_last
+from sparsecli.network.arrays import NoiseSource, Shape, rows_last
 from sparsecli.network.layers import Layer, Operation
 
 # Rows in one pass of `predict`. More saves little time, and a convolution's columns grow with it.
@@ -97,7 +97,7 @@ class Network:
         """The operations that read a value."""
         return [step.operation for step in self.steps if value in step.sources]
 
-    def forward(self, inputs: Array, noise: Noise | None = None) -> Trace:
+    def forward(self, inputs: Array, noise: NoiseSource | None = None) -> Trace:
         """Run on inputs [channel, *positions, row]."""
         trace = Trace([inputs], [])
         for step in self.steps:
@@ -128,7 +128,7 @@ class Network:
         found.input = pending.get(0, found.input)
         return found
 
-    def predict(self, rows: Array, noise: Noise | None = None) -> Array:
+    def predict(self, rows: Array, noise: NoiseSource | None = None) -> Array:
         """The scores [output, row] of inputs [row, channel, *positions]."""
         blocks = (rows[start : start + PREDICTION_ROWS] for start in range(0, len(rows), PREDICTION_ROWS))
         return np.concatenate([self.forward(rows_last(block), noise).scores for block in blocks], axis=1)

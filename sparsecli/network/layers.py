@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.network.arrays import Noise, Shape
+from sparsecli.network.arrays import NoiseSource, Shape
 from sparsecli.network.windows import Window
 
 
@@ -17,7 +17,7 @@ class Operation:
         """The shape of one row's output, given that of its input."""
         return shape
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         """The output, and a memo for `backward`. Without `noise` every step is deterministic."""
         raise NotImplementedError
 
@@ -29,7 +29,7 @@ class Operation:
 class Add(Operation):
     """The sum of the step's sources. The network forms the sum, so nothing is left to do."""
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         return values, None
 
     def backward(self, gradient: Array, memo: Any) -> Array:
@@ -42,7 +42,7 @@ class Flatten(Operation):
     def shape(self, shape: Shape) -> Shape:
         return shape[:1]
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         return values.reshape(len(values), -1), values.shape
 
     def backward(self, gradient: Array, memo: Any) -> Array:
@@ -56,7 +56,7 @@ class Affine(Operation):
     scale: Array
     shift: Array
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         return values * self.scale[..., None] + self.shift[..., None], None
 
     def backward(self, gradient: Array, memo: Any) -> Array:
@@ -74,12 +74,12 @@ class Depthwise(Operation):
     def shape(self, shape: Shape) -> Shape:
         return (shape[0], *self.window.positions(shape[1:]))
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         pairs = zip(self.window.taps(values), self._factors(), strict=True)
         return np.asarray(sum(tap * factor for tap, factor in pairs)), values.shape
 
     def backward(self, gradient: Array, memo: Any) -> Array:
-        return self.window.spread((gradient * factor for factor in self._factors()), memo, gradient)
+        return self.window.scatter((gradient * factor for factor in self._factors()), memo, gradient)
 
     def _factors(self) -> Array:
         channels = len(self.kernels)
@@ -100,7 +100,7 @@ class Layer(Operation):
     def shape(self, shape: Shape) -> Shape:
         return (len(self.weight), *(self.window.positions(shape[1:]) if self.window else ()))
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         matrix = self.weight.reshape(len(self.weight), -1)
         columns = np.stack(self.window.taps(values), axis=1) if self.window else values
         columns = columns.reshape(matrix.shape[1], -1)
@@ -114,7 +114,7 @@ class Layer(Operation):
         if self.window is None:
             return columns.reshape(shape)
         taps = columns.reshape(shape[0], -1, *gradient.shape[1:]).swapaxes(0, 1)
-        return self.window.spread(taps, shape, columns)
+        return self.window.scatter(taps, shape, columns)
 
     def weight_gradients(self, gradient: Array, memo: Any) -> tuple[Array, Array]:
         """The gradients of the weight and of the bias."""

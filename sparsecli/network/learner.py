@@ -10,7 +10,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Noise, root_mean_square
+from sparsecli.network.arrays import NoiseSource, root_mean_square
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.nodes import Nodes, Selection
 
@@ -18,12 +18,12 @@ from sparsecli.network.nodes import Nodes, Selection
 FRESH_RATE = 1.4e-3
 # Adam's step for a trained layer, as a share of its RMS weight, so that a layer's units do not matter.
 RELATIVE_RATE = 0.018
-# The share by which point weights decay in a step at full pace.
+# The share by which point weights decay in a step at the full learning rate.
 WEIGHT_DECAY = 4e-4
 
 
 @dataclass(frozen=True)
-class Sample:
+class SaliencyRows:
     """Random training rows [row, channel, *positions], and the likelihood under which to judge them."""
 
     rows: Array
@@ -37,7 +37,7 @@ class Learner:
     def __init__(self, network: Network, *, trained: bool) -> None:
         self.network = network.copy()
         self.nodes = Nodes(self.network)
-        self.boldness = 1.0
+        self.learning_rate_factor = 1.0
         self.units = [root_mean_square(layer.weight) for layer in network.layers]
         self.weights, self.biases = [], []
         for layer, unit in zip(network.layers, self.units, strict=True):
@@ -46,19 +46,19 @@ class Learner:
             self.biases.append(Parameter(layer.bias, rate))
         self.parameters = {"weight": self.weights, "bias": self.biases}
 
-    def aim(self, size: float) -> None:
-        """Hear of the size at which the coming stage ends. Point weights learn alike at any size."""
+    def set_target_size(self, size: float) -> None:
+        """Note the size at which the coming stage ends. Point weights learn alike at any size."""
 
     @contextlib.contextmanager
-    def restrained(self, boldness: float) -> Iterator[None]:
-        """For a while, all that moves the means learns at this share of its rate. Variances are free."""
-        groups = (group for name, group in self.parameters.items() if name != "log_spread")
+    def at_learning_rate(self, learning_rate_factor: float) -> Iterator[None]:
+        """Within the context, every parameter but the variances learns at this share of its rate."""
+        groups = (group for name, group in self.parameters.items() if name != "log_std")
         rates = {parameter: parameter.rate for group in groups for parameter in group}
         for parameter, rate in rates.items():
-            parameter.rate = boldness * rate
-        self.boldness = boldness
+            parameter.rate = learning_rate_factor * rate
+        self.learning_rate_factor = learning_rate_factor
         yield
-        self.boldness = 1.0
+        self.learning_rate_factor = 1.0
         for parameter, rate in rates.items():
             parameter.rate = rate
 
@@ -67,23 +67,23 @@ class Learner:
         for layer, weight, bias in zip(self.network.layers, self.weights, self.biases, strict=True):
             layer.weight, layer.bias = weight.value, bias.value
 
-    def use_draw(self, noise: Noise) -> None:
+    def use_draw(self, noise: NoiseSource) -> None:
         """Give the network the weights for one noisy step."""
         self.use_means()
 
-    def learn(self, gradients: Gradients, step: int, pace: float) -> None:
+    def learn(self, gradients: Gradients, step: int, learning_rate_factor: float) -> None:
         """Descend, given the gradients of a batch's mean loss at the weights in use."""
         for weight, gradient in zip(self.weights, gradients.weights, strict=True):
-            weight.value[...] *= 1 - WEIGHT_DECAY * pace
-            weight.descend(gradient, step, pace)
+            weight.value[...] *= 1 - WEIGHT_DECAY * learning_rate_factor
+            weight.descend(gradient, step, learning_rate_factor)
         for bias, gradient in zip(self.biases, gradients.biases, strict=True):
-            bias.descend(gradient, step, pace)
+            bias.descend(gradient, step, learning_rate_factor)
 
     def size(self) -> int:
         """What the network has of the quantity that is budgeted."""
         return self.nodes.size(self.nodes.widths)
 
-    def shrink(self, size: float, sample: Sample) -> None:
+    def shrink(self, size: float, sample: SaliencyRows) -> None:
         """Remove what matters least, until `size` is met."""
         raise NotImplementedError
 

@@ -11,26 +11,26 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.network.activations import TEMPERATURE, Winner
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Noise, sigmoid
+from sparsecli.network.arrays import NoiseSource, sigmoid
 from sparsecli.network.graph import Gradients, Network
-from sparsecli.network.learner import Learner, Sample
+from sparsecli.network.learner import Learner, SaliencyRows
 from sparsecli.network.sticks import break_sticks
 
 # The weight of the KL terms of weights, gates and sticks, and that of the winners', which every row pays.
 KL_WEIGHT = 0.1
 WINNER_KL_WEIGHT = 1e-4
 # The first σ and the prior's, as multiples of the layer's RMS weight.
-FIRST_SPREAD, PRIOR_SPREAD = 0.1, 2.0
+INITIAL_STD, PRIOR_STD = 0.1, 2.0
 FIRST_LOG_ODDS = 3.0
 # Adam's steps for log σ, the gates' log-odds and the sticks' log shapes.
-SPREAD_RATE, GATE_RATE, STICK_RATE = 0.01, 0.03, 0.01
+STD_RATE, GATE_RATE, STICK_RATE = 0.01, 0.03, 0.01
 
 
 @dataclass(frozen=True)
 class _Draw:
     """One layer's noise in a step."""
 
-    spread: Array
+    std: Array
     deviation: Array
     gate: Array
     uniform: Array
@@ -43,18 +43,16 @@ class LinkPosterior(Learner):
         super().__init__(network, trained=True)
         self.kl_weight = KL_WEIGHT / rows
         self.shapes = [layer.weight.shape for layer in network.layers]
-        self.log_spreads, self.log_odds, self.sticks, self.alive = [], [], [], []
+        self.log_stds, self.log_odds, self.sticks, self.alive = [], [], [], []
         for weight, unit, (_, value) in zip(self.weights, self.units, network.layer_values, strict=True):
             units = 2 if any(isinstance(reader, Winner) for reader in network.readers(value)) else 1
             blocks = len(weight.value) // units
             weight.state = weight.state.reshape(3, blocks, units, -1)
-            self.log_spreads.append(
-                Parameter(np.full_like(weight.value, np.log(FIRST_SPREAD * unit)), SPREAD_RATE)
-            )
+            self.log_stds.append(Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), STD_RATE))
             self.log_odds.append(Parameter(np.full_like(weight.value[:, :1], FIRST_LOG_ODDS), GATE_RATE))
             self.sticks.append(Parameter(np.log([[10.0 * blocks] * blocks, [1.0] * blocks]), STICK_RATE))
             self.alive.append(np.ones_like(weight.value[:, :1]))
-        self.parameters |= {"log_spread": self.log_spreads, "log_odds": self.log_odds, "sticks": self.sticks}
+        self.parameters |= {"log_std": self.log_stds, "log_odds": self.log_odds, "sticks": self.sticks}
         self._draws: list[_Draw] = []
 
     def use_means(self) -> None:
@@ -62,31 +60,29 @@ class LinkPosterior(Learner):
             layer.weight = (self.weights[index].value * self._open(index)).reshape(self.shapes[index])
             layer.bias = self.biases[index].value
 
-    def use_draw(self, noise: Noise) -> None:
+    def use_draw(self, noise: NoiseSource) -> None:
         self._draws = []
         for index, layer in enumerate(self.network.layers):
-            log_odds, spread = self.log_odds[index].value, np.exp(self.log_spreads[index].value)
+            log_odds, std = self.log_odds[index].value, np.exp(self.log_stds[index].value)
             gate = (
                 sigmoid((log_odds + noise.draw("logistic", log_odds.shape)) / TEMPERATURE) * self.alive[index]
             )
-            draw = _Draw(
-                spread, spread * noise.draw("normal", spread.shape), gate, noise.random.random(len(gate))
-            )
+            draw = _Draw(std, std * noise.draw("normal", std.shape), gate, noise.random.random(len(gate)))
             layer.weight = ((self.weights[index].value + draw.deviation) * gate).reshape(self.shapes[index])
             layer.bias = self.biases[index].value
             self._draws.append(draw)
         for winner in self.network.winners:
             winner.relaxed, winner.kl_weight = True, WINNER_KL_WEIGHT
 
-    def learn(self, gradients: Gradients, step: int, pace: float) -> None:
+    def learn(self, gradients: Gradients, step: int, learning_rate_factor: float) -> None:
         for index, weight in enumerate(self.weights):
             gradient, opened = gradients.weights[index].reshape(weight.value.shape), self._open(index)
-            precision = (PRIOR_SPREAD * self.units[index]) ** -2
-            self._learn_noise(index, gradient, opened, step, pace)
+            precision = (PRIOR_STD * self.units[index]) ** -2
+            self._learn_noise(index, gradient, opened, step, learning_rate_factor)
             gradient *= self._draws[index].gate
             gradient += weight.value * (opened * (self.kl_weight * precision))
-            weight.descend(gradient, step, pace)
-            self.biases[index].descend(gradients.biases[index], step, pace)
+            weight.descend(gradient, step, learning_rate_factor)
+            self.biases[index].descend(gradients.biases[index], step, learning_rate_factor)
 
     def kl(self) -> float:
         """The weighted KL terms of weights, gates and sticks for one row, at the sticks last drawn."""
@@ -94,7 +90,7 @@ class LinkPosterior(Learner):
         for index, log_odds in enumerate(self.log_odds):
             opened = self._open(index)
             entropy = (np.logaddexp(0, log_odds.value) - opened * log_odds.value) * self.alive[index]
-            weights = opened * self._weight_kl(index, np.exp(2 * self.log_spreads[index].value))
+            weights = opened * self._weight_kl(index, np.exp(2 * self.log_stds[index].value))
             total += float(weights.sum() - entropy.sum()) + self._sticks(index, opened)[1]
         return self.kl_weight * total
 
@@ -104,28 +100,26 @@ class LinkPosterior(Learner):
             int(alive.sum()) * weight.value.shape[1] + len(bias.value) for alive, weight, bias in pairs
         )
 
-    def shrink(self, size: float, sample: Sample) -> None:
+    def shrink(self, size: float, sample: SaliencyRows) -> None:
         """Shut for good the gates whose expected weights are least, for their layer."""
-        merits, costs = [], []
+        scores, costs = [], []
         for index, weight in enumerate(self.weights):
-            merit = np.square(weight.value * self._open(index) / self.units[index]).mean(axis=1).ravel()
-            merit[merit.argmax()] = np.inf  # No layer is cut through.
-            merits.append(merit)
+            score = np.square(weight.value * self._open(index) / self.units[index]).mean(axis=1).ravel()
+            score[score.argmax()] = np.inf  # No layer is cut through.
+            scores.append(score)
             costs.append(self.alive[index].ravel().astype(int) * weight.value.shape[1])
-        merit = np.concatenate(merits)
-        order = np.argsort(merit, kind="stable")[: -len(merits)]
-        stays = np.ones(len(merit), np.float32)
+        score = np.concatenate(scores)
+        order = np.argsort(score, kind="stable")[: -len(scores)]
+        stays = np.ones(len(score), np.float32)
         stays[order[: np.searchsorted(np.cumsum(np.concatenate(costs)[order]), self.size() - size) + 1]] = 0
-        for alive, part in zip(self.alive, np.split(stays, np.cumsum(list(map(len, merits)))), strict=False):
+        for alive, part in zip(self.alive, np.split(stays, np.cumsum(list(map(len, scores)))), strict=False):
             alive *= part.reshape(alive.shape)
 
     def variances(self) -> list[Array]:
         variances = []
         for index, weight in enumerate(self.weights):
-            opened, spread = self._open(index), np.exp(self.log_spreads[index].value)
-            variances.append(
-                (opened * (spread**2 + (1 - opened) * weight.value**2)).reshape(self.shapes[index])
-            )
+            opened, std = self._open(index), np.exp(self.log_stds[index].value)
+            variances.append((opened * (std**2 + (1 - opened) * weight.value**2)).reshape(self.shapes[index]))
         return variances
 
     def state(self) -> dict[str, Array]:
@@ -142,11 +136,11 @@ class LinkPosterior(Learner):
 
     def _weight_kl(self, index: int, variance: Array) -> Array:
         """The divergence of each link's weights from their prior."""
-        prior = PRIOR_SPREAD * self.units[index]
+        prior = PRIOR_STD * self.units[index]
         terms = np.square(self.weights[index].value)
         terms += variance
         terms *= 0.5 / prior**2
-        terms -= self.log_spreads[index].value
+        terms -= self.log_stds[index].value
         total: Array = terms.sum(axis=1, keepdims=True) + terms.shape[1] * (float(np.log(prior)) - 0.5)
         return total
 
@@ -155,23 +149,25 @@ class LinkPosterior(Learner):
         uniform = self._draws[index].uniform
         return break_sticks(self.sticks[index].value, uniform, opened.sum(axis=(1, 2)), links, blocks)
 
-    def _learn_noise(self, index: int, gradient: Array, opened: Array, step: int, pace: float) -> None:
+    def _learn_noise(
+        self, index: int, gradient: Array, opened: Array, step: int, learning_rate_factor: float
+    ) -> None:
         draw, log_odds = self._draws[index], self.log_odds[index]
         prior_log_odds, _, of_sticks = self._sticks(index, opened)
-        variance = np.square(draw.spread)
+        variance = np.square(draw.std)
 
         through_noise = gradient * draw.deviation
         of_gates = (gradient * self.weights[index].value + through_noise).sum(axis=1, keepdims=True)
         of_gates *= draw.gate * (1 - draw.gate) * (1 / TEMPERATURE)
-        price = self._weight_kl(index, variance) + log_odds.value
-        price -= prior_log_odds.astype(price.dtype)[:, None, None]
-        of_gates += price * opened * (1 - opened) * self.kl_weight
+        gate_cost = self._weight_kl(index, variance) + log_odds.value
+        gate_cost -= prior_log_odds.astype(gate_cost.dtype)[:, None, None]
+        of_gates += gate_cost * opened * (1 - opened) * self.kl_weight
 
-        variance *= (PRIOR_SPREAD * self.units[index]) ** -2
+        variance *= (PRIOR_STD * self.units[index]) ** -2
         variance -= 1
         variance *= opened * self.kl_weight
         through_noise *= draw.gate
         through_noise += variance
-        self.log_spreads[index].descend(through_noise, step, pace)
-        log_odds.descend(of_gates, step, pace)
-        self.sticks[index].descend(self.kl_weight * of_sticks, step, pace)
+        self.log_stds[index].descend(through_noise, step, learning_rate_factor)
+        log_odds.descend(of_gates, step, learning_rate_factor)
+        self.sticks[index].descend(self.kl_weight * of_sticks, step, learning_rate_factor)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.network.arrays import Noise, Shape
+from sparsecli.network.arrays import NoiseSource, Shape
 from sparsecli.network.layers import Operation
 from sparsecli.network.windows import Window
 
@@ -23,7 +23,7 @@ class MaxPool(Operation):
     def shape(self, shape: Shape) -> Shape:
         return (shape[0], *self.window.positions(shape[1:]))
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         taps = self.window.taps(values, -np.inf)
         largest = functools.reduce(np.maximum, taps)
         return largest, (taps, largest, values.shape)
@@ -39,7 +39,7 @@ class MaxPool(Operation):
                 unclaimed ^= wins
                 yield gradient * wins
 
-        return self.window.spread(shares(), shape, gradient)
+        return self.window.scatter(shares(), shape, gradient)
 
 
 @dataclass
@@ -52,7 +52,7 @@ class AveragePool(Operation):
     def shape(self, shape: Shape) -> Shape:
         return (shape[0], *self.window.positions(shape[1:]))
 
-    def forward(self, values: Array, noise: Noise | None) -> tuple[Array, Any]:
+    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
         count: Any = math.prod(self.window.kernel)
         if self.window.is_padded and not self.counts_padding:
             count = sum(self.window.taps(np.ones((1, *values.shape[1:-1], 1), values.dtype)))
@@ -60,4 +60,4 @@ class AveragePool(Operation):
 
     def backward(self, gradient: Array, memo: Any) -> Array:
         count, shape = memo
-        return self.window.spread([gradient / count] * math.prod(self.window.kernel), shape, gradient)
+        return self.window.scatter([gradient / count] * math.prod(self.window.kernel), shape, gradient)

@@ -14,7 +14,15 @@ from sparsecli.network.learner import Learner
 from sparsecli.network.link_posterior import LinkPosterior
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.scale_posterior import ScalePosterior
-from sparsecli.network.training import CLEARLY_BETTER, SAMPLE_ROWS, Course, Rows, batch_rows, train, validate
+from sparsecli.network.training import (
+    CLEARLY_BETTER,
+    SAMPLE_ROWS,
+    LabelledRows,
+    TrainingData,
+    batch_rows,
+    train,
+    validate,
+)
 
 # The share of the pruned network's targets that is the dense network's answer rather than the label.
 DISTILLATION = 0.75
@@ -23,16 +31,16 @@ TOLERANCE = 0.01
 # A search ends after this many halvings in a row have lost more.
 PATIENCE = 2
 # Default epochs of dense training: at least the first, and up to the second until there are enough steps.
-FEWEST_EPOCHS, MOST_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
-# A network that came trained may know more than this many rows can teach, and would forget it. So each stage
-# is tried at these shares of the learning rate. At zero, only the hand-over of removed nodes changes a mean.
-FEW_ROWS, BOLDNESS = 20_000, (1.0, 0.2, 0.0)
+MIN_EPOCHS, MAX_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
+# Training a pretrained network on fewer rows than this can make it worse. So each stage is tried at these
+# shares of the learning rate. At zero, only the compensation for removed nodes changes a mean.
+FEW_ROWS, LEARNING_RATE_FACTORS = 20_000, (1.0, 0.2, 0.0)
 # Stages are numbered below this, and their further tries in multiples of it.
-MOST_STAGES = 100
+MAX_STAGES = 100
 
 
 @dataclass(frozen=True)
-class Plan:
+class PruningPlan:
     """`keep` is a share of the dense network's parameters or multiply-adds. Without it, a search decides."""
 
     prior: str
@@ -46,13 +54,13 @@ class Plan:
     def tries(self, rows: int) -> tuple[float, ...]:
         """The shares of the learning rate at which each stage of pruning is tried."""
         if rows < FEW_ROWS:
-            return BOLDNESS[:1] if self.dense_epochs else BOLDNESS
-        # A search's stages are too short to win back what bold steps undo of a well trained network.
-        return BOLDNESS[:1] if self.keep else BOLDNESS[:2]
+            return LEARNING_RATE_FACTORS[:1] if self.dense_epochs else LEARNING_RATE_FACTORS
+        # A search's stages are too short to recover what large steps undo of a well trained network.
+        return LEARNING_RATE_FACTORS[:1] if self.keep else LEARNING_RATE_FACTORS[:2]
 
 
 @dataclass(frozen=True)
-class Pruned:
+class PrunedNetwork:
     """The networks before and after, in the units of the rows that they learned from."""
 
     dense: Network
@@ -60,15 +68,15 @@ class Pruned:
     """The pruned network, at its posterior mean, and the nodes that it kept."""
     variances: list[Array]
     curve: Array
-    """[epoch, (training loss, validation merit, validation error, size)], along the way to the result."""
+    """[epoch, (training loss, validation score, validation error, size)], along the way to the result."""
 
 
 def default_epochs(rows: int) -> int:
     """The epochs of dense training for this many rows."""
-    return min(max(math.ceil(ENOUGH_STEPS * batch_rows(rows) / rows), FEWEST_EPOCHS), MOST_EPOCHS)
+    return min(max(math.ceil(ENOUGH_STEPS * batch_rows(rows) / rows), MIN_EPOCHS), MAX_EPOCHS)
 
 
-def smallest_size(network: Network, plan: Plan) -> int:
+def smallest_size(network: Network, plan: PruningPlan) -> int:
     """What is left with one node in each family that can shrink, or with one link in each layer."""
     if plan.prior == "ibp":
         return sum(len(layer.bias) + 2 for layer in network.layers)
@@ -76,98 +84,119 @@ def smallest_size(network: Network, plan: Plan) -> int:
     return nodes.size(nodes.widths | dict.fromkeys(nodes.removable, 1), multiply_adds=plan.multiply_adds)
 
 
-def prune(network: Network, course: Course, plan: Plan) -> Pruned:
+def prune(network: Network, training_data: TrainingData, plan: PruningPlan) -> PrunedNetwork:
     """The network itself is left as it is."""
     dense, curves = Learner(network, trained=False), [np.empty((0, 4))]
     if plan.dense_epochs:
-        curves.append(train(dense, course, 0, plan.dense_epochs))
+        curves.append(train(dense, training_data, 0, plan.dense_epochs))
     dense.use_means()
     full = count_size(dense.network)[plan.multiply_adds]
     curves[-1][:, 3] = full
 
-    lessons, rows = taught_by(dense.network, course), len(course.training)
+    distilled, rows = with_distilled_targets(dense.network, training_data), len(training_data.training)
     student: Learner = (
         LinkPosterior(dense.network, rows)
         if plan.prior == "ibp"
         else ScalePosterior(dense.network, plan.prior, rows, multiply_adds=plan.multiply_adds)
     )
     if plan.keep is None:
-        student = _search(student, dense, course, lessons, plan, curves)
+        student = _search(student, dense, training_data, distilled, plan, curves)
     else:
-        student, curve = _shrunk(student, lessons, plan, 1, plan.keep * full)
+        student, curve = _pruning_stage(student, distilled, plan, 1, plan.keep * full)
         curves.append(curve)
     student.use_means()
     variances = drop_unread(student.nodes, student.variances())
-    return Pruned(dense.network, student.nodes, variances, np.concatenate(curves))
+    return PrunedNetwork(dense.network, student.nodes, variances, np.concatenate(curves))
 
 
-def taught_by(teacher: Network, course: Course) -> Course:
-    """The course with the teacher's answers mixed into its training targets."""
-    training, validation, likelihood = course.training, course.validation, course.likelihood
+def with_distilled_targets(teacher: Network, training_data: TrainingData) -> TrainingData:
+    """The data with the teacher's outputs mixed into its training targets (distillation)."""
+    training, validation, likelihood = (
+        training_data.training,
+        training_data.validation,
+        training_data.likelihood,
+    )
     answers = likelihood.mean(teacher.predict(training.inputs))
     likelihood = likelihood.with_error(
         likelihood.error(teacher.predict(validation.inputs), validation.targets)
     )
     targets = training.targets + DISTILLATION * (answers - training.targets)
-    return dataclasses.replace(course, training=Rows(training.inputs, targets), likelihood=likelihood)
+    return dataclasses.replace(
+        training_data, training=LabelledRows(training.inputs, targets), likelihood=likelihood
+    )
 
 
-def _shrunk(student: Learner, lessons: Course, plan: Plan, stage: int, size: float) -> tuple[Learner, Array]:
+def _pruning_stage(
+    student: Learner, distilled: TrainingData, plan: PruningPlan, stage: int, size: float
+) -> tuple[Learner, Array]:
     """A copy of the student after a stage, and its curve. The validation rows choose among the tries."""
-    # A network that came trained may know those rows by heart, which flatters a timid try.
-    tried, head_start = [], 1.0 if plan.dense_epochs else CLEARLY_BETTER
-    for number, boldness in enumerate(plan.tries(len(lessons.training))):
+    # A pretrained network may have seen the validation rows, which favours small learning rates.
+    tried, allowance = [], 1.0 if plan.dense_epochs else CLEARLY_BETTER
+    for number, learning_rate_factor in enumerate(plan.tries(len(distilled.training))):
         learner = copy.deepcopy(student)
-        with learner.restrained(boldness):
-            curve = train(learner, lessons, stage + number * MOST_STAGES, plan.epochs, size)
-        tried.append((validate(learner, lessons)[1] * (1 if number else head_start), learner, curve))
+        with learner.at_learning_rate(learning_rate_factor):
+            curve = train(learner, distilled, stage + number * MAX_STAGES, plan.epochs, size)
+        tried.append((validate(learner, distilled)[1] * (1 if number else allowance), learner, curve))
     return min(tried, key=lambda one: one[0])[1:]
 
 
 def _search(
-    student: Learner, dense: Learner, course: Course, lessons: Course, plan: Plan, curves: list[Array]
+    student: Learner,
+    dense: Learner,
+    training_data: TrainingData,
+    distilled: TrainingData,
+    plan: PruningPlan,
+    curves: list[Array],
 ) -> Learner:
     """Halve the network again and again. From the smallest within the tolerance, try half a step more."""
-    smallest, bar = smallest_size(dense.network, plan), _Marks.of(dense, course, course.validation)
+    smallest, baseline = (
+        smallest_size(dense.network, plan),
+        _RowScores.of(dense, training_data, training_data.validation),
+    )
     whole = best = student
     since_best, stage = list[Array](), 0
     while len(since_best) < PATIENCE and student.size() > smallest:
         stage += 1
-        student, curve = _shrunk(student, lessons, plan, stage, max(student.size() / 2, smallest))
+        student, curve = _pruning_stage(student, distilled, plan, stage, max(student.size() / 2, smallest))
         since_best.append(curve)
-        marks = _Marks.of(student, course, course.validation)
-        if stage == 1 and not plan.dense_epochs and not marks.reach(bar):
-            # A network that came trained may know the validation rows by heart. If the student does as well
-            # on rows that both have seen, then its own marks on the others are the fair bar.
-            seen = Rows(course.training.inputs[:SAMPLE_ROWS], course.training.targets[:, :SAMPLE_ROWS])
-            if _Marks.of(student, course, seen).reach(_Marks.of(dense, course, seen)):
-                bar = marks
-        if marks.reach(bar):
+        scores = _RowScores.of(student, training_data, training_data.validation)
+        if stage == 1 and not plan.dense_epochs and not scores.match(baseline):
+            # A pretrained network may have seen the validation rows. If the student does as well on rows
+            # that both have seen, then its own scores on the others are the fair baseline.
+            seen = LabelledRows(
+                training_data.training.inputs[:SAMPLE_ROWS], training_data.training.targets[:, :SAMPLE_ROWS]
+            )
+            if _RowScores.of(student, training_data, seen).match(_RowScores.of(dense, training_data, seen)):
+                baseline = scores
+        if scores.match(baseline):
             curves += since_best
             best, since_best = student, []
     if best.size() > smallest:
-        student, curve = _shrunk(best, lessons, plan, stage + 1, max(best.size() / 2**0.5, smallest))
-        if _Marks.of(student, course, course.validation).reach(bar):
+        student, curve = _pruning_stage(best, distilled, plan, stage + 1, max(best.size() / 2**0.5, smallest))
+        if _RowScores.of(student, training_data, training_data.validation).match(baseline):
             curves.append(curve)
             return student
     return dense if best is whole else best
 
 
 @dataclass(frozen=True)
-class _Marks:
-    """A network's merit on each row, and its mean squared error."""
+class _RowScores:
+    """A network's score on each row, and its mean squared error."""
 
-    merits: Array
+    row_scores: Array
     error: float
 
     @classmethod
-    def of(cls, learner: Learner, course: Course, rows: Rows) -> "_Marks":
+    def of(cls, learner: Learner, training_data: TrainingData, rows: LabelledRows) -> "_RowScores":
         learner.use_means()
-        scores, likelihood = learner.network.predict(learner.nodes.inputs(rows.inputs)), course.likelihood
+        scores, likelihood = (
+            learner.network.predict(learner.nodes.inputs(rows.inputs)),
+            training_data.likelihood,
+        )
         return cls(likelihood.row_scores(scores, rows.targets), likelihood.error(scores, rows.targets))
 
-    def reach(self, bar: "_Marks") -> bool:
-        """Few rows count errors coarsely. So the loss gets a standard error, and the smooth measure a say."""
-        losses = bar.merits - self.merits
+    def match(self, baseline: "_RowScores") -> bool:
+        """Accuracy is coarse on few rows. So its loss gets a standard error, and the squared error counts too."""
+        losses = baseline.row_scores - self.row_scores
         loss = losses.mean() + losses.std() / len(losses) ** 0.5
-        return bool(loss <= TOLERANCE and self.error <= bar.error + TOLERANCE)
+        return bool(loss <= TOLERANCE and self.error <= baseline.error + TOLERANCE)

@@ -11,7 +11,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.network.arrays import rows_last
 from sparsecli.network.graph import PREDICTION_ROWS
 from sparsecli.network.layers import Layer
-from sparsecli.network.learner import Sample
+from sparsecli.network.learner import SaliencyRows
 from sparsecli.network.nodes import Nodes, Selection
 
 # Nodes stand in for each other within blocks of this many. The work grows with its square.
@@ -20,37 +20,37 @@ BLOCK = 1024
 RIDGE = 0.02
 
 
-def remove_nodes(nodes: Nodes, size: float, sample: Sample, *, multiply_adds: bool) -> Selection:
+def remove_nodes(nodes: Nodes, size: float, sample: SaliencyRows, *, multiply_adds: bool) -> Selection:
     """The nodes that stay within `size`. Their layers take over the others' work, in place."""
     blocks = _survey(nodes, sample)
     widths = nodes.widths
     alive = {family: np.ones(widths[family], bool) for family in nodes.removable}
 
-    def harms(family: int) -> Array:
+    def saliencies(family: int) -> Array:
         total = np.where(alive[family], 0.0, np.inf)
         for block in blocks[family]:
-            total[block.span] += block.harms()
+            total[block.span] += block.saliencies()
         return total
 
-    harm = {family: harms(family) for family in alive}
+    saliency = {family: saliencies(family) for family in alive}
     removed = []
     while (now := nodes.size(widths, multiply_adds=multiply_adds)) > size:
-        prices = {
-            family: harm[family].min()
+        saliency_per_size = {
+            family: saliency[family].min()
             / (now - nodes.size(widths | {family: widths[family] - 1}, multiply_adds=multiply_adds))
             for family in alive
             if widths[family] > 1
         }
-        if not prices:
+        if not saliency_per_size:
             break
-        family = min(prices, key=prices.__getitem__)
-        node = int(harm[family].argmin())
+        family = min(saliency_per_size, key=saliency_per_size.__getitem__)
+        node = int(saliency[family].argmin())
         for block in blocks[family]:
             if block.span.start <= node < block.span.stop:
                 block.remove(node - block.span.start)
         alive[family][node] = False
         widths[family] -= 1
-        harm[family] = harms(family)
+        saliency[family] = saliencies(family)
         removed.append((family, node))
     # The last node may have been a large one, which leaves room for smaller ones that went before it.
     for family, node in reversed(removed):
@@ -58,7 +58,7 @@ def remove_nodes(nodes: Nodes, size: float, sample: Sample, *, multiply_adds: bo
             alive[family][node], widths = True, wider
     for family, stays in alive.items():
         for block in blocks[family]:
-            block.hand_over(stays[block.span])
+            block.compensate(stays[block.span])
     return {family: np.flatnonzero(stays) for family, stays in alive.items() if not stays.all()}
 
 
@@ -72,7 +72,7 @@ class _Block:
         self.covariance = np.zeros((width, width), np.float32)
         self.fisher = np.zeros((width, width), np.float32)
         self.precision = np.empty(0)
-        self._batches, self._joint_harm = 0, 0.0
+        self._batches, self._joint_saliency = 0, 0.0
 
     def observe(self, values: Array, gradient: Array) -> None:
         rows = values.shape[-1]
@@ -84,20 +84,20 @@ class _Block:
         self.fisher += gradient @ gradient.T
         self._batches += 1
         effects = (centred * gradient).reshape(len(mean), -1, rows)
-        self._joint_harm += float(np.square(effects.sum(axis=1)).sum())
+        self._joint_saliency += float(np.square(effects.sum(axis=1)).sum())
 
     def close(self) -> None:
         self.mean /= self._batches
         self.covariance /= self._batches
         variance = self.covariance.diagonal().copy()
         # Positions and strength of a channel's effects are not independent. Match their measured total.
-        self.fisher *= self._joint_harm / (float(variance @ self.fisher.diagonal()) or 1.0)
+        self.fisher *= self._joint_saliency / (float(variance @ self.fisher.diagonal()) or 1.0)
         np.fill_diagonal(self.covariance, variance * (1 + RIDGE) + 1e-4 * (variance.mean() or 1.0))
         self.precision = np.linalg.inv(self.covariance)
 
-    def harms(self) -> Array:
-        harms: Array = self.fisher.diagonal() / self.precision.diagonal()
-        return harms
+    def saliencies(self) -> Array:
+        saliencies: Array = self.fisher.diagonal() / self.precision.diagonal()
+        return saliencies
 
     def remove(self, node: int) -> None:
         column = self.precision[node].copy()
@@ -107,7 +107,7 @@ class _Block:
         moved = self.fisher[node] + regression * (self.fisher[node, node] / 2)
         self.fisher += np.stack([regression, moved], axis=1) @ np.stack([moved, regression])
 
-    def hand_over(self, stays: Array) -> None:
+    def compensate(self, stays: Array) -> None:
         if stays.all():
             return
         covariance = self.covariance[stays]
@@ -119,7 +119,7 @@ class _Block:
         self.layer.bias += constant.reshape(len(weight), -1).sum(axis=1)
 
 
-def _survey(nodes: Nodes, sample: Sample) -> dict[int, list[_Block]]:
+def _survey(nodes: Nodes, sample: SaliencyRows) -> dict[int, list[_Block]]:
     network, blocks = nodes.network, {family: list[_Block]() for family in nodes.removable}
     watched = []
     for index, (layer, (family, _)) in enumerate(zip(network.layers, nodes.ends, strict=True)):

@@ -8,18 +8,18 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Noise
+from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.graph import Gradients, Network
-from sparsecli.network.learner import Learner, Sample, fan_out, per_input
+from sparsecli.network.learner import Learner, SaliencyRows, fan_out, per_input
 from sparsecli.network.removal import remove_nodes
 from sparsecli.priors import Prior, prior_named
 
 # The weight of the KL term if all nodes stay, and its limit. It grows with the cube root of the compression:
 # a tight budget needs a prior that sorts the nodes sooner, and under a loose one that prior would underfit.
-KL_WEIGHT, MOST_KL_WEIGHT = 0.075, 0.3
+KL_WEIGHT, MAX_KL_WEIGHT = 0.075, 0.3
 # The first σ, as a share of the layer's RMS weight, and Adam's step for log σ.
-FIRST_SPREAD = 0.1
-SPREAD_RATE = 0.03
+INITIAL_STD = 0.1
+STD_RATE = 0.03
 # Steps between updates of q(γ). It changes slowly, and some priors need a quadrature.
 PRECISION_STEPS = 32
 # The scale below which a node counts as switched off, where a prior has such a scale.
@@ -33,39 +33,39 @@ class ScalePosterior(Learner):
         super().__init__(network, trained=True)
         self.prior, self.kl_weight, self.multiply_adds = prior, KL_WEIGHT / rows, multiply_adds
         self._rows, self._full_size = rows, self.size()
-        self.log_spreads = self.parameters["log_spread"] = [
-            Parameter(np.full_like(weight.value, np.log(FIRST_SPREAD * unit)), SPREAD_RATE)
+        self.log_stds = self.parameters["log_std"] = [
+            Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), STD_RATE)
             for weight, unit in zip(self.weights, self.units, strict=True)
         ]
         self._deviations: list[Array] = []
-        self._spreads: list[Array] = []
+        self._stds: list[Array] = []
         self._precisions: list[Array] = []
 
-    def aim(self, size: float) -> None:
-        weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MOST_KL_WEIGHT)
-        # A restrained stage weakens the prior too. Frozen means leave only the variances, which need it all.
-        self.kl_weight = weight * (self.boldness or 1.0) / self._rows
+    def set_target_size(self, size: float) -> None:
+        weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MAX_KL_WEIGHT)
+        # A lower learning rate weakens the prior too. Frozen means leave only the variances, which need it all.
+        self.kl_weight = weight * (self.learning_rate_factor or 1.0) / self._rows
 
-    def use_draw(self, noise: Noise) -> None:
+    def use_draw(self, noise: NoiseSource) -> None:
         # One draw serves the whole batch, so a noisy step needs no more matrix products than a plain one.
-        self._spreads = [np.exp(log_spread.value) for log_spread in self.log_spreads]
-        self._deviations = [spread * noise.draw("normal", spread.shape) for spread in self._spreads]
+        self._stds = [np.exp(log_std.value) for log_std in self.log_stds]
+        self._deviations = [std * noise.draw("normal", std.shape) for std in self._stds]
         self.use_means()
         for layer, deviation in zip(self.network.layers, self._deviations, strict=True):
             layer.weight = layer.weight + deviation
 
-    def learn(self, gradients: Gradients, step: int, pace: float) -> None:
+    def learn(self, gradients: Gradients, step: int, learning_rate_factor: float) -> None:
         if step % PRECISION_STEPS == 0 or not self._precisions:
             self._precisions = self._weighted_precisions()
         for index, (gradient, precision) in enumerate(zip(gradients.weights, self._precisions, strict=True)):
-            of_spread = np.square(self._spreads[index])
-            of_spread *= precision
-            of_spread -= self.kl_weight
-            of_spread += gradient * self._deviations[index]
-            self.log_spreads[index].descend(of_spread, step, pace)
+            of_std = np.square(self._stds[index])
+            of_std *= precision
+            of_std -= self.kl_weight
+            of_std += gradient * self._deviations[index]
+            self.log_stds[index].descend(of_std, step, learning_rate_factor)
             gradient += precision * self.weights[index].value
-            self.weights[index].descend(gradient, step, pace)
-            self.biases[index].descend(gradients.biases[index], step, pace)
+            self.weights[index].descend(gradient, step, learning_rate_factor)
+            self.biases[index].descend(gradients.biases[index], step, learning_rate_factor)
 
     def kl(self) -> float:
         """The weighted KL term for one row, up to a constant."""
@@ -73,18 +73,18 @@ class ScalePosterior(Learner):
             node_prior(self.prior, size).potential(energy, size).sum()
             for energy, size in self._groups().values()
         )
-        return self.kl_weight * float(potential - sum(spread.value.sum() for spread in self.log_spreads))
+        return self.kl_weight * float(potential - sum(std.value.sum() for std in self.log_stds))
 
     def size(self) -> int:
         return self.nodes.size(self.nodes.widths, multiply_adds=self.multiply_adds)
 
-    def shrink(self, size: float, sample: Sample) -> None:
+    def shrink(self, size: float, sample: SaliencyRows) -> None:
         self.use_means()
         self.select(remove_nodes(self.nodes, size, sample, multiply_adds=self.multiply_adds))
         self._precisions = []
 
     def variances(self) -> list[Array]:
-        return [np.exp(2 * log_spread.value) for log_spread in self.log_spreads]
+        return [np.exp(2 * log_std.value) for log_std in self.log_stds]
 
     def state(self) -> dict[str, Array]:
         self._precisions = []  # A restored run starts without them too.

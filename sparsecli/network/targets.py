@@ -15,7 +15,7 @@ from sparsecli.network.layers import Operation
 
 # Whole numbers are classes if there are this few, or if they count up from 0 or 1 and are all common.
 FEW_CLASSES = 20
-MOST_CLASSES = 10_000
+MAX_CLASSES = 10_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def encode(
             )
         y = y.argmax(axis=1)
     distinct, codes = np.unique(y, return_inverse=True)
-    if len(distinct) > min(MOST_CLASSES, len(y) / 2) and not given:
+    if len(distinct) > min(MAX_CLASSES, len(y) / 2) and not given:
         raise InputError(
             f"the {len(y):,} rows have {len(distinct):,} different labels. Is this --task regress?"
         )

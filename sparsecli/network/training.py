@@ -1,4 +1,4 @@
-"""The loop over epochs that every learner shares: pace, gradual shrinking, validation and checkpoints."""
+"""The loop over epochs that every learner shares: learning rates, gradual shrinking, validation and checkpoints."""
 
 import math
 from collections.abc import Callable
@@ -10,15 +10,15 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import SparsecliError
 from sparsecli.likelihoods import NetworkLikelihood
-from sparsecli.network.arrays import Noise, rows_last
+from sparsecli.network.arrays import NoiseSource, rows_last
 from sparsecli.network.attack import TRAINING_STEPS, Threat, attack
-from sparsecli.network.learner import Learner, Sample
+from sparsecli.network.learner import Learner, SaliencyRows
 
-# Shares of a stage's steps: the pace rises over the first and falls to zero over the second.
+# Shares of a stage's steps: the learning rate rises over the first and falls to zero over the second.
 WARM_UP, COOL_DOWN = 0.02, 0.5
 # A stage of fewer steps takes longer ones, by the root of the ratio and up to this factor. Long steps get
 # further in a short stage, and leave more noise in a long one.
-UNHURRIED_STEPS, MOST_HASTE = 10_000, 3.0
+LONG_STAGE_STEPS, MAX_LEARNING_RATE_FACTOR = 10_000, 3.0
 # The share of a stage over which the network shrinks, and the number of cuts that it takes.
 SHRINKING, CUTS = 0.7, 24
 # Rows from which a cut is judged.
@@ -40,7 +40,7 @@ class Checkpoints(Protocol):
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """Inputs [row, channel, *positions] with their targets [output, row]."""
 
     inputs: Array
@@ -51,11 +51,11 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Course:
-    """What all stages of a run learn from, and report to."""
+class TrainingData:
+    """The rows and the likelihood that all stages learn from, and where they report their progress."""
 
-    training: Rows
-    validation: Rows
+    training: LabelledRows
+    validation: LabelledRows
     likelihood: NetworkLikelihood
     seed: int = 0
     threat: Threat | None = None
@@ -69,22 +69,32 @@ def batch_rows(rows: int) -> int:
     return min(max(rows // 16, 16), MAX_BATCH)
 
 
-def train(learner: Learner, course: Course, stage: int, epochs: int, size: float | None = None) -> Array:
-    """Train, while shrinking to `size`. Gives [epoch, (training loss, validation merit and error, size)]."""
+def train(
+    learner: Learner, training_data: TrainingData, stage: int, epochs: int, size: float | None = None
+) -> Array:
+    """Train, while shrinking to `size`. Gives [epoch, (training loss, validation score and error, size)]."""
     first_size, curve, best = learner.size(), np.empty((0, 4)), dict[str, Array]()
     if size is not None:
-        learner.aim(size)
-    if course.checkpoints is not None and (saved := course.checkpoints.load(f"stage{stage}")):
+        learner.set_target_size(size)
+    if training_data.checkpoints is not None and (saved := training_data.checkpoints.load(f"stage{stage}")):
         learner.restore(saved)
         curve = saved["curve"]
         best = {key.removeprefix("best."): value for key, value in saved.items() if key.startswith("best.")}
-        course.after_epoch(len(curve))
+        training_data.after_epoch(len(curve))
     for epoch in range(len(curve), epochs):
         with np.errstate(all="ignore"):  # What overflows ends in the loss, which is checked.
-            loss = _epoch(learner, course, Noise(course.seed, stage, epoch), epoch, epochs, first_size, size)
-            merit, error = validate(learner, course)
+            loss = _epoch(
+                learner,
+                training_data,
+                NoiseSource(training_data.seed, stage, epoch),
+                epoch,
+                epochs,
+                first_size,
+                size,
+            )
+            score, error = validate(learner, training_data)
         _check_finite(error, epoch)
-        curve = np.vstack([curve, [loss, merit, error, learner.size()]])
+        curve = np.vstack([curve, [loss, score, error, learner.size()]])
         state = learner.state()
         if (size is None or epoch + 1 > SHRINKING * epochs) and error < best.get("error", np.inf):
             best = state | {"error": np.array(error)}
@@ -92,56 +102,60 @@ def train(learner: Learner, course: Course, stage: int, epochs: int, size: float
             if best["error"] < CLEARLY_BETTER * error:
                 learner.restore(state := best)
             best = {}
-        if course.checkpoints is not None:
+        if training_data.checkpoints is not None:
             arrays = state | {"curve": curve} | {f"best.{key}": value for key, value in best.items()}
-            course.checkpoints.save(f"stage{stage}", arrays, final=epoch + 1 == epochs)
-        course.after_epoch(1)
+            training_data.checkpoints.save(f"stage{stage}", arrays, final=epoch + 1 == epochs)
+        training_data.after_epoch(1)
     return curve
 
 
-def validate(learner: Learner, course: Course) -> tuple[float, float]:
-    """The deterministic network's mean merit and squared error on the validation rows."""
+def validate(learner: Learner, training_data: TrainingData) -> tuple[float, float]:
+    """The deterministic network's mean score and squared error on the validation rows."""
     learner.use_means()
-    rows, likelihood = course.validation, course.likelihood
+    rows, likelihood = training_data.validation, training_data.likelihood
     scores = learner.network.predict(learner.nodes.inputs(rows.inputs))
     return float(likelihood.row_scores(scores, rows.targets).mean()), likelihood.error(scores, rows.targets)
 
 
 def _epoch(
     learner: Learner,
-    course: Course,
-    noise: Noise,
+    training_data: TrainingData,
+    noise: NoiseSource,
     epoch: int,
     epochs: int,
     first_size: int,
     size: float | None,
 ) -> float:
-    data, network, total = course.training, learner.network, 0.0
+    data, network, total = training_data.training, learner.network, 0.0
     batches = np.array_split(
         noise.random.permutation(len(data)), math.ceil(len(data) / batch_rows(len(data)))
     )
     steps = epochs * len(batches)
-    haste = min(max(UNHURRIED_STEPS / steps, 1.0) ** 0.5, MOST_HASTE)
+    stage_factor = min(max(LONG_STAGE_STEPS / steps, 1.0) ** 0.5, MAX_LEARNING_RATE_FACTOR)
     for step, batch in enumerate(batches, epoch * len(batches) + 1):
         cuts, earlier_cuts = (min(int(at / steps / SHRINKING * CUTS), CUTS) for at in (step, step - 1))
         if size is not None and cuts > earlier_cuts:
-            # Equal ratios would spend too long on the large network, where cuts are harmless and steps dear.
+            # Equal ratios would spend too long on the large network, where cuts lose little and steps are slow.
             goal = size * (first_size / size) ** ((1 - cuts / CUTS) ** 2)
             if learner.size() > goal:
                 rows = learner.nodes.inputs(data.inputs[noise.random.permutation(len(data))[:SAMPLE_ROWS]])
-                learner.shrink(goal, Sample(rows, course.likelihood, noise.random))
+                learner.shrink(goal, SaliencyRows(rows, training_data.likelihood, noise.random))
         inputs, targets = rows_last(learner.nodes.inputs(data.inputs[batch])), data.targets[:, batch]
-        if course.threat:
+        if training_data.threat:
             learner.use_means()
-            threat, inputs = course.threat.on(learner.nodes.kept[0]), np.ascontiguousarray(inputs)
-            inputs = attack(network, inputs, targets, course.likelihood, threat, noise, steps=TRAINING_STEPS)
+            threat, inputs = training_data.threat.on(learner.nodes.kept[0]), np.ascontiguousarray(inputs)
+            inputs = attack(
+                network, inputs, targets, training_data.likelihood, threat, noise, steps=TRAINING_STEPS
+            )
         learner.use_draw(noise)
         # Dense training has no budget, and no noise in its winners either.
         trace = network.forward(inputs, None if size is None else noise)
-        loss, gradient = course.likelihood.loss(trace.scores, targets)
+        loss, gradient = training_data.likelihood.loss(trace.scores, targets)
         _check_finite(loss, epoch)
-        pace = haste * min(step / (WARM_UP * steps), 1.0, (steps + 1 - step) / (COOL_DOWN * steps))
-        learner.learn(network.backward(trace, gradient), step, pace)
+        learning_rate_factor = stage_factor * min(
+            step / (WARM_UP * steps), 1.0, (steps + 1 - step) / (COOL_DOWN * steps)
+        )
+        learner.learn(network.backward(trace, gradient), step, learning_rate_factor)
         total += loss
     return total / len(batches)
 

@@ -9,7 +9,7 @@ from sparsecli.network.attack import Threat
 from sparsecli.network.folding import between, preceded
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Affine
-from sparsecli.network.training import Rows
+from sparsecli.network.training import LabelledRows
 
 # An input's unit is at least its range over this. Else one that is nearly always zero would be blown up.
 RANGE_IN_UNITS = 6
@@ -29,23 +29,21 @@ class Units:
         """Images are scaled by channel and not centred: a shift cannot be folded into a padded layer."""
         axes = (0, *range(2, inputs.ndim))
         mean = inputs.mean(axes, np.float64, keepdims=True).astype(np.float32)
-        spread = np.sqrt(np.square(inputs - mean).mean(axes, np.float64, keepdims=True))
-        spread = np.maximum(spread, np.ptp(inputs, axes, keepdims=True) / RANGE_IN_UNITS)
-        spread = np.where(spread > 0, spread, np.maximum(np.abs(mean), spread.max() or 1.0)).astype(
-            np.float32
-        )
+        std = np.sqrt(np.square(inputs - mean).mean(axes, np.float64, keepdims=True))
+        std = np.maximum(std, np.ptp(inputs, axes, keepdims=True) / RANGE_IN_UNITS)
+        std = np.where(std > 0, std, np.maximum(np.abs(mean), std.max() or 1.0)).astype(np.float32)
         scores = Affine(np.ones(outputs), np.zeros(outputs))
         if targets is not None:
             scores = Affine(
                 np.where(np.ptp(targets, axis=1) > 0, targets.std(axis=1), 1), targets.mean(axis=1)
             )
-        return cls(Affine(spread[0], mean[0] * (inputs.ndim == 2)), scores)
+        return cls(Affine(std[0], mean[0] * (inputs.ndim == 2)), scores)
 
-    def rows(self, inputs: Array, targets: Array) -> Rows:
+    def rows(self, inputs: Array, targets: Array) -> LabelledRows:
         """Raw rows in standard units. The inputs are changed in place."""
         inputs -= self.inputs.shift
         inputs /= self.inputs.scale
-        return Rows(
+        return LabelledRows(
             inputs, ((targets.T - self.scores.shift) / self.scores.scale).T.astype(np.float32, order="C")
         )
 

@@ -47,7 +47,7 @@ class Window:
             inside[...] = values
         return [padded[place] for place in self._places(values.shape)]
 
-    def spread(self, taps: Iterable[Array], shape: Shape, like: Array) -> Array:
+    def scatter(self, taps: Iterable[Array], shape: Shape, like: Array) -> Array:
         """The adjoint of `taps`, for values of this shape."""
         padded, inside = self._canvas(shape, like, 0.0)
         for place, tap in zip(self._places(shape), taps, strict=True):

@@ -9,7 +9,7 @@ from sparsecli.options.base import flag
 from sparsecli.options.kinds import COMMAS_SEPARATE, PriorName
 from sparsecli.options.table import TableOptions
 
-HIGHEST_RANK = 500
+MAX_RANK = 500
 
 
 class CompleteOptions(TableOptions):
@@ -38,14 +38,14 @@ class CompleteOptions(TableOptions):
         metavar="NAME",
     )
     nonnegative: bool = flag(False, "Keep CP's factors from being negative, so that they read as groups.")
-    rank: Annotated[tuple[Annotated[int, Field(ge=1, le=HIGHEST_RANK)], ...], COMMAS_SEPARATE] = flag(
+    rank: Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_RANK)], ...], COMMAS_SEPARATE] = flag(
         (), "Fix the rank; or one for each of Tucker's modes or the train's bonds, as in 4,5,6.", metavar="N"
     )
     max_rank: int | None = flag(
         None,
         "The highest rank to try. Without it: 100 for cp, 40 for tucker, 24 for tt.",
         ge=1,
-        le=HIGHEST_RANK,
+        le=MAX_RANK,
     )
     noise: float | None = flag(
         None, "Fix the noise's standard deviation, in the units that are fitted.", gt=0

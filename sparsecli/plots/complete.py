@@ -6,18 +6,18 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from sparsecli.core.result import Result
-from sparsecli.plots.pictures import show_picture, show_spread
+from sparsecli.plots.pictures import show_picture, show_std
 from sparsecli.plots.style import ACCENT, MUTED, SERIES
 
-MOST_MODES = 6
+MAX_MODES = 6
 # Up to this many names, a mode is drawn as a grid of cells. Longer or numbered modes are drawn as curves.
-MOST_NAMES = 40
-MOST_POINTS = 5000
+MAX_NAMES = 40
+MAX_POINTS = 5000
 
 
 def draw(result: Result) -> Figure:
     """The factors, or for a picture the picture itself, above the shares, the rank and the ELBO."""
-    modes = min(len(result["mode_name"]), MOST_MODES)
+    modes = min(len(result["mode_name"]), MAX_MODES)
     rows = 1 if result.metrics["picture"] else -(-modes // 3)
     figure = Figure(figsize=(12, 4.2 * rows + 2.4))
     top, bottom = figure.subfigures(2, squeeze=False, height_ratios=[4.2 * rows, 2.4])[:, 0]
@@ -42,11 +42,11 @@ def draw(result: Result) -> Figure:
 
 
 def _draw_picture(figure: SubFigure, result: Result) -> None:
-    given, completed, spread = figure.subplots(1, 3)
+    given, completed, std_panel = figure.subplots(1, 3)
     pixels, pixel_type = result["completed"][()], str(result.metrics["pixel_type"])
     show_picture(given, np.where(result["observed"][()], pixels, np.nan), pixel_type, "Observed", like=pixels)
     show_picture(completed, pixels, pixel_type, "Completed")
-    show_spread(spread, result["std"][()], "Standard deviation")
+    show_std(std_panel, result["std"][()], "Standard deviation")
 
 
 def _draw_factor(panel: Axes, result: Result, mode: int) -> None:
@@ -61,14 +61,14 @@ def _draw_factor(panel: Axes, result: Result, mode: int) -> None:
     columns = np.abs(columns) if columns.dtype.kind == "c" else columns
     panel.set_title(result["mode_name"][:][mode])
     named = labels.dtype.kind == "U"
-    if named and len(labels) <= MOST_NAMES:
+    if named and len(labels) <= MAX_NAMES:
         reach = np.abs(columns).max() or 1
         panel.imshow(columns, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
         panel.set_yticks(range(len(labels)), [f"{label:.20}" for label in labels], fontsize=7)
         panel.set_xticks(range(columns.shape[1]), map(str, range(1, columns.shape[1] + 1)))
         panel.set_xlabel("component (blue is positive)")
         return
-    shown = slice(None, None, -(-len(labels) // MOST_POINTS))
+    shown = slice(None, None, -(-len(labels) // MAX_POINTS))
     positions = np.arange(len(labels)) if named else labels
     for number, (column, colour) in enumerate(zip(columns.T, SERIES, strict=False)):
         panel.plot(

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsecli.core.result import Result
-from sparsecli.plots.pictures import TOP_PERCENTILE, show_spread
+from sparsecli.plots.pictures import TOP_PERCENTILE, show_std
 from sparsecli.plots.style import ACCENT, MUTED
 
 PANEL_INCHES = 3.4
@@ -27,7 +27,7 @@ def draw(result: Result) -> Figure:
     first.set_axis_off()
     top = float(np.percentile(errors, TOP_PERCENTILE))
     for panel, name, error, psnr in zip(panels, names, errors, result["psnr"][:], strict=True):
-        show_spread(panel, error, f"{name}: {psnr:.2f} dB", top=top)
+        show_std(panel, error, f"{name}: {psnr:.2f} dB", top=top)
     lines_panel, gain_panel = details.subplots(1, 2, width_ratios=[3, 2])
     _draw_lines(lines_panel, names, result["pattern_mask"][:])
     gain = result["gain"][:]

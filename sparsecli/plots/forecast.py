@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from sparsecli.core.result import Result
 from sparsecli.plots.style import ACCENT, ALERT, INK, MUTED
 
-MOST_SERIES = 6
+MAX_SERIES = 6
 # History beyond this many horizons would squeeze the forecast; the components still show all of it.
 _HORIZONS_SHOWN = 10
-_FEWEST_STEPS_SHOWN = 60
+_MIN_STEPS_SHOWN = 60
 
 
 def draw(result: Result) -> Figure:
     """One row for each of the first series."""
     names, statuses = result["series"][:], result["status"][:]
-    shown = np.flatnonzero(statuses != "failed")[:MOST_SERIES].tolist()
+    shown = np.flatnonzero(statuses != "failed")[:MAX_SERIES].tolist()
     # Fixed margins, in inches: laying out this many axes automatically would take longer than the forecast.
     row_height, top, bottom = 4.8 if len(shown) == 1 else 3.2, 0.55, 0.5
     height = row_height * len(shown) + 0.3
@@ -58,9 +58,7 @@ def _times(labels: NDArray[Any]) -> NDArray[Any]:
 def _draw_forecast(axes: Axes, result: Result, index: int) -> None:
     future, levels = _times(result["time"][index]), result["level"][:]
     rows = _rows(result, "history", index)
-    rows = slice(
-        max(rows.start, rows.stop - max(_FEWEST_STEPS_SHOWN, _HORIZONS_SHOWN * len(future))), rows.stop
-    )
+    rows = slice(max(rows.start, rows.stop - max(_MIN_STEPS_SHOWN, _HORIZONS_SHOWN * len(future))), rows.stop)
     past, values = _times(result["history/time"][rows]), result["history/value"][rows]
     axes.plot(past, values, color=INK, linewidth=0.9, label="history")
     present = np.pad(~np.isnan(values), 1)

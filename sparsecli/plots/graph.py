@@ -12,19 +12,21 @@ from sparsecli.core.errors import counted
 from sparsecli.core.result import Result
 from sparsecli.plots.style import ACCENT, ALERT, INK
 
-MOST_EDGES, MOST_LABELS, LAYOUT_STEPS = 400, 120, 300
+MAX_EDGES, MAX_LABELS, LAYOUT_STEPS = 400, 120, 300
 
 
 def draw(result: Result) -> Figure:
     """Variables without an edge are counted, and not drawn."""
-    names, strengths = result["feature"][:], result["partial_correlation"][:MOST_EDGES]
-    nodes, ends = np.unique(result["edges"][:MOST_EDGES], return_inverse=True)
+    names, strengths = result["feature"][:], result["partial_correlation"][:MAX_EDGES]
+    nodes, ends = np.unique(result["edges"][:MAX_EDGES], return_inverse=True)
     ends, total = ends.reshape(-1, 2), len(result["edges"])
     figure = Figure(figsize=(9, 7.5))
     panel = figure.add_subplot()
     panel.set_axis_off()
-    count = f"The {MOST_EDGES} strongest of {total:,} edges" if total > MOST_EDGES else counted(total, "edge")
-    unseen = f"; {counted(len(names) - len(nodes), 'variable')} without one" * (len(names) > len(nodes))
+    count = f"The {MAX_EDGES} strongest of {total:,} edges" if total > MAX_EDGES else counted(total, "edge")
+    unseen = (
+        f"; {counted(len(names) - len(nodes), 'variable')} without one" if len(names) > len(nodes) else ""
+    )
     panel.set_title(f"{count}{unseen}. Blue is a positive partial correlation, red a negative one.")
     if not total:
         return figure
@@ -35,7 +37,7 @@ def draw(result: Result) -> Figure:
     )
     panel.scatter(places[:, 0], places[:, 1], s=14, color=INK, zorder=3)
     box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": INK, "linewidth": 0.4}
-    for name, (across, up) in zip(names[nodes] if len(nodes) <= MOST_LABELS else (), places, strict=False):
+    for name, (across, up) in zip(names[nodes] if len(nodes) <= MAX_LABELS else (), places, strict=False):
         panel.text(
             across, up, f"{name:.20}", ha="center", va="center", size=9 if len(nodes) < 40 else 6, bbox=box
         )
@@ -56,6 +58,6 @@ def _layout(count: int, ends: NDArray[Any]) -> NDArray[Any]:
     places += np.random.default_rng(0).normal(0, 0.1, places.shape)
     inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights, hermitian=True)
     for _ in range(LAYOUT_STEPS):
-        pulls = weights * steps / (np.hypot(*(line[:, None] - line for line in places.T)) + 1e-9)
-        places = inverse @ (pulls.sum(axis=1)[:, None] * places - pulls @ places)
+        attractions = weights * steps / (np.hypot(*(line[:, None] - line for line in places.T)) + 1e-9)
+        places = inverse @ (attractions.sum(axis=1)[:, None] * places - attractions @ places)
     return np.asarray(places)

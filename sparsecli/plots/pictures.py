@@ -27,9 +27,9 @@ def show_picture(
     panel.set_axis_off()
 
 
-def show_spread(panel: Axes, spread: NDArray[Any], title: str, *, top: float | None = None) -> None:
+def show_std(panel: Axes, std: NDArray[Any], title: str, *, top: float | None = None) -> None:
     """A standard deviation or an error, with its colour scale."""
-    plane = np.atleast_3d(spread).mean(axis=2)
+    plane = np.atleast_3d(std).mean(axis=2)
     image = panel.imshow(
         plane, cmap="magma", vmin=0, vmax=top or float(np.percentile(plane, TOP_PERCENTILE)) or 1
     )

@@ -43,14 +43,14 @@ def _draw_slice(panels: list[Axes], result: Result, index: tuple[np.intp, ...], 
     if "psnr" in result and np.isfinite(result["psnr"][index]):
         title += f": {result['psnr'][index]:.1f} dB, HFEN {result['hfen'][index]:.3f}"
     greys = {f"Zero-filled{label}": result["zero_filled"][index], title: image}
-    spreads, top = {}, ERROR_RANGE * white
+    error_maps, top = {}, ERROR_RANGE * white
     if "reference" in result:
         greys["Reference"] = result["reference"][index]
-        spreads["Error"] = np.abs(image - greys["Reference"])
+        error_maps["Error"] = np.abs(image - greys["Reference"])
     if "std" in result:
-        spreads["Standard deviation"] = std = result["std"][index]
+        error_maps["Standard deviation"] = std = result["std"][index]
         top = STD_RANGE * float(np.percentile(std, WHITE_PERCENTILE)) or top
-    for panel, (name, values) in zip(panels[len(greys) :], spreads.items(), strict=True):
+    for panel, (name, values) in zip(panels[len(greys) :], error_maps.items(), strict=True):
         colours = panel.imshow(100 * values / white, cmap="magma", vmin=0, vmax=100 * top / white)
         panel.set_title(f"{name}, in % of white")
         panel.figure.colorbar(colours, cax=panel.inset_axes((1.02, 0, 0.04, 1)))

@@ -10,14 +10,14 @@ from sparsecli.core.result import Result
 from sparsecli.core.scores import NORMAL_95
 from sparsecli.plots.style import ACCENT, MUTED
 
-MOST_FEATURES, MOST_POINTS, BINS = 25, 5000, 10
+MAX_FEATURES, MAX_POINTS, BINS = 25, 5000, 10
 # With more features than this, their order may mean something, as in a spectrum or an echo.
-LEAST_FOR_A_PROFILE = 60
+MIN_FOR_A_PROFILE = 60
 
 
 def draw(result: Result) -> Figure:
     """Complex values are shown by their size, or their real part."""
-    many = len(result["feature"]) >= LEAST_FOR_A_PROFILE
+    many = len(result["feature"]) >= MIN_FOR_A_PROFILE
     figure = Figure(figsize=(11, 6.8 if many else 4.8))
     layout: Any = [["effects", "held out"], *[["all", "all"]] * many]
     panels = figure.subplot_mosaic(layout, height_ratios=[4.8, 2][: len(layout)])
@@ -36,9 +36,9 @@ def draw(result: Result) -> Figure:
 
 
 def _draw_effects(panel: Axes, result: Result, coefficients: np.typing.NDArray[np.float64]) -> None:
-    spreads, kept = result["feature_std"][()], np.count_nonzero(coefficients)
-    effects, reach = coefficients * spreads, NORMAL_95 * result["coefficient_std"][()] * spreads
-    shown = np.argsort(-np.abs(effects), kind="stable")[: min(kept, MOST_FEATURES)]
+    stds, kept = result["feature_std"][()], np.count_nonzero(coefficients)
+    effects, reach = coefficients * stds, NORMAL_95 * result["coefficient_std"][()] * stds
+    shown = np.argsort(-np.abs(effects), kind="stable")[: min(kept, MAX_FEATURES)]
     panel.axvline(0, color=MUTED, linewidth=0.8)
     panel.errorbar(effects[shown], range(len(shown)), xerr=reach[shown], fmt="o", color=ACCENT, markersize=4)
     panel.set_yticks(range(len(shown)), [f"{name:.28}" for name in result["feature"][:][shown]])
@@ -49,7 +49,7 @@ def _draw_effects(panel: Axes, result: Result, coefficients: np.typing.NDArray[n
 
 
 def _draw_held_out(panel: Axes, result: Result) -> None:
-    step = -(-len(result["held_out/target"]) // MOST_POINTS)
+    step = -(-len(result["held_out/target"]) // MAX_POINTS)
     truth, predicted = (result[f"held_out/{name}"][::step].real for name in ("target", "prediction"))
     panel.axline((truth.mean(), truth.mean()), slope=1, color=MUTED, linewidth=0.8)
     panel.scatter(truth, predicted, s=12, color=ACCENT, alpha=0.6, linewidths=0)
@@ -60,7 +60,7 @@ def _draw_held_out(panel: Axes, result: Result) -> None:
 def _draw_calibration(panel: Axes, result: Result) -> None:
     truth, predicted = result["held_out/target"][()], result["held_out/prediction"][()]
     bins = np.array_split(np.argsort(predicted), np.clip(len(truth) // 10, 2, BINS))
-    step = -(-len(truth) // MOST_POINTS)
+    step = -(-len(truth) // MAX_POINTS)
     panel.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8)
     panel.plot(predicted[::step], truth[::step], "|", color=MUTED, alpha=0.5)
     panel.plot(

@@ -8,25 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsecli.core.result import Result
-from sparsecli.plots.pictures import TOP_PERCENTILE, show_picture, show_spread
+from sparsecli.plots.pictures import TOP_PERCENTILE, show_picture, show_std
 
 # A larger picture is shown by its middle, as shrinking it would hide the noise and the detail.
-LARGEST_SIDE = 800
+MAX_SIDE = 800
 
 
 def draw(result: Result) -> Figure:
     """Up to three panels in a row."""
     height, width = result["image"].shape[:2]
     factor, pixel_type = height // len(result["input"]), str(result.metrics["pixel_type"])
-    spans = [
-        (max(n - LARGEST_SIDE, 0) // (2 * factor), (n + LARGEST_SIDE) // (2 * factor))
-        for n in (height, width)
-    ]
+    spans = [(max(n - MAX_SIDE, 0) // (2 * factor), (n + MAX_SIDE) // (2 * factor)) for n in (height, width)]
     window = tuple(slice(factor * start, factor * stop) for start, stop in spans)
     given, image = result["input"][tuple(slice(*span) for span in spans)], result["image"][window]
 
     def title(text: str, metric: str) -> str:
-        middle = " (the middle)" if max(height, width) > LARGEST_SIDE else ""
+        middle = " (the middle)" if max(height, width) > MAX_SIDE else ""
         return text + middle + (f", {result.metrics[metric]:.2f} dB" if metric in result.metrics else "")
 
     panels: list[Callable[[Axes], None]] = [
@@ -35,10 +32,10 @@ def draw(result: Result) -> Figure:
     ]
     top = 2 * float(np.percentile(result["std"][window], TOP_PERCENTILE)) if "std" in result else None
     if "std" in result:
-        panels.append(lambda panel: show_spread(panel, result["std"][window], "Standard deviation", top=top))
+        panels.append(lambda panel: show_std(panel, result["std"][window], "Standard deviation", top=top))
     if "reference" in result:
         panels.append(
-            lambda panel: show_spread(panel, np.abs(image - result["reference"][window]), "Error", top=top)
+            lambda panel: show_std(panel, np.abs(image - result["reference"][window]), "Error", top=top)
         )
     if "blur" in result:
         panels.append(lambda panel: _draw_blur(panel, result))

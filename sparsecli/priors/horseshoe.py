@@ -34,8 +34,8 @@ class Horseshoe:
 def _mean_reciprocal(offset: Array, shape: float) -> Array:
     """E[1/(offset + v)] for v ~ gamma(shape)."""
     # The nodes follow the gamma law, which narrows in log v as its shape grows.
-    spread = shape**-0.5
-    logs = np.log(shape) + np.linspace(-48 * spread**2 - 8 * spread, 7 * spread, QUADRATURE_NODES)
+    width = shape**-0.5
+    logs = np.log(shape) + np.linspace(-48 * width**2 - 8 * width, 7 * width, QUADRATURE_NODES)
     nodes = np.exp(logs)
     log_weights = shape * logs - nodes
     weights = np.exp(log_weights - log_weights.max())

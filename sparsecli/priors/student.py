@@ -15,8 +15,8 @@ class StudentT:
     scale: float = 1.0
 
     def potential(self, squared_norm: Array, size: int = 1) -> Array:
-        spread = self.degrees_of_freedom * self.scale**2
-        potential: Array = (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / spread)
+        squared_width = self.degrees_of_freedom * self.scale**2
+        potential: Array = (self.degrees_of_freedom + size) / 2 * np.log1p(squared_norm / squared_width)
         return potential
 
     def precision(self, squared_norm: Array, size: int = 1) -> Array:

@@ -10,7 +10,7 @@ from sparsecli.core.arrays import Array
 CONSTANT = 1e-10
 
 
-class Design:
+class DesignMatrix:
     """Stands for √weights·(x − centre), on the rows whose weight is not 0."""
 
     def __init__(self, x: Array, weights: Array, has_intercept: bool) -> None:
@@ -36,9 +36,9 @@ class Design:
 
     def correlate(self, vector: Array) -> Array:
         """xᴴ·vector."""
-        spread = np.zeros(len(self._x), vector.dtype)
-        spread[self._rows] = (vector * self._roots).conj()
-        return np.asarray((spread @ self._x - spread.sum() * self.centre).conj())
+        padded = np.zeros(len(self._x), vector.dtype)
+        padded[self._rows] = (vector * self._roots).conj()
+        return np.asarray((padded @ self._x - padded.sum() * self.centre).conj())
 
     def gram(self, features: Array) -> Array:
         """The rows of xᴴx for some features."""
@@ -72,11 +72,11 @@ class Design:
         return np.asarray((self._x[:, features].T.conj() * self._weights) @ self._x)
 
 
-class FoldDesign(Design):
+class FoldDesignMatrix(DesignMatrix):
     """An unweighted design without a few rows. Its sums are the whole one's, less those of the few."""
 
-    def __init__(self, whole: Design, included: Array, left_out: Array, has_intercept: bool) -> None:
-        self._whole, self._left_out = whole, Design(left_out, np.ones(len(left_out)), has_intercept)
+    def __init__(self, whole: DesignMatrix, included: Array, left_out: Array, has_intercept: bool) -> None:
+        self._whole, self._left_out = whole, DesignMatrix(left_out, np.ones(len(left_out)), has_intercept)
         super().__init__(whole._x, included.astype(float), has_intercept)
 
     def _products(self, features: Array) -> Array:

@@ -8,14 +8,14 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.regression.methods import Method
-from sparsecli.regression.model import Rows
+from sparsecli.regression.model import RegressionData
 from sparsecli.regression.precision import GraphicalLasso, Refit, refit
 from sparsecli.regression.regression import tuned_model
 
 # The path's penalties fall by this factor, until they pass the best by so many steps or reach mere chance.
 PATH_STEP, PATIENCE, CHANCE = 0.7, 2, 1.0
 # The path only proposes edges, so it is solved loosely. A fixed penalty is solved to the end.
-PATH_TOLERANCE, PATH_STEPS, TOLERANCE, MOST_STEPS = 5e-3, 60, 1e-8, 10_000
+PATH_TOLERANCE, PATH_STEPS, TOLERANCE, MAX_STEPS = 5e-3, 60, 1e-8, 10_000
 PRUNING_ROUNDS = 4
 FILLING_ROUNDS, FILLING_SHRINKAGE = 8, 0.3
 # A column that the others explain but for this share of its variance is computed from them.
@@ -44,10 +44,10 @@ def graphical_lasso(x: Array, penalty: float | None = None, progress: Progress =
     correlations = x.T @ x / rows
     solver = GraphicalLasso(correlations)
     if penalty is not None:
-        converged = solver.solve(penalty, TOLERANCE, MOST_STEPS)
+        converged = solver.solve(penalty, TOLERANCE, MAX_STEPS)
         return Graph(solver.precision, penalty, converged)
 
-    price = math.log(rows) + 2 * math.log(variables) - 1
+    edge_penalty = math.log(rows) + 2 * math.log(variables) - 1
     largest = max(np.abs(correlations - np.eye(variables)).max(), 1e-9)
     steps = max(math.ceil(math.log(CHANCE / math.sqrt(rows) / largest, PATH_STEP)), 1)
     best, best_score, best_step = Graph(np.eye(variables), largest, True), rows * variables, 0
@@ -57,8 +57,8 @@ def graphical_lasso(x: Array, penalty: float | None = None, progress: Progress =
         # A variable with nearly as many neighbours as there are rows would be fitted exactly.
         if step - best_step > PATIENCE or edges.sum(axis=0).max() > rows / 2:
             break
-        fit = _pruned(correlations, refit(correlations, edges, solver.precision), rows, price)
-        if (score := rows * fit.misfit + price * _edges(fit.precision).sum() / 2) < best_score - 1:
+        fit = _pruned(correlations, refit(correlations, edges, solver.precision), rows, edge_penalty)
+        if (score := rows * fit.misfit + edge_penalty * _edges(fit.precision).sum() / 2) < best_score - 1:
             best, best_score, best_step = Graph(fit.precision, penalty, fit.converged), score, step
         progress(step, steps)
     return best
@@ -70,7 +70,7 @@ def neighbourhoods(x: Array, method: Method, seed: int, progress: Progress = no_
     chosen, groups = np.zeros((variables, variables), bool), np.arange(variables - 1)
     for variable in range(variables):
         others = np.delete(np.arange(variables), variable)
-        model = tuned_model(Rows(x[:, others], x[:, variable], groups), method, seed)
+        model = tuned_model(RegressionData(x[:, others], x[:, variable], groups), method, seed)
         chosen[variable, others[model.fit.kept]] = True
         progress(variable + 1, variables)
     fit = refit(x.T @ x / len(x), chosen & chosen.T)
@@ -91,11 +91,11 @@ def drawn_into_gaps(x: Array, gaps: Array, seed: int) -> Array:
     return x
 
 
-def _pruned(correlations: Array, fit: Refit, rows: int, price: float) -> Refit:
+def _pruned(correlations: Array, fit: Refit, rows: int, edge_penalty: float) -> Refit:
     """The weakest edges go first, as their rivals then grow stronger."""
     for remaining in reversed(range(PRUNING_ROUNDS)):
         edges, deviances = _edges(fit.precision), fit.deviances(rows)
-        if (weak := edges & (deviances < price / (1 + remaining / 2))).any():
+        if (weak := edges & (deviances < edge_penalty / (1 + remaining / 2))).any():
             fit = refit(correlations, edges & ~weak, fit.precision)
     return fit
 

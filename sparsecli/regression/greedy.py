@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.regression.posterior import Posterior
-from sparsecli.regression.problem import ROUNDING, Fit, Problem
+from sparsecli.regression.posterior import CoefficientPosterior
+from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem
 
-# The search goes on past its best size until it has lost the price of this many features.
+# The search goes on past its best size until it has lost the penalty of this many features.
 LOOKAHEAD = 1.5
 # With less than this share of its length outside the span of the chosen, a feature adds nothing.
 DEPENDENT = 1e-10
@@ -16,28 +16,33 @@ DEPENDENT = 1e-10
 FLAT = 1e9
 
 
-def matching_pursuit(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def matching_pursuit(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """Least squares on the chosen features."""
     variances = np.zeros(problem.x.features)
     variances[forward_selection(problem, by_gain=False)] = min(FLAT, problem.likelihood.max_effect_variance)
-    return Fit(Posterior(problem, variances).mean, variances)
+    return RegressionFit(CoefficientPosterior(problem, variances).mean, variances)
 
 
-def forward_selection(problem: Problem, *, by_gain: bool) -> Array:
+def forward_selection(problem: RegressionProblem, *, by_gain: bool) -> Array:
     """The features in their order of entry: by their correlation with the residual, or by what they gain."""
     rows, features = problem.x.rows, problem.x.features
     # Chance gives the best of p features a gain of about 2·ln p. The rest pays for its coefficient.
-    price = math.log(rows) / 2 + 2 * math.log(features) / problem.parts
-    pull, outside, misfit = problem.correlations.copy(), problem.x.norms.copy(), problem.energy
+    feature_penalty = math.log(rows) / 2 + 2 * math.log(features) / problem.parts
+    correlations, outside, misfit = problem.correlations.copy(), problem.x.norms.copy(), problem.energy
     # Row t holds qᴴx, for the t-th orthonormal direction q of the chosen features.
     along = np.empty((0, features), problem.x.dtype)
     chosen: list[int] = []
     score, best, best_size = 0.0, 0.0, 0
-    while len(chosen) < min(features, 2 * problem.freedom // 3) and misfit > 100 * ROUNDING * problem.energy:
+    while (
+        len(chosen) < min(features, 2 * problem.degrees_of_freedom // 3)
+        and misfit > 100 * ROUNDING * problem.energy
+    ):
         outside[outside < DEPENDENT * problem.x.norms] = np.inf
-        gains = np.abs(pull) ** 2 / outside
-        merits = gains if by_gain else np.abs(pull) ** 2 / problem.x.norms * (gains > 0)
-        feature, size = int(merits.argmax()), len(chosen)
+        gains = np.abs(correlations) ** 2 / outside
+        criteria = gains if by_gain else np.abs(correlations) ** 2 / problem.x.norms * (gains > 0)
+        feature, size = int(criteria.argmax()), len(chosen)
         if not gains[feature]:
             break
         if size == len(along):
@@ -46,16 +51,16 @@ def forward_selection(problem: Problem, *, by_gain: bool) -> Array:
         along[size] = (
             problem.x.gram(np.array([feature]))[0] - along[:size, feature].conj() @ along[:size]
         ) / length
-        pull -= along[size].conj() * (pull[feature] / length)
+        correlations -= along[size].conj() * (correlations[feature] / length)
         outside -= np.abs(along[size]) ** 2
         before, misfit = misfit, max(misfit - gains[feature], ROUNDING * problem.energy)
         chosen.append(feature)
         deviances = problem.likelihood.profile_deviance(
-            np.array([before, misfit]), problem.freedom - size - 1
+            np.array([before, misfit]), problem.degrees_of_freedom - size - 1
         )
-        score += deviances[0] - deviances[1] - price
+        score += deviances[0] - deviances[1] - feature_penalty
         if score > best:
             best, best_size = score, len(chosen)
-        elif score < best - LOOKAHEAD * price:
+        elif score < best - LOOKAHEAD * feature_penalty:
             break
     return np.array(chosen[:best_size], int)

@@ -5,13 +5,13 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 from sparsecli.core.arrays import Array
-from sparsecli.regression.problem import Fit, Problem
+from sparsecli.regression.problem import RegressionFit, RegressionProblem
 
 # The path falls by this factor from one penalty to the next, and so many times.
 PATH_STEP, PATH_LENGTH = 0.8, 50
 # The elastic net's ridge over its ℓ₁ penalty, for a standardised target. More keeps more features.
 RIDGE = 3.0
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200
 # Each round admits this many groups, and a tenth of those that it has.
 ADMITTED = 5
 # The optimality conditions may be off by this share of the penalty: for single real features, and otherwise.
@@ -20,26 +20,32 @@ EXACT_SLACK, SLACK = 1e-7, 1e-3
 _JITTER = 1e-12
 
 
-def lasso(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def lasso(problem: RegressionProblem, penalty: float, start: RegressionFit | None = None) -> RegressionFit:
     """Every feature on its own."""
     return weighted_lasso(problem, np.full(problem.x.features, penalty * problem.x.rows), start)
 
 
-def group_lasso(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def group_lasso(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """A group's weight is the root of its size."""
     return _by_variances(
         problem, problem.groups, penalty * problem.x.rows * np.sqrt(np.bincount(problem.groups)), start
     )
 
 
-def elastic_net(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def elastic_net(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """The Lasso plus a ridge, which lets correlated features share an effect."""
     threshold = penalty * problem.x.rows
-    spread = problem.likelihood.response_std(problem.energy / problem.x.rows)
-    return weighted_lasso(problem, np.full(problem.x.features, threshold), start, RIDGE * threshold / spread)
+    std = problem.likelihood.response_std(problem.energy / problem.x.rows)
+    return weighted_lasso(problem, np.full(problem.x.features, threshold), start, RIDGE * threshold / std)
 
 
-def adaptive_lasso(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def adaptive_lasso(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """The Lasso, and then again with weights inverse to its coefficients."""
     first = lasso(problem, penalty, start)
     thresholds = np.full(len(first.coefficients), np.inf)
@@ -47,33 +53,35 @@ def adaptive_lasso(problem: Problem, penalty: float, start: Fit | None = None) -
     return weighted_lasso(problem, thresholds, first)
 
 
-def lasso_penalties(problem: Problem, length: int = PATH_LENGTH) -> Array:
+def lasso_penalties(problem: RegressionProblem, length: int = PATH_LENGTH) -> Array:
     """From the least that keeps no feature."""
     return np.asarray(
         (np.abs(problem.correlations).max() or 1) / problem.x.rows * PATH_STEP ** np.arange(length)
     )
 
 
-def weighted_lasso(problem: Problem, thresholds: Array, start: Fit | None, ridge: float = 0) -> Fit:
+def weighted_lasso(
+    problem: RegressionProblem, thresholds: Array, start: RegressionFit | None, ridge: float = 0
+) -> RegressionFit:
     """Minimise ‖y − xβ‖²/2 + Σ threshold·|β| + ridge·‖β‖²/2."""
     if problem.parts == 2:
         return _by_variances(problem, np.arange(len(thresholds)), thresholds, start, ridge)
     coefficients = np.zeros(len(thresholds)) if start is None else start.coefficients.copy()
     converged = False
-    for turn in range(MOST_ROUNDS):
-        pull, kept = problem.x.correlate(problem.residual(coefficients)), np.flatnonzero(coefficients)
-        admitted = _most_violating(np.abs(pull) / thresholds, kept, EXACT_SLACK)
+    for turn in range(MAX_ROUNDS):
+        gradient, kept = problem.x.correlate(problem.residual(coefficients)), np.flatnonzero(coefficients)
+        admitted = _most_violating(np.abs(gradient) / thresholds, kept, EXACT_SLACK)
         if converged := turn > 0 and not len(admitted):
             break
         working = np.append(kept, admitted)
-        signs = np.sign(np.append(coefficients[kept], pull[admitted]))
+        signs = np.sign(np.append(coefficients[kept], gradient[admitted]))
         x = problem.x.columns(working)
         target = problem.correlations[working] - signs * thresholds[working]
         coefficients[working] = _with_signs(
             x.T @ x + ridge * np.eye(len(working)), target, signs, coefficients[working]
         )
     kept = np.flatnonzero(coefficients)
-    return Fit.of(
+    return RegressionFit.of(
         problem,
         kept,
         coefficients[kept],
@@ -102,18 +110,24 @@ def _with_signs(gram: Array, target: Array, signs: Array, values: Array) -> Arra
 
 
 def _by_variances(
-    problem: Problem, groups: Array, thresholds: Array, start: Fit | None, ridge: float = 0
-) -> Fit:
+    problem: RegressionProblem,
+    groups: Array,
+    thresholds: Array,
+    start: RegressionFit | None,
+    ridge: float = 0,
+) -> RegressionFit:
     """As t·‖β‖ = min over γ of (‖β‖²/γ + t²γ)/2, the problem is smooth and convex in the variances γ ≥ 0."""
     variances, coefficients = np.zeros(len(thresholds)), np.zeros(len(groups), problem.x.dtype)
     if start is not None:
         coefficients = start.coefficients.copy()
         variances = np.sqrt(np.bincount(groups, np.abs(coefficients) ** 2)) / thresholds
     converged = False
-    for turn in range(MOST_ROUNDS):
-        pull = np.sqrt(np.bincount(groups, np.abs(problem.x.correlate(problem.residual(coefficients))) ** 2))
+    for turn in range(MAX_ROUNDS):
+        gradient = np.sqrt(
+            np.bincount(groups, np.abs(problem.x.correlate(problem.residual(coefficients))) ** 2)
+        )
         kept = np.flatnonzero(variances)
-        admitted = _most_violating(pull / thresholds, kept, SLACK)
+        admitted = _most_violating(gradient / thresholds, kept, SLACK)
         if converged := not len(admitted) and (turn > 0 or not len(kept)):
             break
         working = np.sort(np.append(kept, admitted))
@@ -124,11 +138,11 @@ def _by_variances(
         )
         if converged := len(admitted) > 0 and turn > 0 and not variances[admitted].any():
             break
-    return Fit(coefficients, (variances / (1 + ridge * variances))[groups], converged)
+    return RegressionFit(coefficients, (variances / (1 + ridge * variances))[groups], converged)
 
 
 def _best_variances(
-    problem: Problem, features: Array, members: Array, thresholds: Array, start: Array, ridge: float
+    problem: RegressionProblem, features: Array, members: Array, thresholds: Array, start: Array, ridge: float
 ) -> tuple[Array, Array]:
     x, target = problem.x.columns(features), problem.correlations[features]
     gram = x.T.conj() @ x + ridge * np.eye(len(features))
@@ -147,9 +161,9 @@ def _best_variances(
     def cost(scaled: Array) -> tuple[float, Array]:
         variances = scaled * units
         coefficients = solve(variances)
-        pull = np.bincount(members, np.abs(target - gram @ coefficients) ** 2)
+        gradient = np.bincount(members, np.abs(target - gram @ coefficients) ** 2)
         value = thresholds**2 @ variances - np.vdot(target, coefficients).real
-        return value / size, (thresholds**2 - pull) * units / size
+        return value / size, (thresholds**2 - gradient) * units / size
 
     options = {"maxiter": 200, "ftol": 1e-15, "gtol": SLACK / 2}
     found = minimize(

@@ -9,14 +9,14 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.priors import prior_named
 from sparsecli.regression import greedy, lasso, relevance, ridge
-from sparsecli.regression.problem import Fit, Problem, squared_norm
+from sparsecli.regression.problem import RegressionFit, RegressionProblem, squared_norm
 from sparsecli.regression.variational import variational
 
 # Basis pursuit follows the Lasso's path this far at most, which is to a penalty of 1e-8 of the first.
 PURSUIT_STEPS = 84
 
 
-def _no_penalty(problem: Problem) -> Array:
+def _no_penalty(problem: RegressionProblem) -> Array:
     return np.array([np.nan])
 
 
@@ -25,8 +25,8 @@ class Method:
     """`solve` takes a penalty and perhaps a nearby fit. One that tunes itself has the single penalty NaN."""
 
     name: str
-    solve: Callable[[Problem, float, Fit | None], Fit]
-    penalties: Callable[[Problem], Array] = _no_penalty
+    solve: Callable[[RegressionProblem, float, RegressionFit | None], RegressionFit]
+    penalties: Callable[[RegressionProblem], Array] = _no_penalty
     """Those that cross-validation tries, from the strongest."""
 
 
@@ -48,10 +48,13 @@ def method_named(name: str, prior: str = "horseshoe", penalty: float | None = No
     return method if penalty is None else Method(name, method.solve, lambda problem: np.array([penalty]))
 
 
-def _basis_pursuit(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def _basis_pursuit(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """The least ‖β‖₁ that leaves no more than noise. Without noise, that fits exactly."""
     allowed, fit = (
-        problem.freedom * relevance.noise_variance(problem, relevance.sequential(problem, penalty)),
+        problem.degrees_of_freedom
+        * relevance.noise_variance(problem, relevance.sequential(problem, penalty)),
         None,
     )
     for step in lasso.lasso_penalties(problem, PURSUIT_STEPS).tolist():

@@ -11,7 +11,7 @@ from sparsecli.linear.conjugate_gradients import conjugate_gradients
 RELAXATION = 1.6
 # ADMM's penalty changes by a factor of 2 whenever one residual is this many times the other.
 IMBALANCE = 5.0
-MOST_NEWTON_STEPS, NEWTON_TOLERANCE, INNER_STEPS = 60, 1e-4, 60
+MAX_NEWTON_STEPS, NEWTON_TOLERANCE, INNER_STEPS = 60, 1e-4, 60
 # Added to the diagonal of S in a refit, so that a variable which others determine has a finite precision.
 LOADING = 1e-6
 
@@ -24,10 +24,10 @@ class GraphicalLasso:
         self.precision, self._multiplier = np.eye(len(correlations)), np.zeros_like(correlations)
         self._weight = 1.0
 
-    def solve(self, penalty: float, tolerance: float, most_steps: int) -> bool:
+    def solve(self, penalty: float, tolerance: float, max_steps: int) -> bool:
         """Returns whether both residuals fell below `tolerance`, relative to Θ."""
         thresholds = penalty * (1 - np.eye(len(self.precision)))
-        for _ in range(most_steps):
+        for _ in range(max_steps):
             weight, before = self._weight, self.precision
             values, vectors = np.linalg.eigh(weight * before - self._multiplier - self._correlations)
             smooth = (vectors * (values + np.sqrt(values**2 + 4 * weight)) / (2 * weight)) @ vectors.T
@@ -70,7 +70,7 @@ def refit(correlations: Array, edges: Array, start: Array | None = None) -> Refi
     identity = np.eye(len(edges))
     free, loaded = edges | (identity > 0), correlations + LOADING * identity
     state = (None if start is None else _evaluated(loaded, start * free)) or _evaluated(loaded, identity)
-    for _ in range(MOST_NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         assert state is not None
         slope = free * (state.covariance - loaded)
         step = _newton_step(state.covariance, free, slope)

@@ -7,21 +7,21 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.likelihoods import LinearLikelihood
-from sparsecli.regression.design import Design
+from sparsecli.regression.design import DesignMatrix
 
 # Residuals under this share of the target's energy are rounding.
 ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class RegressionProblem:
     """y = xβ + noise, with any intercept already taken out of both."""
 
-    x: Design
+    x: DesignMatrix
     y: Array
     groups: Array
     """Each feature's group, numbered from 0."""
-    freedom: int
+    degrees_of_freedom: int
     """The rows, less one for an intercept."""
     likelihood: LinearLikelihood
     """That of the model, of which this problem may be one step."""
@@ -69,7 +69,7 @@ class Spectrum:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RegressionFit:
     """Every method's coefficients are, or nearly are, the posterior mean under some Gaussian prior."""
 
     coefficients: Array
@@ -79,8 +79,13 @@ class Fit:
 
     @classmethod
     def of(
-        cls, problem: Problem, kept: Array, coefficients: Array, variances: Array, converged: bool = True
-    ) -> "Fit":
+        cls,
+        problem: RegressionProblem,
+        kept: Array,
+        coefficients: Array,
+        variances: Array,
+        converged: bool = True,
+    ) -> "RegressionFit":
         """From the values of the kept features alone."""
         fit = cls(np.zeros(problem.x.features, problem.x.dtype), np.zeros(problem.x.features), converged)
         fit.coefficients[kept], fit.variances[kept] = coefficients, variances

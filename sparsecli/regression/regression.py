@@ -8,15 +8,15 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.likelihoods import Prediction
 from sparsecli.regression.methods import Method
-from sparsecli.regression.model import Model, Rows, fit_model
-from sparsecli.regression.validation import Trial, choose, folds_of
+from sparsecli.regression.model import RegressionData, RegressionModel, fit_model
+from sparsecli.regression.validation import PenaltyPath, choose, folds_of
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class CalibratedRegression:
     """`held_out` has each row's prediction by a model that did not see it."""
 
-    model: Model
+    model: RegressionModel
     method: str
     penalty: float
     """NaN for a method without one."""
@@ -38,34 +38,36 @@ class Regression:
         )
 
 
-def regress(rows: Rows, methods: list[Method], seed: int, progress: Progress = no_progress) -> Regression:
+def regress(
+    rows: RegressionData, methods: list[Method], seed: int, progress: Progress = no_progress
+) -> CalibratedRegression:
     """The best of the methods, which go from sparse to dense."""
     folds = folds_of(rows, seed)
-    trial = choose([Trial(method, rows, folds) for method in methods], progress)
+    trial = choose([PenaltyPath(method, rows, folds) for method in methods], progress)
     scores, variances, noises = np.empty_like(rows.y), np.empty(len(rows.y)), np.empty(len(rows.y))
     for number, fold in enumerate(folds):
         model = trial.model(number)
         scores[fold.numbers], noises[fold.numbers] = model.scores(fold.x), model.noise
         variances[fold.numbers] = model.score_variances(fold.x)
     model = _along_path(rows, trial.method, trial.penalties)
-    # A model that chose its own features flatters itself, and the folds show by how much.
-    flattery = np.sum(np.abs(scores - rows.y) ** 2) / np.sum(noises * (1 + variances))
-    noise = rows.likelihood.dispersion(float(flattery * model.noise))
+    # Choosing features on the same rows makes the noise look too small. The folds show by how much.
+    optimism = np.sum(np.abs(scores - rows.y) ** 2) / np.sum(noises * (1 + variances))
+    noise = rows.likelihood.dispersion(float(optimism * model.noise))
     held_out = rows.likelihood.predictive(
         scores, variances, dispersion=noise, degrees_of_freedom=len(scores) - 1
     ).mean
-    return Regression(model, trial.method.name, trial.penalties[-1], noise, held_out)
+    return CalibratedRegression(model, trial.method.name, trial.penalties[-1], noise, held_out)
 
 
-def tuned_model(rows: Rows, method: Method, seed: int) -> Model:
+def tuned_model(rows: RegressionData, method: Method, seed: int) -> RegressionModel:
     """One method's fit, with cross-validation only if it has a penalty to choose."""
     penalties = method.penalties(rows.centred.problem).tolist()
     if len(penalties) > 1:
-        penalties = choose([Trial(method, rows, folds_of(rows, seed))]).penalties
+        penalties = choose([PenaltyPath(method, rows, folds_of(rows, seed))]).penalties
     return _along_path(rows, method, penalties)
 
 
-def _along_path(rows: Rows, method: Method, penalties: list[float]) -> Model:
+def _along_path(rows: RegressionData, method: Method, penalties: list[float]) -> RegressionModel:
     """A few of the stronger penalties give the last one a good start."""
     first, *others = penalties[::-3][::-1]
     model = fit_model(rows, method, first)

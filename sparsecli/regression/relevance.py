@@ -11,14 +11,14 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.regression.greedy import forward_selection
 from sparsecli.regression.lasso import weighted_lasso
-from sparsecli.regression.posterior import Posterior
-from sparsecli.regression.problem import ROUNDING, Fit, Problem, squared_norm
+from sparsecli.regression.posterior import CoefficientPosterior
+from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem, squared_norm
 
-MOST_STEPS, MOST_REWEIGHTINGS = 2000, 50
+MAX_STEPS, MAX_REWEIGHTINGS = 2000, 50
 # The variances have settled when none changes by this share.
 TOLERANCE = 0.02
 # No prior is wider than this many times a feature's standard error, squared. Beyond, rounding would decide.
-WIDEST = 1e11
+MAX_VARIANCE = 1e11
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +33,23 @@ class _State:
     covariance: Array
     regressions: Array
     """[kept, feature]: each feature's coefficients on the kept ones."""
-    pull: Array
+    correlations: Array
 
 
-def sequential(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def sequential(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """From a greedy start: delete, add or swap one feature at a time, and update all variances in between."""
     kept = forward_selection(problem, by_gain=True) if start is None else start.kept
-    widest = _widest_variances(problem)
-    variances = widest[kept] if start is None else start.variances[kept]
-    price, visited = 2 * math.log(problem.x.features) / problem.parts, set()
-    for _ in range(MOST_STEPS):
+    max_variances = _max_variances(problem)
+    variances = max_variances[kept] if start is None else start.variances[kept]
+    feature_penalty, visited = 2 * math.log(problem.x.features) / problem.parts, set()
+    for _ in range(MAX_STEPS):
         state = _state(problem, kept, variances)
         quality = np.maximum(state.quality, 1)
         gains, best = (
-            quality - 1 - np.log(quality) - price,
-            np.minimum((quality - 1) / state.sparsity, widest),
+            quality - 1 - np.log(quality) - feature_penalty,
+            np.minimum((quality - 1) / state.sparsity, max_variances),
         )
         visited.add(frozenset(kept.tolist()))
         outsiders = gains.copy()
@@ -56,27 +58,29 @@ def sequential(problem: Problem, penalty: float, start: Fit | None = None) -> Fi
             kept = np.delete(kept, gains[kept].argmin())
         elif (
             outsiders.max() > 0
-            and len(kept) < problem.freedom - 1
+            and len(kept) < problem.degrees_of_freedom - 1
             and _is_new(visited, *kept, outsiders.argmax())
         ):
             kept = np.append(kept, outsiders.argmax())
         elif np.allclose(best[kept], variances, rtol=TOLERANCE, atol=0):
             leaving, entering = _best_swap(problem, state, kept)
             if leaving < 0 or not _is_new(visited, *np.delete(kept, leaving), entering):
-                return Fit.of(problem, kept, state.mean, variances)
+                return RegressionFit.of(problem, kept, state.mean, variances)
             best[entering], kept = best[kept[leaving]], np.append(np.delete(kept, leaving), entering)
         variances = np.maximum(best[kept], 1e-3 / problem.x.norms[kept])
-    return Fit.of(problem, kept, _state(problem, kept, variances).mean, variances, converged=False)
+    return RegressionFit.of(problem, kept, _state(problem, kept, variances).mean, variances, converged=False)
 
 
-def reweighted(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def reweighted(
+    problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """Wipf and Nagarajan's sequence of Lassos, whose weights are the roots of the sparsity factors."""
     strictness = 1 + 2 * math.log(problem.x.features) / problem.parts
     variances = np.zeros(problem.x.features)
     chosen = forward_selection(problem, by_gain=True) if start is None else start.kept
-    variances[chosen] = _widest_variances(problem)[chosen]
-    fit = Fit(Posterior(problem, variances).mean, variances)
-    for _ in range(MOST_REWEIGHTINGS):
+    variances[chosen] = _max_variances(problem)[chosen]
+    fit = RegressionFit(CoefficientPosterior(problem, variances).mean, variances)
+    for _ in range(MAX_REWEIGHTINGS):
         kept = fit.kept
         state = _state(problem, kept, fit.variances[kept])
         weights = state.sparsity.copy()
@@ -84,42 +88,44 @@ def reweighted(problem: Problem, penalty: float, start: Fit | None = None) -> Fi
         before, fit = fit, weighted_lasso(problem, np.sqrt(strictness * state.noise * weights), fit)
         if np.allclose(fit.coefficients, before.coefficients, rtol=TOLERANCE / 10, atol=0):
             return fit
-    return Fit(fit.coefficients, fit.variances, converged=False)
+    return RegressionFit(fit.coefficients, fit.variances, converged=False)
 
 
-def noise_variance(problem: Problem, fit: Fit) -> float:
+def noise_variance(problem: RegressionProblem, fit: RegressionFit) -> float:
     """The dispersion, as a sparse fit's residual shows it."""
     misfit = max(squared_norm(problem.residual(fit.coefficients)), ROUNDING * problem.energy)
-    return problem.likelihood.dispersion(misfit / max(problem.freedom - len(fit.kept), 1))
+    return problem.likelihood.dispersion(misfit / max(problem.degrees_of_freedom - len(fit.kept), 1))
 
 
-def _widest_variances(problem: Problem) -> Array:
-    return np.minimum(WIDEST / problem.x.norms, problem.likelihood.max_effect_variance)
+def _max_variances(problem: RegressionProblem) -> Array:
+    return np.minimum(MAX_VARIANCE / problem.x.norms, problem.likelihood.max_effect_variance)
 
 
-def _state(problem: Problem, kept: Array, variances: Array) -> _State:
+def _state(problem: RegressionProblem, kept: Array, variances: Array) -> _State:
     gram = problem.x.gram(kept)
     covariance = np.linalg.inv(gram[:, kept] + np.diag(1 / variances))
     mean, regressions = covariance @ problem.correlations[kept], covariance @ gram
-    pull = problem.correlations - (mean.conj() @ gram).conj()
+    correlations = problem.correlations - (mean.conj() @ gram).conj()
     sparsity = problem.x.norms - np.einsum("kp,kp->p", gram.conj(), regressions).real
     sparsity[sparsity < 1e-9 * problem.x.norms] = np.inf
-    squares, own = np.abs(pull) ** 2, np.abs(covariance.diagonal())
+    squares, own = np.abs(correlations) ** 2, np.abs(covariance.diagonal())
     sparsity[kept], squares[kept] = np.maximum(1 / own - 1 / variances, 1e-12 / own), np.abs(mean / own) ** 2
     misfit = max(squared_norm(problem.y - problem.x.columns(kept) @ mean), ROUNDING * problem.energy)
     noise = problem.likelihood.dispersion(
-        misfit / max(problem.freedom - len(kept) + np.sum(own / variances), 1)
+        misfit / max(problem.degrees_of_freedom - len(kept) + np.sum(own / variances), 1)
     )
-    return _State(mean, noise, sparsity, squares / sparsity / noise, covariance, regressions, pull)
+    return _State(mean, noise, sparsity, squares / sparsity / noise, covariance, regressions, correlations)
 
 
-def _best_swap(problem: Problem, state: _State, kept: Array) -> tuple[int, int]:
+def _best_swap(problem: RegressionProblem, state: _State, kept: Array) -> tuple[int, int]:
     """A place in `kept`, and the feature that would do better there; or −1. Greed often takes a neighbour."""
     if not len(kept):
         return -1, -1
     own = np.abs(state.covariance.diagonal())[:, None]
-    pull = state.pull + state.regressions.conj() * (state.mean[:, None] / own)
-    qualities = np.abs(pull) ** 2 / (state.sparsity + np.abs(state.regressions) ** 2 / own) / state.noise
+    correlations = state.correlations + state.regressions.conj() * (state.mean[:, None] / own)
+    qualities = (
+        np.abs(correlations) ** 2 / (state.sparsity + np.abs(state.regressions) ** 2 / own) / state.noise
+    )
     qualities[:, kept] = 0
     advantages = qualities.max(axis=1) - state.quality[kept]
     place = int(advantages.argmax())

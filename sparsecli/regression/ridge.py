@@ -3,27 +3,27 @@
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.regression.problem import ROUNDING, Fit, Problem
+from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem
 
 
-def ridge(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def ridge(problem: RegressionProblem, penalty: float, start: RegressionFit | None = None) -> RegressionFit:
     """Minimise ‖y − xβ‖² + penalty·‖β‖²."""
     values, directions = problem.spectrum.values, problem.spectrum.directions
     coefficients = (directions @ problem.correlations / (values + penalty)) @ directions.conj()
-    return Fit(coefficients, np.full(len(coefficients), 1 / penalty))
+    return RegressionFit(coefficients, np.full(len(coefficients), 1 / penalty))
 
 
-def ridge_penalties(problem: Problem) -> Array:
+def ridge_penalties(problem: RegressionProblem) -> Array:
     """From one that leaves almost no effect to one that shrinks almost nothing."""
     return np.asarray(problem.x.rows * problem.x.features * np.geomspace(3, 3e-9, 37))
 
 
-def bayesian(problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def bayesian(problem: RegressionProblem, penalty: float, start: RegressionFit | None = None) -> RegressionFit:
     """Ridge with the penalty, and the noise, of highest evidence."""
     values = problem.spectrum.values
     explained = np.abs(problem.spectrum.directions @ problem.correlations) ** 2 / values
     penalties = problem.x.rows * problem.x.features * np.geomspace(100, 1e-10, 400)[:, None]
     rest = max(problem.energy - explained.sum(), ROUNDING * problem.energy)
     misfits = rest + np.sum(explained * penalties / (values + penalties), axis=1)
-    costs = problem.likelihood.profile_deviance(misfits, problem.freedom)
+    costs = problem.likelihood.profile_deviance(misfits, problem.degrees_of_freedom)
     return ridge(problem, float(penalties[np.argmin(costs + np.log1p(values / penalties).sum(axis=1)), 0]))

@@ -7,11 +7,11 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.regression.methods import Method
-from sparsecli.regression.model import Model, Rows, fit_model
+from sparsecli.regression.model import RegressionData, RegressionModel, fit_model
 
 FOLDS = 5
 # A path ends this many penalties after its best one; or fewer, once the loss is this much above the best.
-PATIENCE, LEAST_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
+PATIENCE, MIN_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
 # Differences of loss, in standard errors: a tie; enough to overrule a model with no feature; and enough to
 # give a method up before the last fold, which takes this many rows.
 TIE, SIGNIFICANT, HOPELESS, ROWS_TO_GIVE_UP = 0.5, 2.0, 2.0, 80
@@ -23,13 +23,13 @@ TIED_LOSS = 1.05
 class Fold:
     """Rows to learn from, and the others with their numbers."""
 
-    training: Rows
+    training: RegressionData
     x: Array
     y: Array
     numbers: Array
 
 
-def folds_of(rows: Rows, seed: int) -> list[Fold]:
+def folds_of(rows: RegressionData, seed: int) -> list[Fold]:
     """Each has its share of both classes."""
     order = np.random.default_rng(seed).permutation(len(rows.y))
     order = order[np.argsort(rows.likelihood.strata(rows.y)[order], kind="stable")]
@@ -41,13 +41,13 @@ def folds_of(rows: Rows, seed: int) -> list[Fold]:
     return folds
 
 
-class Trial:
+class PenaltyPath:
     """One method along its path of penalties. Each fold goes only as far as is asked."""
 
-    def __init__(self, method: Method, rows: Rows, folds: list[Fold]) -> None:
+    def __init__(self, method: Method, rows: RegressionData, folds: list[Fold]) -> None:
         self.method, self._folds = method, folds
         self._penalties = method.penalties(rows.centred.problem).tolist()
-        self._paths: list[list[tuple[Array, Model]]] = [[] for _ in folds]
+        self._paths: list[list[tuple[Array, RegressionModel]]] = [[] for _ in folds]
         self._step = 0
 
     @property
@@ -63,16 +63,16 @@ class Trial:
             if losses.mean() < best.mean():
                 best, self._step = losses, step
             elif step - self._step >= (
-                LEAST_PATIENCE if losses.mean() > CLEARLY_WORSE * best.mean() else PATIENCE
+                MIN_PATIENCE if losses.mean() > CLEARLY_WORSE * best.mean() else PATIENCE
             ):
                 break
         return best
 
-    def model(self, fold: int) -> Model:
+    def model(self, fold: int) -> RegressionModel:
         """A fold's model at the best penalty."""
         return self._at(fold, self._step)[1]
 
-    def _at(self, number: int, step: int) -> tuple[Array, Model]:
+    def _at(self, number: int, step: int) -> tuple[Array, RegressionModel]:
         path, fold = self._paths[number], self._folds[number]
         while len(path) <= step:
             start = path[-1][1].fit if path else None
@@ -81,7 +81,7 @@ class Trial:
         return path[step]
 
 
-def choose(trials: list[Trial], progress: Progress = no_progress) -> Trial:
+def choose(trials: list[PenaltyPath], progress: Progress = no_progress) -> PenaltyPath:
     """The first of the trials, which go from sparse to dense, that ties with the best."""
     for count in range(1, FOLDS + 1):
         losses = [trial.losses(count) for trial in trials]

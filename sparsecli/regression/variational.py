@@ -4,42 +4,49 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.priors import Prior
-from sparsecli.regression.posterior import Posterior
-from sparsecli.regression.problem import Fit, Problem
+from sparsecli.regression.posterior import CoefficientPosterior
+from sparsecli.regression.problem import RegressionFit, RegressionProblem
 from sparsecli.regression.relevance import noise_variance, sequential
 
-MOST_ITERATIONS, INNER_STEPS = 100, 10
+MAX_ITERATIONS, INNER_STEPS = 100, 10
 # It has settled when the fitted values move by less than this share of the noise.
 TOLERANCE = 3e-3
 # A feature is dropped when its prior variance is under this share of its standard error's square.
 NEGLIGIBLE = 0.02
 # The start's prior variance for the features that relevance determination dropped, in the same units.
-DOUBT = 0.1
+STARTING_VARIANCE = 0.1
 
 
-def variational(prior: Prior, problem: Problem, penalty: float, start: Fit | None = None) -> Fit:
+def variational(
+    prior: Prior, problem: RegressionProblem, penalty: float, start: RegressionFit | None = None
+) -> RegressionFit:
     """A group's precision comes from its posterior mean square. The noise is that of a sparse fit."""
     sparse = sequential(problem, penalty)
     noise, groups = noise_variance(problem, sparse), problem.groups
-    variances = np.maximum(sparse.variances, DOUBT / len(problem.y))
+    variances = np.maximum(sparse.variances, STARTING_VARIANCE / len(problem.y))
     sizes, fitted = problem.parts * np.bincount(groups), np.zeros_like(problem.y)
     scale, converged = float(np.median(variances)), False
-    for _ in range(MOST_ITERATIONS):
-        posterior = Posterior(problem, variances)
+    for _ in range(MAX_ITERATIONS):
+        posterior = CoefficientPosterior(problem, variances)
         before, fitted = fitted, problem.x.apply(posterior.mean)
         if converged := np.mean(np.abs(fitted - before) ** 2) < TOLERANCE**2 * noise:
             break
         # What the rest of the model says of each coefficient stays fixed, while its own variance moves.
-        spread = np.maximum(posterior.variances(), 1e-12 * variances)
-        evidence, pull = np.maximum(1 / spread - 1 / variances, 0), np.abs(posterior.mean) / spread
+        posterior_variances = np.maximum(posterior.variances(), 1e-12 * variances)
+        evidence, natural_means = (
+            np.maximum(1 / posterior_variances - 1 / variances, 0),
+            np.abs(posterior.mean) / posterior_variances,
+        )
         for _ in range(INNER_STEPS):
-            spread = 1 / (evidence + 1 / variances)
-            energies = problem.parts * np.bincount(groups, (pull * spread) ** 2 / noise + spread)
+            posterior_variances = 1 / (evidence + 1 / variances)
+            energies = problem.parts * np.bincount(
+                groups, (natural_means * posterior_variances) ** 2 / noise + posterior_variances
+            )
             precisions = _precisions(prior, energies / scale, sizes) / scale
             scale *= precisions @ energies / sizes.sum()
             variances = np.minimum(1 / precisions[groups], problem.likelihood.max_effect_variance)
     variances[variances < NEGLIGIBLE / problem.x.norms] = 0
-    return Fit(Posterior(problem, variances).mean, variances, bool(converged))
+    return RegressionFit(CoefficientPosterior(problem, variances).mean, variances, bool(converged))
 
 
 def _precisions(prior: Prior, energies: Array, sizes: Array) -> Array:

@@ -10,16 +10,16 @@ from sparsecli.core.progress import Progress, no_progress
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.refinement import Refined, TrialMap, refine
 from sparsecli.tensor.residuals import look_like_noise
-from sparsecli.tensor.search import Fit, fit
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.search import TensorFit, fit
+from sparsecli.tensor.settings import TensorSettings
 from sparsecli.tensor.transforms import transformed, untransformed
-from sparsecli.tensor.validation import Trial, like_the_gaps, run_trial
+from sparsecli.tensor.validation import HoldoutFit, fit_with_holdout, like_the_gaps
 
 # The square root makes factors harder to read, so it must cut the absolute error by this share.
 CLEAR_GAIN = 0.03
-LEAST_CELLS_TO_COMPARE = 50
+MIN_CELLS_TO_COMPARE = 50
 # With a smaller share of the cells observed, a cell has no neighbours, and dense trials cost too much.
-LEAST_DENSITY = 0.01
+MIN_DENSITY = 0.01
 # Residuals under this share of the data's size are rounding, whatever they look like.
 EXACT = 1e-4
 # Averaging tames the noise of weak components, so those fits start from this multiple of the learned rank.
@@ -32,7 +32,7 @@ class Completion:
 
     mean: Array
     std: Array
-    fit: Fit
+    fit: TensorFit
     transform: str
     transform_gain: float | None
     """By how much the square root cut the error on hidden cells, if it was tried."""
@@ -41,7 +41,7 @@ class Completion:
 
 def complete(
     cells: Cells,
-    settings: Settings,
+    settings: TensorSettings,
     *,
     index: Array | None = None,
     transform: str = "auto",
@@ -52,7 +52,7 @@ def complete(
 ) -> Completion:
     """Predict every cell, or only those of `index`, in which case no dense array is made."""
     fills_gaps = index is None and cells.count < cells.size and cells.values.dtype.kind != "c"
-    if refinement != "always" and cells.count < LEAST_DENSITY * cells.size:
+    if refinement != "always" and cells.count < MIN_DENSITY * cells.size:
         fills_gaps = False
     gain = None
     if transform == "auto":
@@ -79,13 +79,15 @@ def complete(
     return Completion(mean, std, fitted, transform, gain, None)
 
 
-def _gain_of_square_root(cells: Cells, settings: Settings, seed: int, map_trials: TrialMap) -> float | None:
+def _gain_of_square_root(
+    cells: Cells, settings: TensorSettings, seed: int, map_trials: TrialMap
+) -> float | None:
     tensor = cells.dense() / (np.nanmax(cells.values) or 1)
     hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
-    if not LEAST_CELLS_TO_COMPARE <= hidden.sum() < cells.count:
+    if not MIN_CELLS_TO_COMPARE <= hidden.sum() < cells.count:
         return None
     ranks = settings.starting_ranks(cells)
-    trials = [Trial(data, hidden, settings, ranks, (seed,)) for data in (tensor, np.sqrt(tensor))]
-    (plain,), (rooted,) = map_trials(run_trial, trials)
+    trials = [HoldoutFit(data, hidden, settings, ranks, (seed,)) for data in (tensor, np.sqrt(tensor))]
+    (plain,), (rooted,) = map_trials(fit_with_holdout, trials)
     errors = [np.abs(mean - tensor)[hidden].mean() for mean in (plain.mean, np.maximum(rooted.mean, 0) ** 2)]
     return float(1 - errors[1] / errors[0]) if errors[0] > EXACT else None

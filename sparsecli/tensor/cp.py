@@ -11,9 +11,9 @@ from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.contraction import at_cells, everywhere
-from sparsecli.tensor.gaussians import Rows, pack, with_unseen_like_the_rest
+from sparsecli.tensor.gaussians import FactorRows, pack, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.nonnegative import solve_nonnegative
 from sparsecli.tensor.spectral_start import steered
 from sparsecli.tensor.statistics import Statistics
@@ -39,7 +39,7 @@ class CP:
         ranks: tuple[int, ...],
         random: np.random.Generator,
         *,
-        noise: Noise,
+        noise: NoisePrecision,
         prune: bool,
         prior: str = "normal-jeffreys",
         nonnegative: bool = False,
@@ -55,7 +55,7 @@ class CP:
         draws = [np.abs(draw) if nonnegative else draw.view(cells.values.dtype) for draw in draws]
         if not nonnegative and cells.count < STEERED_BELOW * cells.size:
             draws = [steered(cells, mode, draw) for mode, draw in enumerate(draws)]
-        self.rows = list(map(Rows.exact, draws))
+        self.rows = list(map(FactorRows.exact, draws))
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -139,7 +139,7 @@ class CP:
                 precision = noise * gram + np.diag(self._precision)
                 self.rows[mode] = solve_nonnegative(precision, noise * target, rows.mean)
             else:
-                self.rows[mode] = Rows.given(gram, target, noise, self._precision)
+                self.rows[mode] = FactorRows.given(gram, target, noise, self._precision)
         return self.rows[-1].error_terms(gram, target)
 
     def _strength(self) -> Array:

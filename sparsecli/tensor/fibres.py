@@ -25,7 +25,7 @@ class Fibres:
 
     @classmethod
     def exact(cls, mean: Array) -> "Fibres":
-        """A starting point, with no doubt."""
+        """A starting point, with zero variance."""
         return cls(mean, np.zeros_like(mean), len(mean) / np.maximum(_roughness(mean), 1e-12))
 
     def take(self, kept: Array) -> "Fibres":
@@ -48,14 +48,14 @@ class Fibres:
             misfit = target[..., index] - np.vecdot(gram[:, :, index], mixed)
             for colour in range(count):
                 old = mean[:, index, colour]
-                pull = misfit @ colours[colour] + weight[index, colour] * old
-                new = cho_solve_banded((root[:, index, colour], True), pull, check_finite=False)
+                right_hand_side = misfit @ colours[colour] + weight[index, colour] * old
+                new = cho_solve_banded((root[:, index, colour], True), right_hand_side, check_finite=False)
                 misfit -= gram[:, :, index, index] * np.outer(new - old, colours[colour])
                 mean[:, index, colour] = new
             mixed[..., index] = mean[:, index] @ colours
         variance = _inverse_diagonal(np.ascontiguousarray(np.moveaxis(root, -1, 0)))
-        doubt = (length - np.einsum("rsj,jrs->rs", weight, variance)) / self.stiffness
-        stiffness = length / (_roughness(mean) + np.maximum(doubt, 1e-12 / self.stiffness))
+        roughness_variance = (length - np.einsum("rsj,jrs->rs", weight, variance)) / self.stiffness
+        stiffness = length / (_roughness(mean) + np.maximum(roughness_variance, 1e-12 / self.stiffness))
         prior_root = cholesky_banded(_penalty(length), lower=True)[0]
         divergence = np.log(root[0] / prior_root).sum() - length / 2 * np.log(stiffness).sum()
         return Fibres(mean, variance, stiffness, float(divergence))

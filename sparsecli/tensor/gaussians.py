@@ -11,7 +11,7 @@ from sparsecli.tensor.cells import Cells
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class FactorRows:
     """`mean` [slice, p] and `covariance` [slice, p, p], whose first axis is 1 where all slices share it."""
 
     mean: Array
@@ -20,12 +20,14 @@ class Rows:
     """Twice the entropy, less that of unit variances: Σ ln|V| over slices."""
 
     @classmethod
-    def exact(cls, mean: Array) -> "Rows":
-        """A starting point, with no doubt."""
+    def exact(cls, mean: Array) -> "FactorRows":
+        """A starting point, with zero variance."""
         return cls(mean, np.zeros((1, mean.shape[1], mean.shape[1]), mean.dtype), np.zeros(()))
 
     @classmethod
-    def given(cls, gram: Array, target: Array, noise_precision: float, prior_precision: Array) -> "Rows":
+    def given(
+        cls, gram: Array, target: Array, noise_precision: float, prior_precision: Array
+    ) -> "FactorRows":
         """The posterior of each a, where y = zᵀa + noise, from `gram` = Σ E[z̄zᵀ] and `target` = Σ y·E[z̄]."""
         precision = noise_precision * gram + np.diag(prior_precision)
         root = np.linalg.cholesky(precision)
@@ -63,16 +65,18 @@ class Rows:
         per_column = prior_precision * self.energy - len(self.mean) * (1 + np.log(prior_precision))
         return float(per_column.sum() - self.log_volume) / 2
 
-    def take(self, columns: Array) -> "Rows":
+    def take(self, columns: Array) -> "FactorRows":
         """Some columns. The entropy is out of date until the next update."""
-        return Rows(self.mean[:, columns], self.covariance[:, columns[:, None], columns], np.zeros(()))
+        return FactorRows(self.mean[:, columns], self.covariance[:, columns[:, None], columns], np.zeros(()))
 
-    def scaled(self, factors: Array) -> "Rows":
+    def scaled(self, factors: Array) -> "FactorRows":
         """Each column times its factor."""
         log_volume = self.log_volume + 2 * len(self.mean) * np.log(np.abs(factors)).sum()
-        return Rows(self.mean * factors, self.covariance * np.outer(factors, factors.conj()), log_volume)
+        return FactorRows(
+            self.mean * factors, self.covariance * np.outer(factors, factors.conj()), log_volume
+        )
 
-    def mapped(self, matrix: Array, *, after: int = 1) -> "Rows":
+    def mapped(self, matrix: Array, *, after: int = 1) -> "FactorRows":
         """Each row as an array [..., len(matrix), after], with `matrix` applied along its middle axis."""
 
         def apply(array: Array) -> Array:
@@ -81,22 +85,22 @@ class Rows:
             return np.asarray(matrix.T @ array.reshape(-1, len(matrix), after)).reshape(array.shape)
 
         log_volume = self.log_volume + 2 * self.mean.size / len(matrix) * np.linalg.slogdet(matrix)[1]
-        return Rows(apply(self.mean), apply(apply(self.covariance).mT), log_volume)
+        return FactorRows(apply(self.mean), apply(apply(self.covariance).mT), log_volume)
 
-    def like_the_rest(self, unseen: Array) -> "Rows":
-        """Some slices get the mean and the spread of the others."""
+    def like_the_rest(self, unseen: Array) -> "FactorRows":
+        """Some slices get the mean and the covariance of the others."""
         if not unseen.any():
             return self
         mean = self.mean.copy()
         mean[unseen] = centre = mean[~unseen].mean(axis=0)
         covariance = np.broadcast_to(self.covariance, (len(mean), *self.covariance.shape[1:])).copy()
         covariance[unseen] = self.second_moments[~unseen].mean(axis=0)
-        # Few slices say little of their spread, so part of the prior's width stays.
+        # Few slices say little of their covariance, so part of the prior's width stays.
         covariance[unseen] -= (1 - 1 / np.count_nonzero(~unseen)) * np.outer(centre, centre.conj())
-        return Rows(mean, covariance, self.log_volume)
+        return FactorRows(mean, covariance, self.log_volume)
 
 
-def with_unseen_like_the_rest(modes: list[Rows], cells: Cells) -> list[Rows]:
+def with_unseen_like_the_rest(modes: list[FactorRows], cells: Cells) -> list[FactorRows]:
     """The prior puts a slice without data at zero. The other slices of its mode are a better guess."""
     return [rows.like_the_rest(cells.counts(mode) == 0) for mode, rows in enumerate(modes)]
 

@@ -15,7 +15,7 @@ COMPLEX_95 = math.sqrt(-math.log(0.05))
 
 
 @dataclass(frozen=True)
-class Scores:
+class HoldoutScores:
     """`coverage` is the share of the hidden cells inside their 95% intervals."""
 
     cells: int
@@ -24,14 +24,14 @@ class Scores:
     coverage: float
 
 
-def score(seen: Cells, hidden: Cells, mean: Array, std: Array) -> Scores:
+def score(seen: Cells, hidden: Cells, mean: Array, std: Array) -> HoldoutScores:
     """Score `mean` and `std`, which were learned from `seen`, on the hidden cells."""
     errors, count = np.abs(mean - hidden.values), hidden.count
     reach = COMPLEX_95 if hidden.values.dtype.kind == "c" else NORMAL_95
     rmse, baseline = (
         norm(e) / math.sqrt(count) for e in (errors, mean_fill(seen, hidden.index) - hidden.values)
     )
-    return Scores(count, float(rmse), float(baseline), coverage(errors, reach * std))
+    return HoldoutScores(count, float(rmse), float(baseline), coverage(errors, reach * std))
 
 
 def mean_fill(cells: Cells, index: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.noise import NoisePrecision
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +22,10 @@ class Factors:
     core: Array | None = None
 
 
-class Model(Protocol):
+class TensorModel(Protocol):
     """A variational posterior in the making, for data of unit mean square."""
 
-    noise: Noise
+    noise: NoisePrecision
     elbo: float
 
     @property
@@ -39,7 +39,7 @@ class Model(Protocol):
         """Update every part once, set `elbo`, and drop what has vanished."""
 
     def smaller(self) -> Iterator[Self]:
-        """Copies that lack one doubtful component each."""
+        """Copies that lack one weak component each."""
 
     def completed_by(self, cells: Cells) -> Self:
         """A copy to predict with, in which a slice without data is like the other slices of its mode."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from sparsecli.core.arrays import Array
-from sparsecli.tensor.gaussians import Rows
+from sparsecli.tensor.gaussians import FactorRows
 
 # Passes over the columns for each update. They cost far less than the sums over cells that precede them.
 PASSES = 3
@@ -12,7 +12,7 @@ PASSES = 3
 FAR_BELOW = 300.0
 
 
-def solve_nonnegative(precision: Array, target: Array, start: Array) -> Rows:
+def solve_nonnegative(precision: Array, target: Array, start: Array) -> FactorRows:
     """Coordinate ascent from the means `start`, on exp(−aᵀ·precision·a/2 + targetᵀa) for a ≥ 0."""
     mean = start.copy()
     diagonal = np.broadcast_to(np.einsum("irr->ir", precision), mean.shape)
@@ -29,7 +29,7 @@ def solve_nonnegative(precision: Array, target: Array, start: Array) -> Rows:
     variance = (1 - hazard * shifted) * (stretch * deviation) ** 2
     # The prior is half a normal, and so twice as dense.
     log_volume = 2 * (np.log(2 * stretch * deviation) + log_ndtr(near)) - near * hazard
-    return Rows(mean, variance[:, :, None] * np.eye(mean.shape[1]), log_volume.sum())
+    return FactorRows(mean, variance[:, :, None] * np.eye(mean.shape[1]), log_volume.sum())
 
 
 def _standard_mean(z: Array) -> Array:

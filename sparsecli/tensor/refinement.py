@@ -13,17 +13,17 @@ from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
 from sparsecli.tensor.search import normalised
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.settings import TensorSettings
 from sparsecli.tensor.transforms import transformed, untransformed
-from sparsecli.tensor.validation import Estimate, Trial, like_the_gaps, run_trial
+from sparsecli.tensor.validation import Estimate, HoldoutFit, fit_with_holdout, like_the_gaps
 
-TrialMap = Callable[[Callable[[Trial], list[Estimate]], Iterable[Trial]], Iterator[list[Estimate]]]
+TrialMap = Callable[[Callable[[HoldoutFit], list[Estimate]], Iterable[HoldoutFit]], Iterator[list[Estimate]]]
 
 # Fits to average. Those of a picture start alike, so there one is enough.
 FITS = 5
 # With fewer hidden cells than this for each coefficient, no correction is learned.
 CELLS_PER_COEFFICIENT = 20
-LEAST_CELLS_TO_CALIBRATE = 60
+MIN_CELLS_TO_CALIBRATE = 60
 _NORMAL_95 = 1.96
 
 
@@ -39,7 +39,7 @@ class Refined:
 def refine(
     cells: Cells,
     transforms: tuple[str, ...],
-    settings: Settings,
+    settings: TensorSettings,
     ranks: tuple[int, ...],
     seed: int,
     map_trials: TrialMap,
@@ -60,12 +60,17 @@ def refine(
 
 
 def _averaged(
-    tensor: Array, settings: Settings, ranks: tuple[int, ...], fits: int, seed: int, map_trials: TrialMap
+    tensor: Array,
+    settings: TensorSettings,
+    ranks: tuple[int, ...],
+    fits: int,
+    seed: int,
+    map_trials: TrialMap,
 ) -> tuple[Array, Array]:
     hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
-    trials = (Trial(tensor, hidden, settings, ranks, (seed, n), then_with_all=True) for n in range(fits))
+    trials = (HoldoutFit(tensor, hidden, settings, ranks, (seed, n), then_with_all=True) for n in range(fits))
     without = whole = Estimate(np.zeros(()), np.zeros(()), 0.0)
-    for first, second in map_trials(run_trial, trials):
+    for first, second in map_trials(fit_with_holdout, trials):
         without, whole = without.plus(first, 1 / fits), whole.plus(second, 1 / fits)
 
     errors, residual = (tensor - without.mean)[hidden], np.where(hidden, np.nan, tensor - without.mean)
@@ -73,9 +78,7 @@ def _averaged(
     enough = len(errors) >= CELLS_PER_COEFFICIENT * design.shape[1]
     weights = np.linalg.lstsq(design, errors, rcond=1e-3)[0] if enough else np.zeros(design.shape[1])
     scores = np.abs(errors - design @ weights) / np.sqrt(_variance(without, residual)[hidden])
-    widening = (
-        float(np.quantile(scores, 0.95)) / _NORMAL_95 if len(scores) >= LEAST_CELLS_TO_CALIBRATE else 1.0
-    )
+    widening = float(np.quantile(scores, 0.95)) / _NORMAL_95 if len(scores) >= MIN_CELLS_TO_CALIBRATE else 1.0
 
     residual = tensor - whole.mean
     correction = sum(

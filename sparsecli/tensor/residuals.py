@@ -11,23 +11,23 @@ DECAYS = (0.2, 0.6, 0.9, 1.0)
 # The weight of a residual of zero among the neighbours, so that one far neighbour counts for little.
 IDLE_WEIGHT = 0.5
 # Slices are compared with each other in modes up to this length.
-MOST_SLICES_COMPARED = 2000
+MAX_SLICES_COMPARED = 2000
 # Cells' worth of trust that a slice is as noisy as the rest.
 EVEN_NOISE_CELLS = 20
 # Deviations from white Gaussian noise that count: in standard errors, and in size.
-SIGNIFICANT, LEAST_CORRELATION, LEAST_KURTOSIS = 5.0, 0.02, 0.5
+SIGNIFICANT, MIN_CORRELATION, MIN_KURTOSIS = 5.0, 0.02, 0.5
 
 
 def look_like_noise(residual: Array) -> bool:
     """Whether residuals, with NaN in the gaps, are Gaussian and unlike their neighbours."""
     observed = ~np.isnan(residual)
     unit = np.nan_to_num(residual) / (np.sqrt(np.nanmean(residual**2)) or 1)
-    if np.mean(unit[observed] ** 4) - 3 > max(LEAST_KURTOSIS, SIGNIFICANT * np.sqrt(24 / observed.sum())):
+    if np.mean(unit[observed] ** 4) - 3 > max(MIN_KURTOSIS, SIGNIFICANT * np.sqrt(24 / observed.sum())):
         return False
     for mode in range(residual.ndim):
         values, seen = np.moveaxis(unit, mode, 0), np.moveaxis(observed, mode, 0)
         pairs = np.count_nonzero(seen[1:] & seen[:-1])
-        if np.sum(values[1:] * values[:-1]) > max(LEAST_CORRELATION * pairs, SIGNIFICANT * np.sqrt(pairs)):
+        if np.sum(values[1:] * values[:-1]) > max(MIN_CORRELATION * pairs, SIGNIFICANT * np.sqrt(pairs)):
             return False
     return True
 
@@ -38,7 +38,7 @@ def neighbourhood_means(residual: Array) -> Iterator[Array]:
     for mode, length in enumerate(residual.shape):
         for decay in DECAYS:
             yield _both_ways(values, decay, mode) / (_both_ways(observed, decay, mode) + IDLE_WEIGHT)
-        if length <= MOST_SLICES_COMPARED:
+        if length <= MAX_SLICES_COMPARED:
             slices = np.moveaxis(values, mode, 0).reshape(length, -1)
             lengths = np.linalg.norm(slices, axis=1, keepdims=True)
             unit = slices / np.where(lengths > 0, lengths, 1)

@@ -9,15 +9,15 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.model import Model
-from sparsecli.tensor.noise import Noise
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.model import TensorModel
+from sparsecli.tensor.noise import NoisePrecision
+from sparsecli.tensor.settings import TensorSettings
 
 # Sweeps of CP in which the noise is held low, so that every component can find a direction.
 WARM_UP = 36
 # The ELBO has settled when a sweep gains less than this for each observed cell.
 TOLERANCE, PICTURE_TOLERANCE = 5e-5, 6e-3
-MOST_SWEEPS = 400
+MAX_SWEEPS = 400
 # Sweeps that a deletion gets to prove itself in.
 TRIAL_SWEEPS = 30
 # A fit that keeps this share of its starting rank may have lacked room.
@@ -28,10 +28,10 @@ FROZEN_ABOVE, THAW_SWEEPS = 50, 30
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TensorFit:
     """A fitted `model` of the data divided by `scale`."""
 
-    model: Model
+    model: TensorModel
     scale: float
     start: tuple[int, ...]
     """The ranks that it started from."""
@@ -51,12 +51,12 @@ def normalised(cells: Cells) -> tuple[Cells, float]:
     return cells.with_values(cells.values / scale), scale
 
 
-def fit(cells: Cells, settings: Settings, seed: int, progress: Progress = no_progress) -> Fit:
+def fit(cells: Cells, settings: TensorSettings, seed: int, progress: Progress = no_progress) -> TensorFit:
     """Fit the model, and learn its ranks unless they are given."""
     cells, scale = normalised(cells)
     start, full = settings.starting_ranks(cells), settings.full_ranks(cells.shape)
     while True:
-        search = Search(cells, settings, start, np.random.default_rng(seed), scale, progress)
+        search = RankSearch(cells, settings, start, np.random.default_rng(seed), scale, progress)
         converged = search.run()
         kept = zip(search.model.ranks, start, full, strict=True)
         grows = not settings.rank and settings.model != "picture"
@@ -70,16 +70,16 @@ def fit(cells: Cells, settings: Settings, seed: int, progress: Progress = no_pro
             break
         start = higher
     elbo, ranks = map(np.array, zip(*search.history, strict=True))
-    return Fit(search.model.completed_by(cells), scale, start, converged, any(crowded), elbo, ranks)
+    return TensorFit(search.model.completed_by(cells), scale, start, converged, any(crowded), elbo, ranks)
 
 
-class Search:
+class RankSearch:
     """One fit from one random start."""
 
     def __init__(
         self,
         cells: Cells,
-        settings: Settings,
+        settings: TensorSettings,
         ranks: tuple[int, ...],
         random: np.random.Generator,
         scale: float,
@@ -100,16 +100,16 @@ class Search:
         if frozen and self._beats_the_model(thawed := self._thawed()):
             self.model, converged = thawed, False
             self.history.append((thawed.elbo, thawed.ranks))
-        converged = converged or self.settle(MOST_SWEEPS)
+        converged = converged or self.settle(MAX_SWEEPS)
         while (better := next(filter(self._beats_the_model, self.model.smaller()), None)) is not None:
             self.model, converged = better, False
             self.history.append((better.elbo, better.ranks))
-        return converged or self.settle(MOST_SWEEPS)
+        return converged or self.settle(MAX_SWEEPS)
 
-    def settle(self, most_sweeps: int) -> bool:
+    def settle(self, max_sweeps: int) -> bool:
         """Sweep until little is gained. Returns whether that happened."""
         previous = -math.inf
-        for _ in range(most_sweeps):
+        for _ in range(max_sweeps):
             ranks = self.model.ranks
             self._sweep(self.model)
             self.history.append((self.model.elbo, ranks))
@@ -118,26 +118,26 @@ class Search:
             previous = self.model.elbo
         return False
 
-    def _thawed(self) -> Model:
+    def _thawed(self) -> TensorModel:
         """With little noise, twin components take for ever to merge. A copy that assumes more lets them."""
         trial = copy.copy(self.model)
-        trial.noise = Noise(fixed=True)
+        trial.noise = NoisePrecision(fixed=True)
         for _ in range(THAW_SWEEPS):
             self._sweep(trial)
-        trial.noise = Noise()
+        trial.noise = NoisePrecision()
         return trial
 
-    def _beats_the_model(self, trial: Model) -> bool:
+    def _beats_the_model(self, trial: TensorModel) -> bool:
         previous = -math.inf
         for remaining in reversed(range(TRIAL_SWEEPS)):
             self._sweep(trial)
-            # Gains shrink from sweep to sweep, so a trial that cannot catch up at this pace is lost.
+            # Gains shrink from sweep to sweep, so a trial that cannot catch up at this rate is lost.
             if not 0 < self.model.elbo - trial.elbo <= (remaining + 1e-9) * (trial.elbo - previous):
                 break
             previous = trial.elbo
         return trial.elbo > self.model.elbo
 
-    def _sweep(self, model: Model, *, warming: bool = False) -> None:
+    def _sweep(self, model: TensorModel, *, warming: bool = False) -> None:
         model.sweep(warming=warming)
         self._sweeps += 1
         # The number of sweeps is not known ahead, so the bar slows down as they add up.

@@ -9,14 +9,14 @@ import numpy as np
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import SPARSE_BELOW
 from sparsecli.tensor.cp import CP
-from sparsecli.tensor.model import Model
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.model import TensorModel
+from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.smooth_train import SmoothTrain
-from sparsecli.tensor.train import Train
+from sparsecli.tensor.train import TensorTrain
 from sparsecli.tensor.tucker import Tucker
 
 # Where the search starts. A higher start finds weaker components, and costs its square or more.
-CP_START, CP_LEAST_START, TRAIN_START = 40, 14, 12
+CP_START, CP_MIN_START, TRAIN_START = 40, 14, 12
 # Multiplications in one sweep of CP beyond which it starts lower.
 CP_STARTING_WORK = 1e9
 # Entries of the Tucker core, whose covariance is inverted in every sweep.
@@ -29,7 +29,7 @@ PICTURE_START = 0.3
 
 
 @dataclass(frozen=True)
-class Settings:
+class TensorSettings:
     """`model` is cp, tucker, tt or picture. `rank` is one number for all modes or bonds, or one each."""
 
     model: str = "cp"
@@ -40,20 +40,24 @@ class Settings:
     noise: float | None = None
     """A standard deviation."""
 
-    def build(self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, scale: float) -> Model:
+    def build(
+        self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, scale: float
+    ) -> TensorModel:
         """A random start, for cells that have been divided by `scale`."""
-        noise = Noise((scale / self.noise) ** 2, fixed=True) if self.noise else Noise()
+        noise = NoisePrecision((scale / self.noise) ** 2, fixed=True) if self.noise else NoisePrecision()
         prune = not self.rank
         if self.model == "picture":
-            noise = noise if self.noise else Noise(PICTURE_NOISE**-2, fixed=True)
+            noise = noise if self.noise else NoisePrecision(PICTURE_NOISE**-2, fixed=True)
             return SmoothTrain(cells, ranks, noise=noise, prune=prune)
         if self.model == "cp":
             return CP(
                 cells, ranks, random, noise=noise, prune=prune, prior=self.prior, nonnegative=self.nonnegative
             )
-        return (Tucker if self.model == "tucker" else Train)(cells, ranks, random, noise=noise, prune=prune)
+        return (Tucker if self.model == "tucker" else TensorTrain)(
+            cells, ranks, random, noise=noise, prune=prune
+        )
 
-    def in_units_of(self, scale: float) -> "Settings":
+    def in_units_of(self, scale: float) -> "TensorSettings":
         """The same settings, for data that has been divided by `scale`."""
         return replace(self, noise=self.noise and self.noise / scale)
 
@@ -74,7 +78,7 @@ class Settings:
         if self.model == "cp":
             work = min(cells.size, len(cells.values) / SPARSE_BELOW)
             affordable = round(math.sqrt(2 * CP_STARTING_WORK / max(work, 1)))
-            return self.limited((min(max(affordable, CP_LEAST_START), CP_START),), cells.shape)
+            return self.limited((min(max(affordable, CP_MIN_START), CP_START),), cells.shape)
         if self.model == "picture":
             return self.limited(
                 (max(round(PICTURE_START * min(cells.shape[:2])), TRAIN_START), *full[1:]), cells.shape

@@ -12,7 +12,7 @@ from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.fibres import Fibres
 from sparsecli.tensor.gaussians import pack, unpack
 from sparsecli.tensor.model import Factors
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.train import orthogonal_train
 
 # A rank index is gone when it explains less than this many noise variances, over all observed values.
@@ -23,7 +23,7 @@ _ONE_COLOUR = np.ones((1, 1))
 class SmoothTrain:
     """w is fixed at the colours' principal axes. A grey picture has two modes, and no w."""
 
-    def __init__(self, cells: Cells, ranks: tuple[int, ...], *, noise: Noise, prune: bool) -> None:
+    def __init__(self, cells: Cells, ranks: tuple[int, ...], *, noise: NoisePrecision, prune: bool) -> None:
         self._shape = cells.shape
         self.observe(cells)
         self.noise, self.elbo, self._prune = noise, -math.inf, prune

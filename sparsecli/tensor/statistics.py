@@ -5,7 +5,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import contraction
-from sparsecli.tensor.gaussians import Rows, pack, unpack
+from sparsecli.tensor.gaussians import FactorRows, pack, unpack
 
 
 class Statistics:
@@ -20,7 +20,7 @@ class Statistics:
         ones = np.ones(len(marked.values), np.float32)
         self._marks = contraction(marked.with_values(ones)) if len(ones) else None
 
-    def gram(self, rows: list[Rows], mode: int, *, single: bool) -> Array:
+    def gram(self, rows: list[FactorRows], mode: int, *, single: bool) -> Array:
         """Σ E[z̄zᵀ] over each slice's cells, z being the product of the other modes' rows."""
         whole = np.prod([part.gram for other, part in enumerate(rows) if other != mode], axis=0)[None].conj()
         if self._marks is None:
@@ -30,6 +30,6 @@ class Statistics:
         marked = unpack(self._marks(moments, mode).conj(), whole.shape[-1]).astype(whole.dtype)
         return np.asarray(whole - marked) if self._marks_gaps else marked
 
-    def target(self, rows: list[Rows], mode: int) -> Array:
+    def target(self, rows: list[FactorRows], mode: int) -> Array:
         """Σ y·E[z̄] over each slice's cells."""
         return self._values([part.mean.conj() for part in rows], mode)

@@ -10,23 +10,29 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.gaussians import Rows, with_unseen_like_the_rest
+from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.rotation import NEGLIGIBLE, decorrelation, paired, unpaired
 
 
-class Train:
+class TensorTrain:
     """Each slice of each core has a Gaussian posterior. A core's prior follows its right bond."""
 
     def __init__(
-        self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, *, noise: Noise, prune: bool
+        self,
+        cells: Cells,
+        ranks: tuple[int, ...],
+        random: np.random.Generator,
+        *,
+        noise: NoisePrecision,
+        prune: bool,
     ) -> None:
         self.observe(cells)
         self.noise, self.elbo, self._prune = noise, -math.inf, prune
         self._precision = [np.full(rank, float(rank)) for rank in (*ranks, 1)]
         self._cores = [
-            Rows.exact(random.normal(0, right**-0.5, (length, left * right)))
+            FactorRows.exact(random.normal(0, right**-0.5, (length, left * right)))
             for length, (left, right) in zip(cells.shape, self._bonds, strict=True)
         ]
 
@@ -99,7 +105,7 @@ class Train:
             values, mask = (part.reshape(len(part), length, -1) for part in (values, mask))
             gram = unpaired(np.tensordot(mask, moments[mode], (2, 1)).swapaxes(0, 1), self._bonds[mode])
             target = np.tensordot(values, means[mode], (2, 1)).swapaxes(0, 1).reshape(length, -1)
-            self._cores[mode] = Rows.given(gram, target, self.noise.precision, self._prior(mode))
+            self._cores[mode] = FactorRows.given(gram, target, self.noise.precision, self._prior(mode))
             values = np.tensordot(self._mean(mode), values, ((1, 0), (0, 1)))
             mask = np.tensordot(self._moment(mode), mask, ((1, 0), (0, 1)))
         return float(self._energy - 2 * values.item() + mask.item())

@@ -6,7 +6,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 
 # A variance on the log scale beyond this only says that nothing is known, and would overflow.
-_WIDEST_LOG_VARIANCE = 30.0
+_MAX_LOG_VARIANCE = 30.0
 
 
 def transformed(cells: Cells, transform: str) -> Cells:
@@ -23,5 +23,5 @@ def untransformed(mean: Array, variance: Array, scale: float, transform: str) ->
     mean, variance = np.maximum(scale * mean, 0), scale**2 * variance
     if transform == "sqrt":
         return mean**2, np.sqrt(4 * mean**2 * variance + 2 * variance**2)
-    variance = np.minimum(variance, _WIDEST_LOG_VARIANCE)
+    variance = np.minimum(variance, _MAX_LOG_VARIANCE)
     return np.expm1(mean), np.exp(mean + variance / 2) * np.sqrt(np.expm1(variance))

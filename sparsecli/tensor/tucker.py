@@ -9,9 +9,9 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.gaussians import Rows, with_unseen_like_the_rest
+from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
-from sparsecli.tensor.noise import Noise
+from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.rotation import NEGLIGIBLE, decorrelation, paired, unpaired
 
 
@@ -19,13 +19,21 @@ class Tucker:
     """The core has a standard normal prior and one Gaussian posterior over all its entries."""
 
     def __init__(
-        self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, *, noise: Noise, prune: bool
+        self,
+        cells: Cells,
+        ranks: tuple[int, ...],
+        random: np.random.Generator,
+        *,
+        noise: NoisePrecision,
+        prune: bool,
     ) -> None:
         self.observe(cells)
         self.noise, self.elbo, self._prune = noise, -math.inf, prune
         sizes = zip(cells.shape, ranks, strict=True)
-        self._rows = [Rows.exact(random.normal(0, rank**-0.5, (length, rank))) for length, rank in sizes]
-        self._core = Rows.exact(random.standard_normal((1, math.prod(ranks))))
+        self._rows = [
+            FactorRows.exact(random.normal(0, rank**-0.5, (length, rank))) for length, rank in sizes
+        ]
+        self._core = FactorRows.exact(random.standard_normal((1, math.prod(ranks))))
         self._precision = [np.full(rank, float(rank)) for rank in ranks]
 
     @property
@@ -95,13 +103,13 @@ class Tucker:
             gram = (_unfold(seen, mode) @ _unfold(core_moments, mode).T).reshape(-1, rank, rank)
             projected = _multiplied(self._values, [rows.mean for rows in self._rows], skip=mode)
             target = _unfold(projected, mode) @ _unfold(core, mode).T
-            self._rows[mode] = Rows.given(gram, target, self.noise.precision, self._precision[mode])
+            self._rows[mode] = FactorRows.given(gram, target, self.noise.precision, self._precision[mode])
 
     def _update_core(self) -> float:
         """Returns the expected squared error."""
         gram = unpaired(_multiplied(self._mask, self._moments())[None], self.ranks)
         target = _multiplied(self._values, [rows.mean for rows in self._rows]).reshape(1, -1)
-        self._core = Rows.given(gram, target, self.noise.precision, np.ones(target.size))
+        self._core = FactorRows.given(gram, target, self.noise.precision, np.ones(target.size))
         return self._energy + sum(self._core.error_terms(gram, target))
 
     def _rotate(self) -> None:

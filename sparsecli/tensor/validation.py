@@ -6,18 +6,18 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.search import Search, normalised
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.search import RankSearch, normalised
+from sparsecli.tensor.settings import TensorSettings
 
 # More hidden cells judge better, and leave a fit that is less like the one on all of them.
-LEAST_HIDDEN, MOST_HIDDEN, ENOUGH_CELLS = 0.05, 0.1, 1000
+MIN_HIDDEN, MAX_HIDDEN, ENOUGH_CELLS = 0.05, 0.1, 1000
 # These fits stop early: averaging several gains more than finishing one.
 FIRST_SWEEPS, FURTHER_SWEEPS = 38, 8
 
 
 def like_the_gaps(missing: Array, random: np.random.Generator) -> Array:
     """Observed cells to hide. Outages are harder than single cells, so fibres lend their gaps to others."""
-    share = np.clip(ENOUGH_CELLS / np.count_nonzero(~missing), LEAST_HIDDEN, MOST_HIDDEN)
+    share = np.clip(ENOUGH_CELLS / np.count_nonzero(~missing), MIN_HIDDEN, MAX_HIDDEN)
     mode = max(range(missing.ndim), key=lambda n: _share_in_runs(np.moveaxis(missing, n, 0)))
     along = np.moveaxis(missing, mode, -1)
     fibres = along.reshape(-1, along.shape[-1])
@@ -46,22 +46,22 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HoldoutFit:
     """A quick fit to `tensor` without its `hidden` cells."""
 
     tensor: Array
     hidden: Array
-    settings: Settings
+    settings: TensorSettings
     ranks: tuple[int, ...]
     seed: tuple[int, ...]
     then_with_all: bool = False
 
 
-def run_trial(trial: Trial) -> list[Estimate]:
+def fit_with_holdout(trial: HoldoutFit) -> list[Estimate]:
     """The estimate without the hidden cells and, if asked for, after going on with them."""
     random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor)
     cells, scale = normalised(Cells.of(seen))
-    search = Search(cells, trial.settings, trial.ranks, random, scale)
+    search = RankSearch(cells, trial.settings, trial.ranks, random, scale)
     search.settle(FIRST_SWEEPS)
 
     def estimate(data: Cells) -> Estimate:

@@ -6,11 +6,13 @@ import pytest
 from sparsecli.gp import auto
 from sparsecli.gp.backtest import rolling_origins, score, seasonal_naive
 from sparsecli.gp.forecast import forecast_series
-from sparsecli.gp.series import Series, Settings
+from sparsecli.gp.series import ForecastSettings, Series
 
 
 def forecast(values, horizon=12, **settings):
-    return forecast_series([Series(np.asarray(values, dtype=float))], Settings(horizon, **settings))[0]
+    return forecast_series([Series(np.asarray(values, dtype=float))], ForecastSettings(horizon, **settings))[
+        0
+    ]
 
 
 def noise(size, seed=0):
@@ -153,7 +155,7 @@ def test_intervals_cover_simulated_futures():
     paths = (
         monthly(132) + np.cumsum(random.normal(0, 0.5, (200, 132)), axis=1) + random.normal(size=(200, 132))
     )
-    results = forecast_series([Series(path[:120]) for path in paths], Settings(12, **MONTHLY))
+    results = forecast_series([Series(path[:120]) for path in paths], ForecastSettings(12, **MONTHLY))
     hits = [
         (r.lower <= p[120:, None]) & (p[120:, None] <= r.upper) for r, p in zip(results, paths, strict=True)
     ]
@@ -178,7 +180,9 @@ def test_a_series_that_cannot_be_fitted_harms_no_other(monkeypatch):
         return original(observed)
 
     monkeypatch.setattr(auto, "candidate_transforms", fail_on_thirteen)
-    results = forecast_series([Series(monthly(size)) for size in (30, 13, 40)], Settings(3, **MONTHLY))
+    results = forecast_series(
+        [Series(monthly(size)) for size in (30, 13, 40)], ForecastSettings(3, **MONTHLY)
+    )
     assert [result.status for result in results] == ["ok", "failed", "ok"]
 
 
@@ -204,7 +208,7 @@ def test_awkward_series_all_get_finite_ordered_intervals(kernel):
             holed = values.copy()
             holed[1:-1][random.random(size - 2) < 0.5] = np.nan
             series += [Series(values), Series(holed)]
-    for result in forecast_series(series, Settings(6, kernel=kernel)):
+    for result in forecast_series(series, ForecastSettings(6, kernel=kernel)):
         assert result.status != "failed", result.message
         ordered = np.column_stack((result.lower[:, ::-1], result.median, result.upper))
         assert np.isfinite(ordered).all()

@@ -4,13 +4,13 @@ from scipy.linalg import null_space, toeplitz
 
 from sparsecli.gp.atoms import structural_atoms
 from sparsecli.gp.dense import DensePrecision
-from sparsecli.gp.evidence import Evidence, Observations
+from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.levinson import levinson
-from sparsecli.gp.posterior import Posterior, PosteriorStack
+from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.precision import Sampling
 from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import ToeplitzPrecision
-from sparsecli.gp.weights import Problem, fit_weights
+from sparsecli.gp.weights import KernelProblem, fit_weights
 
 ATOMS = structural_atoms((12.0,), 120)
 WEIGHTS = np.exp(ATOMS.prior_mean)
@@ -93,7 +93,7 @@ def ragged_series():
 
 def test_stacked_evidence_matches_the_dense_one():
     series = ragged_series()
-    evidence = Evidence(np.tile(COLUMN, (len(series), 1)), series)
+    evidence = KernelEvidence(np.tile(COLUMN, (len(series), 1)), series)
     for row, one in enumerate(series):
         values, size = one.vectors[0], one.sampling.size
         matrix, log_det = textbook_precision(COLUMN, one.sampling, one.vectors[1:])
@@ -106,10 +106,12 @@ def test_stacked_evidence_matches_the_dense_one():
 def test_gradients_match_finite_differences(missing):
     series = observations(100, missing=missing, regressors=2)
     assert series.sampling.prefers_dense == (missing > 0.5)
-    evidence = Evidence(COLUMN[None], [series])
+    evidence = KernelEvidence(COLUMN[None], [series])
     gradient = 0.5 * ATOMS.table[:, :99] @ (evidence.trace_lags[0] - evidence.data_lags[0])
     for atom, slope in zip(ATOMS.table, gradient, strict=True):
-        up, down = (Evidence((COLUMN + step * atom)[None], [series]).objective[0] for step in (1e-7, -1e-7))
+        up, down = (
+            KernelEvidence((COLUMN + step * atom)[None], [series]).objective[0] for step in (1e-7, -1e-7)
+        )
         assert slope == pytest.approx((up - down) / 2e-7, rel=1e-4, abs=1e-4)
 
 
@@ -127,7 +129,7 @@ def test_predictions_and_components_match_gaussian_conditioning():
         cross = summing @ joint[size:, :size] + one.future.T @ regressors
         prior = summing @ joint[size:, size:] @ summing.T + one.future.T @ one.future
 
-        posterior = Posterior(stack, row)
+        posterior = SeriesPosterior(stack, row)
         mean, variance = posterior.prediction
         np.testing.assert_allclose(mean, cross @ matrix @ one.vectors[0], atol=1e-9)
         np.testing.assert_allclose(variance, np.diag(prior - cross @ matrix @ cross.T), atol=1e-9)
@@ -139,11 +141,11 @@ def test_fitted_weights_reach_the_optimum_of_a_general_optimiser():
     from scipy.optimize import minimize
 
     series = ragged_series()
-    for one, fit in zip(series, fit_weights([Problem(one, ATOMS) for one in series]), strict=True):
+    for one, fit in zip(series, fit_weights([KernelProblem(one, ATOMS) for one in series]), strict=True):
 
         def objective(log_weights, one=one):
             penalty = 0.5 * np.sum(((log_weights - ATOMS.prior_mean) / ATOMS.prior_width) ** 2)
-            return Evidence((np.exp(log_weights) @ ATOMS.table)[None], [one]).objective[0] + penalty
+            return KernelEvidence((np.exp(log_weights) @ ATOMS.table)[None], [one]).objective[0] + penalty
 
         assert fit.converged
         assert fit.objective == pytest.approx(objective(fit.log_weights))

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import sparsecli
-from sparsecli.gp.design import Design
+from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.series import Series
-from sparsecli.gp.spectral import GRID, Mixture, fit_grid_mixture, majorisation_step, mixture_gradient
+from sparsecli.gp.spectral import GRID, SpectralMixture, fit_grid_mixture, majorisation_step, mixture_gradient
 
 
 def two_tones(size):
@@ -19,14 +19,14 @@ def noisy_tones(size=120, gaps=()):
 
 
 def observations(values):
-    return Design(Series(values), 1, differenced=False).observations
+    return SeriesDesign(Series(values), 1, differenced=False).observations
 
 
 @pytest.mark.parametrize("gaps", [(), (5, 6, 40)])
 def test_the_majorisation_step_never_raises_the_objective(gaps):
     series = observations(noisy_tones(gaps=gaps))
     weights = np.random.default_rng(1).exponential(size=len(GRID) + 1)
-    table = Mixture(GRID, np.full(len(GRID), 0.001), weights).table(120)
+    table = SpectralMixture(GRID, np.full(len(GRID), 0.001), weights).table(120)
     objectives = []
     for _ in range(60):
         objective, weights = majorisation_step(series, table, weights)
@@ -45,7 +45,7 @@ def test_mixture_gradients_match_finite_differences():
     series = observations(noisy_tones())
 
     def evaluate(x):
-        return mixture_gradient(series, Mixture(x[:2], np.exp(x[2:4]), np.exp(x[4:])))
+        return mixture_gradient(series, SpectralMixture(x[:2], np.exp(x[2:4]), np.exp(x[4:])))
 
     point = np.array([0.1, 0.3, -5, -6, -1, -2, -3])
     numerical = [(evaluate(point + step)[0] - evaluate(point - step)[0]) / 2e-7 for step in 1e-7 * np.eye(7)]

@@ -5,7 +5,7 @@ from skimage import data, transform
 from sklearn.linear_model import orthogonal_mp
 
 from sparsecli.imaging.blind import find_blur
-from sparsecli.imaging.blur_evidence import Evidence
+from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import pursue
 from sparsecli.imaging.frame_prior import FRAME, FramePrior
@@ -116,7 +116,7 @@ def test_sampled_variances_agree_with_the_dense_posterior(random):
 
 
 def test_the_slope_of_the_evidence_agrees_with_finite_differences(random):
-    evidence, values = Evidence(CAMERAMAN[:40, :50], 0.01, side=3), 0.1 * random.random(9 + 38)
+    evidence, values = BlurEvidence(CAMERAMAN[:40, :50], 0.01, side=3), 0.1 * random.random(9 + 38)
     numeric = optimize.approx_fprime(values, lambda at: evidence._cost(at, 0.01)[0], 1e-7)
     np.testing.assert_allclose(evidence._cost(values, 0.01)[1], numeric, rtol=1e-3, atol=1e-4)
 

@@ -51,7 +51,7 @@ def test_the_variances_under_lines_are_those_of_the_dense_posterior(length):
 @pytest.mark.parametrize("length", [20, 21])
 def test_each_chosen_line_raises_the_determinant_most(length):
     (maps, posterior), lines = small_posterior(length), centre_lines(length, 3, 0.0)
-    column = design.Column(maps[..., 0], next(posterior.precisions(lines, np.array([0]))))
+    column = design.ColumnPosterior(maps[..., 0], next(posterior.precisions(lines, np.array([0]))))
     found = design.choose_lines([column], np.ones(length, bool), lines, 8)
 
     def bits(mask):

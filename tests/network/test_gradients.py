@@ -8,7 +8,7 @@ from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import FUNCTIONS, Activation, Product, Softmax, Winner
 from sparsecli.network.adam import Parameter
-from sparsecli.network.arrays import Noise
+from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.graph import Network, perceptron
 from sparsecli.network.layers import Add, Affine, Depthwise, Flatten, Layer
 from sparsecli.network.link_posterior import LinkPosterior
@@ -23,7 +23,7 @@ ODD_WINDOW = Window((3, 2), (2, 1), (1, 2), (1, 0), (2, 1))
 NODE_PRIORS = ["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe"]
 
 
-class FrozenNoise(Noise):
+class FrozenNoise(NoiseSource):
     """The same draws each time that it is made, without the cost of a pool."""
 
     def draw(self, law, shape):
@@ -97,7 +97,7 @@ def test_relaxed_winners_with_their_kl_term():
 
 def test_drawn_winners_follow_the_softmax():
     values = np.repeat(np.float32([[1.5], [0.5]]), 20_000, axis=1)
-    output, _ = Winner().forward(values, Noise(0))
+    output, _ = Winner().forward(values, NoiseSource(0))
     assert ((output != 0).sum(axis=0) == 1).all()
     assert np.mean(output[0] != 0) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.015)
 

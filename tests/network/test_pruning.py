@@ -8,16 +8,16 @@ from sparsecli.core.scores import calibration_error
 from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import Activation
-from sparsecli.network.arrays import Noise
+from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.attack import Threat, attack, attacked_scores
 from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network, perceptron, random_layer
 from sparsecli.network.layers import Add, Layer
-from sparsecli.network.learner import Learner, Sample
+from sparsecli.network.learner import Learner, SaliencyRows
 from sparsecli.network.nodes import Nodes, count_size
-from sparsecli.network.pruning import Plan, prune
+from sparsecli.network.pruning import PruningPlan, prune
 from sparsecli.network.removal import remove_nodes
-from sparsecli.network.training import Course, Rows, train
+from sparsecli.network.training import LabelledRows, TrainingData, train
 from sparsecli.network.units import Units
 
 
@@ -29,7 +29,12 @@ def random():
 def course_of(random, **settings):
     x = random.standard_normal((400, 6), np.float32)
     y = one_hot((x[:, 0] * x[:, 1] > 0).astype(int), 2)
-    return Course(Rows(x[:320], y[:, :320]), Rows(x[320:], y[:, 320:]), CategoricalLikelihood(), **settings)
+    return TrainingData(
+        LabelledRows(x[:320], y[:, :320]),
+        LabelledRows(x[320:], y[:, 320:]),
+        CategoricalLikelihood(),
+        **settings,
+    )
 
 
 def test_the_channels_of_a_residual_sum_are_one_family(random):
@@ -53,7 +58,9 @@ def test_removal_takes_one_of_two_twins_and_a_constant_and_hands_over_their_work
     network = Network((5,))
     network.add(Layer(np.float32([[1, 1, 1, 3, 0.6]]), np.zeros(1, np.float32)))
     before, nodes = network.predict(rows), Nodes(network)
-    nodes.select(remove_nodes(nodes, 4, Sample(rows, GaussianLikelihood(), random), multiply_adds=False))
+    nodes.select(
+        remove_nodes(nodes, 4, SaliencyRows(rows, GaussianLikelihood(), random), multiply_adds=False)
+    )
     assert nodes.kept[0].tolist() in ([0, 2, 4], [1, 2, 4])
     assert np.abs(network.predict(nodes.inputs(rows)) - before).max() < 0.05 * np.abs(before).max()
 
@@ -89,7 +96,7 @@ def test_the_attack_finds_the_worst_corner_of_a_linear_classifier_within_the_ran
     network.add(Layer(np.float32([[1, -2, 3, -4]]), np.zeros(1, np.float32)))
     inputs, ones = random.random((4, 30), np.float32), np.ones((4, 1), np.float32)
     threat, targets = Threat(0.1 * ones, 0 * ones, ones), one_hot(np.ones(30), 2)
-    moved = attack(network, inputs, targets, CategoricalLikelihood(), threat, Noise(0), steps=20)
+    moved = attack(network, inputs, targets, CategoricalLikelihood(), threat, NoiseSource(0), steps=20)
     np.testing.assert_allclose(
         moved, np.clip(inputs - 0.1 * np.sign(network.layers[0].weight.T), 0, 1), atol=1e-6
     )
@@ -99,8 +106,8 @@ def test_an_attack_that_cannot_move_gains_nothing_from_a_stochastic_networks_luc
     network, rows = perceptron((3, 4, 2), random, winners=True), random.standard_normal((1500, 3), np.float32)
     targets, likelihood = one_hot(network.predict(rows).argmax(axis=0), 2), CategoricalLikelihood()
     still = Threat(*np.float32([0, -9, 9])[:, None, None] * np.ones((3, 1), np.float32))
-    natural = likelihood.row_scores(network.predict(rows, Noise(1)), targets).mean()
-    scores = attacked_scores(network, rows, targets, likelihood, still, Noise(2), stochastic=True)
+    natural = likelihood.row_scores(network.predict(rows, NoiseSource(1)), targets).mean()
+    scores = attacked_scores(network, rows, targets, likelihood, still, NoiseSource(2), stochastic=True)
     assert natural < 0.9
     assert likelihood.row_scores(scores, targets).mean() == pytest.approx(natural, abs=0.04)
 
@@ -130,7 +137,9 @@ def test_a_run_that_is_stopped_again_and_again_ends_with_the_same_bits(prior, ke
     def run(checkpoints):
         random = np.random.default_rng(0)
         network = perceptron((6, 12, 2), random, winners=prior == "ibp")
-        return prune(network, course_of(random, checkpoints=checkpoints), Plan(prior, keep, False, 3, 4))
+        return prune(
+            network, course_of(random, checkpoints=checkpoints), PruningPlan(prior, keep, False, 3, 4)
+        )
 
     whole, memory, stops, resumed = run(None), Memory(), 0, None
     while resumed is None:
@@ -151,8 +160,10 @@ def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random
     network.layers[1].weight[:, 15:] *= 0.01
     x = random.standard_normal((2200, 40), np.float32)
     y = one_hot(network.predict(x).argmax(axis=0), 4)
-    course = Course(Rows(x[:150], y[:, :150]), Rows(x[150:200], y[:, 150:200]), CategoricalLikelihood())
-    nodes = prune(network, course, Plan("normal-jeffreys", 0.6, False, 0, 30)).nodes
+    training_data = TrainingData(
+        LabelledRows(x[:150], y[:, :150]), LabelledRows(x[150:200], y[:, 150:200]), CategoricalLikelihood()
+    )
+    nodes = prune(network, training_data, PruningPlan("normal-jeffreys", 0.6, False, 0, 30)).nodes
     assert (
         CategoricalLikelihood().row_scores(nodes.network.predict(nodes.inputs(x[200:])), y[:, 200:]).mean()
         > 0.95

@@ -9,8 +9,8 @@ from sklearn.linear_model import BayesianRidge, ElasticNet, Lasso, LogisticRegre
 
 import sparsecli
 from sparsecli.priors import PRIORS
-from sparsecli.regression.model import Rows
-from sparsecli.regression.posterior import Posterior
+from sparsecli.regression.model import RegressionData
+from sparsecli.regression.posterior import CoefficientPosterior
 from sparsecli.regression.validation import choose, folds_of
 
 METHODS = [
@@ -115,14 +115,20 @@ def test_every_prior_beats_least_squares(prior):
 @pytest.mark.parametrize("kind", [float, complex])
 def test_a_folds_posterior_is_the_dense_one_of_its_rows(features, kind):
     x, y, _ = sparse_problem(features=features, kind=kind)
-    fold, variances = folds_of(Rows(x, y, np.arange(features)), seed=0)[1], np.linspace(0.01, 1, features)
+    fold, variances = (
+        folds_of(RegressionData(x, y, np.arange(features)), seed=0)[1],
+        np.linspace(0.01, 1, features),
+    )
     problem, (own_x, own_y) = (
         fold.training.centred.problem,
         (np.delete(a, fold.numbers, axis=0) for a in (x, y)),
     )
     centred = own_x - own_x.mean(axis=0)
     gram = centred.T.conj() @ centred
-    covariance, posterior = np.linalg.inv(gram + np.diag(1 / variances)), Posterior(problem, variances)
+    covariance, posterior = (
+        np.linalg.inv(gram + np.diag(1 / variances)),
+        CoefficientPosterior(problem, variances),
+    )
     np.testing.assert_allclose(problem.x.gram(np.array([4, 2])), gram[[4, 2]])
     np.testing.assert_allclose(problem.x.norms, gram.diagonal().real)
     np.testing.assert_allclose(posterior.mean, covariance @ centred.T.conj() @ own_y, atol=1e-9)

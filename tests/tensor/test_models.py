@@ -7,8 +7,8 @@ import tensorly
 from sparsecli.priors import PRIORS
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import DenseContraction, SparseContraction, at_cells, everywhere
-from sparsecli.tensor.search import Search, fit, normalised
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.search import RankSearch, fit, normalised
+from sparsecli.tensor.settings import TensorSettings
 
 SHAPE = (14, 12, 10)
 
@@ -29,18 +29,18 @@ def relative_error(fitted, signal):
 @pytest.mark.parametrize(
     "settings",
     [
-        *(Settings(prior=prior, max_rank=8) for prior in PRIORS),
-        Settings(nonnegative=True, max_rank=8),
-        Settings("tucker", max_rank=5),
-        Settings("tt", max_rank=5),
-        Settings("picture", max_rank=5),
+        *(TensorSettings(prior=prior, max_rank=8) for prior in PRIORS),
+        TensorSettings(nonnegative=True, max_rank=8),
+        TensorSettings("tucker", max_rank=5),
+        TensorSettings("tt", max_rank=5),
+        TensorSettings("picture", max_rank=5),
     ],
     ids=lambda settings: f"{settings.model}-{settings.prior}-{settings.nonnegative}",
 )
 def test_the_elbo_never_falls_while_the_ranks_stay(settings):
     random = np.random.default_rng(0)
     cells, scale = normalised(Cells.of(damaged(cp_signal(random, draw=random.random), random)))
-    search = Search(cells, settings, settings.starting_ranks(cells), random, scale)
+    search = RankSearch(cells, settings, settings.starting_ranks(cells), random, scale)
     search.run()
     gains = [
         after[0] - before[0] for before, after in itertools.pairwise(search.history) if before[1] == after[1]
@@ -54,7 +54,7 @@ def test_the_elbo_never_falls_while_the_ranks_stay(settings):
 def test_every_prior_finds_the_rank_and_the_noise(prior):
     random = np.random.default_rng(1)
     signal = cp_signal(random)
-    fitted = fit(Cells.of(damaged(signal, random)), Settings(prior=prior, max_rank=10), seed=0)
+    fitted = fit(Cells.of(damaged(signal, random)), TensorSettings(prior=prior, max_rank=10), seed=0)
     assert fitted.model.ranks == (3,)
     assert relative_error(fitted, signal) < 0.05
     assert fitted.scale / fitted.model.noise.precision**0.5 == pytest.approx(0.1 * signal.std(), rel=0.15)
@@ -65,7 +65,7 @@ def test_every_prior_finds_the_rank_and_the_noise(prior):
 def test_any_order_from_two_up(shape, model):
     random = np.random.default_rng(2)
     signal = cp_signal(random, shape, rank=2, draw=lambda size: np.linalg.qr(random.normal(size=size)).Q)
-    fitted = fit(Cells.of(damaged(signal, random, missing=0.3)), Settings(model, max_rank=4), seed=0)
+    fitted = fit(Cells.of(damaged(signal, random, missing=0.3)), TensorSettings(model, max_rank=4), seed=0)
     assert set(fitted.model.ranks) == {2}
     assert relative_error(fitted, signal) < 0.07
 
@@ -79,7 +79,8 @@ def test_tucker_and_train_find_unequal_ranks():
     )
     for model, signal, ranks in ("tucker", tucker, (2, 3, 4)), ("tt", train, (2, 4)):
         assert (
-            fit(Cells.of(damaged(signal, random)), Settings(model, max_rank=6), seed=0).model.ranks == ranks
+            fit(Cells.of(damaged(signal, random)), TensorSettings(model, max_rank=6), seed=0).model.ranks
+            == ranks
         )
 
 
@@ -91,7 +92,7 @@ def test_complex_data():
 
     signal = cp_signal(random, draw=draw)
     data = np.where(random.random(SHAPE) < 0.4, np.nan, signal + 0.3 * draw(SHAPE))
-    fitted = fit(Cells.of(data), Settings(max_rank=8), seed=0)
+    fitted = fit(Cells.of(data), TensorSettings(max_rank=8), seed=0)
     assert fitted.model.ranks == (3,)
     assert relative_error(fitted, signal) < 0.05
     factors = fitted.model.factors(fitted.scale)
@@ -102,7 +103,9 @@ def test_complex_data():
 def test_nonnegative_factors_recover_the_parts():
     random = np.random.default_rng(5)
     parts = [random.exponential(size=(length, 3)) for length in SHAPE]
-    fitted = fit(Cells.of(damaged(everywhere(parts), random)), Settings(nonnegative=True, max_rank=8), seed=0)
+    fitted = fit(
+        Cells.of(damaged(everywhere(parts), random)), TensorSettings(nonnegative=True, max_rank=8), seed=0
+    )
     found = fitted.model.factors(fitted.scale).factors
     assert fitted.model.ranks == (3,)
     assert min(factor.min() for factor in found) >= 0
@@ -112,10 +115,10 @@ def test_nonnegative_factors_recover_the_parts():
 def test_the_rank_grows_past_its_start_or_says_that_it_could_not(monkeypatch):
     random = np.random.default_rng(6)
     cells = Cells.of(damaged(cp_signal(random, rank=6), random, missing=0.1))
-    limited = fit(cells, Settings(max_rank=3), seed=0)
+    limited = fit(cells, TensorSettings(max_rank=3), seed=0)
     assert (limited.model.ranks, limited.crowded) == ((3,), True)
     monkeypatch.setattr("sparsecli.tensor.settings.CP_START", 3)
-    grown = fit(cells, Settings(), seed=0)
+    grown = fit(cells, TensorSettings(), seed=0)
     assert (grown.model.ranks, grown.crowded) == ((6,), False)
 
 
@@ -138,7 +141,7 @@ def test_listing_the_gaps_among_zeros_equals_listing_every_cell():
     short, seen = Cells.of(tensor), ~np.isnan(tensor)
     assert short.rest_is_zero
     fits = [
-        fit(cells, Settings(rank=(2,)), seed=0)
+        fit(cells, TensorSettings(rank=(2,)), seed=0)
         for cells in (short, Cells(SHAPE, np.array(np.nonzero(seen)), tensor[seen]))
     ]
     np.testing.assert_allclose(*(fitted.model.predict()[0] for fitted in fits), atol=1e-3)

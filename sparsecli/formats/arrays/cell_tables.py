@@ -15,7 +15,7 @@ from sparsecli.formats.tables.numbers import MISSING
 from sparsecli.formats.tables.table import Column, Table
 
 # Up to this many columns of whole numbers before the last are indices, unless the first names every row.
-_MOST_PLAIN_INDICES = 6
+_MAX_PLAIN_INDICES = 6
 # Rows that all differ, and take this share of a grid, are no accident: the grid is the tensor.
 _FULL_GRID = 0.25
 # Nor are they where chance would have made this many pairs of rows agree.
@@ -56,9 +56,9 @@ def table_tensor(
     notes = list(table.notes)
     if not index or not (value or counting):
         named = listing(column.name for column in values) or "the number of rows"
-        notes.append(f"indices: {listing(mode.name for mode in modes)} (--index); values: {named} (--value)")
+        notes.append(f"Indices: {listing(mode.name for mode in modes)} (--index). Values: {named} (--value).")
     if unused := [column.name for column in table.columns if column not in indices + values]:
-        notes.append(f"columns left out: {listing(unused)}")
+        notes.append(f"Skipped the columns {listing(unused)}.")
     name = "count" if counting else values[0].name if len(values) == 1 else "value"
     lines = np.tile(table.lines, max(len(values), 1))
     return TensorFile(
@@ -98,7 +98,7 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
     candidates = numeric[:-1] if needs_value else numeric
     if (
         needs_value
-        and 2 <= len(numeric) <= _MOST_PLAIN_INDICES
+        and 2 <= len(numeric) <= _MAX_PLAIN_INDICES
         and not _tell_rows_apart((chosen + numeric)[:1])
     ):
         # The values come last, unless another choice fills a grid.
@@ -110,7 +110,7 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
     if needs_value and _tell_rows_apart(first):
         # A wide table. A first column of fractions holds values, not labels.
         chosen = chosen or [column for column in first if column in whole]
-    elif len(whole) == len(candidates) <= _MOST_PLAIN_INDICES:
+    elif len(whole) == len(candidates) <= _MAX_PLAIN_INDICES:
         if not needs_value or len(chosen + whole) < 2 or any(map(_repeats_labels, chosen + whole)):
             chosen += whole
     else:
@@ -138,7 +138,7 @@ def _index_columns(free: list[Column], needs_value: bool) -> list[Column]:
 def _are_named_alike(columns: list[Column]) -> bool:
     """Whether the names differ only in a number, as s1, s2, s3 do. Such columns have one role."""
     stems = {re.sub(r"\d+", "", column.name) for column in columns}
-    return len(columns) > _MOST_PLAIN_INDICES and len(stems) == 1 and all(column.named for column in columns)
+    return len(columns) > _MAX_PLAIN_INDICES and len(stems) == 1 and all(column.named for column in columns)
 
 
 def _is_whole(column: Column) -> bool:

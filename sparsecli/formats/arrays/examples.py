@@ -14,11 +14,11 @@ from sparsecli.formats.arrays.files import ArrayFile, open_arrays
 from sparsecli.formats.arrays.hdf5 import read_dataset
 from sparsecli.formats.machine import require_memory
 
-FEWEST_ROWS = 20
+MIN_ROWS = 20
 # Training holds the inputs as they came, in float32, standardised, and split.
 BYTES_PER_VALUE = 16
 # Beyond this, squares overflow float32.
-LARGEST_VALUE = 1e18
+MAX_VALUE = 1e18
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def read_example_arrays(
         tests = [tests[0] or _usual(file, "x_test", "X_test"), tests[1] or _usual(file, "y_test", "Y_test")]
         arrays = [None if name is None else _read(file, name) for name in (inputs, targets, *tests)]
         unread = [name for name in file.arrays if name not in (inputs, targets, *tests)]
-    notes = [f"{listing(unread)} left unread (--dataset, --target)"] if unread else []
+    notes = [f"Skipped the arrays {listing(unread)} (--dataset, --target)."] if unread else []
     return checked(*arrays, where=f" in {path}", notes=file.notes + notes)
 
 
@@ -62,8 +62,8 @@ def checked(
 ) -> Examples:
     """Examples whose inputs are finite float32, and whose targets are finite numbers or text."""
     x, y = _pair(x, y, "", where)
-    if len(x) < FEWEST_ROWS:
-        raise InputError(f"x{where} has {counted(len(x), 'row')}; pruning needs at least {FEWEST_ROWS}.")
+    if len(x) < MIN_ROWS:
+        raise InputError(f"x{where} has {counted(len(x), 'row')}; pruning needs at least {MIN_ROWS}.")
     if x_test is None and y_test is not None:
         raise InputError(f"there is y_test{where}, but no x_test.")
     if x_test is None:
@@ -118,12 +118,10 @@ def _check_numbers(values: Array, label: str) -> None:
         )
     if values.size == 0:
         raise InputError(f"{label} is empty.")
-    if values.dtype.kind == "f" and not max(-float(values.min()), float(values.max())) < LARGEST_VALUE:
-        rows = np.flatnonzero(
-            ~(np.abs(values, dtype=float) < LARGEST_VALUE).reshape(len(values), -1).all(axis=1)
-        )
+    if values.dtype.kind == "f" and not max(-float(values.min()), float(values.max())) < MAX_VALUE:
+        rows = np.flatnonzero(~(np.abs(values, dtype=float) < MAX_VALUE).reshape(len(values), -1).all(axis=1))
         raise InputError(
-            f"{label} has values that are NaN, infinite or beyond {LARGEST_VALUE:g} in "
+            f"{label} has values that are NaN, infinite or beyond {MAX_VALUE:g} in "
             f"{counted(len(rows), 'row')} ({listing(rows)}). Fill them in, or remove those rows."
         )
 

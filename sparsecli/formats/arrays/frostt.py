@@ -12,7 +12,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.arrays.tensors import Mode, TensorFile
 from sparsecli.formats.machine import require_memory
 
-LONGEST_MODE = 50_000_000
+MAX_MODE_LENGTH = 50_000_000
 _MEMORY_PER_BYTE = 6
 
 
@@ -62,9 +62,11 @@ def _rows(path: Path, encoding: str) -> NDArray[Any]:
 
 
 def _indices(path: Path, columns: NDArray[Any]) -> NDArray[np.int32]:
-    if len(wrong := columns[~((columns >= 1) & (columns <= LONGEST_MODE) & (columns == np.floor(columns)))]):
+    if len(
+        wrong := columns[~((columns >= 1) & (columns <= MAX_MODE_LENGTH) & (columns == np.floor(columns)))]
+    ):
         raise InputError(
             f"{path} has the index {wrong[0]:g}. "
-            f"FROSTT's indices are whole numbers from 1, here up to {LONGEST_MODE:,}."
+            f"FROSTT's indices are whole numbers from 1, here up to {MAX_MODE_LENGTH:,}."
         )
     return np.ascontiguousarray(columns.T, np.int32) - 1

@@ -11,7 +11,7 @@ from sparsecli.formats.arrays.files import ArrayFile
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.tables.features import MATRIX_COPIES, Features, Source
 
-LEAST_ROWS = 10
+MIN_ROWS = 10
 
 
 def stored_matrix(file: ArrayFile, *names: str) -> tuple[Array, str]:

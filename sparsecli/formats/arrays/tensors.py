@@ -13,7 +13,7 @@ from sparsecli.formats.arrays.files import open_arrays
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.pictures.files import read_picture
 
-MOST_MODES = 16
+MAX_MODES = 16
 # What the commands hold for each cell of an array, from reading it to writing the result.
 BYTES_PER_CELL = 120
 
@@ -51,9 +51,9 @@ class TensorFile:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not 2 <= len(self.modes) <= MOST_MODES:
+        if not 2 <= len(self.modes) <= MAX_MODES:
             raise InputError(
-                f"{self.name} has the shape {self.shape}. A tensor needs 2 to {MOST_MODES} modes."
+                f"{self.name} has the shape {self.shape}. A tensor needs 2 to {MAX_MODES} modes."
             )
         if 0 in self.shape:
             raise InputError(f"{self.name} is empty: its shape is {self.shape}.")
@@ -96,7 +96,7 @@ def read_picture_tensor(path: Path) -> TensorFile:
     if picture.alpha is not None and not picture.alpha.all():
         visible = picture.alpha > 0
         measured = visible if measured is None else (measured.T & visible.T).T
-        notes.append("transparent pixels are missing")
+        notes.append("Transparent pixels are missing.")
     return TensorFile(
         str(path),
         picture.format,

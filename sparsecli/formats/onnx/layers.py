@@ -38,7 +38,7 @@ def _convolution(builder: Builder, attributes: Attributes, x: Any, weight: Any, 
         output = builder.add(Depthwise(weight[:, 0].astype(np.float32), window), x)
     else:
         if groups > 1:
-            builder.notes.append("a grouped convolution becomes a plain one")
+            builder.notes.append("A grouped convolution becomes a plain one.")
         full = np.zeros((len(weight), x.shape[0], *weight.shape[2:]), np.float32)
         for group, (rows, part) in enumerate(
             zip(np.split(full, groups), np.split(weight, groups), strict=True)

@@ -98,9 +98,9 @@ def _read(model: onnx.ModelProto, name: str, row_shape: Shape) -> Imported:
 
     notes = list(dict.fromkeys(builder.notes))
     if dropped := [output.name for output in graph.output if output.name != output_name]:
-        notes.append(f"only the scores '{output_name}' are kept; {listing(map(repr, dropped))} is dropped")
+        notes.append(f"Only the scores '{output_name}' are kept; {listing(map(repr, dropped))} is dropped.")
     if tail := [node.op_type for node in graph.node if node.op_type in ("ArgMax", "ZipMap", "TopK")]:
-        notes.append(f"the tail that turns scores into labels ({listing(dict.fromkeys(tail))}) is dropped")
+        notes.append(f"The tail that turns scores into labels ({listing(dict.fromkeys(tail))}) is dropped.")
     interface = Interface(input_shape, last.shape, builder.layout, inputs[0].name, output_name, input_type)
     interface = dataclasses.replace(
         interface,

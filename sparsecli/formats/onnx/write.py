@@ -159,8 +159,8 @@ class _Graph:
         if len(places) > min(LISTED_SHARE * entries, entries - LISTED_ZEROS):
             return weight
         zeros = self.node("Expand", 0.0, np.array([weight.size], np.int64))
-        spread = self.node("ScatterElements", zeros, places.astype(np.int32), weight.ravel()[places])
-        return self.node("Reshape", spread, np.array(weight.shape, np.int64))
+        scattered = self.node("ScatterElements", zeros, places.astype(np.int32), weight.ravel()[places])
+        return self.node("Reshape", scattered, np.array(weight.shape, np.int64))
 
     def _pool(self, kind: str, x: str, window: Window, **attributes: int) -> str:
         """onnxruntime refuses a pad as long as the kernel. It comes from rounding up, and is written so."""

@@ -89,7 +89,7 @@ def _read_jpeg(path: Path) -> Picture:
             pixels = np.asarray(image.convert("L" if image.mode == "L" else "RGB"))
     notes = []
     if image.mode == "CMYK":
-        notes, profile = ["CMYK colours turned into RGB"], b""
+        notes, profile = ["CMYK colours were turned into RGB."], b""
     if image.format == "MPO":  # Cameras append previews, depth maps and second views.
-        notes.append("the main picture of the JPEG, without those appended to it")
+        notes.append("Skipped the pictures that are appended to the JPEG's main picture.")
     return upright(Picture(pixels, "JPEG", None, profile, notes, 1 if pixels.ndim == 2 else 3), orientation)

@@ -42,7 +42,7 @@ def upright(picture: Picture, orientation: object) -> Picture:
         values = values.swapaxes(0, 1) if turn in (5, 6, 7, 8) else values
         return values[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
 
-    notes = ["turned upright, as its orientation tag says"] if 2 <= turn <= 8 else []
+    notes = ["It was turned upright, as its orientation tag says."] if 2 <= turn <= 8 else []
     return dataclasses.replace(
         picture,
         pixels=turned(picture.pixels),

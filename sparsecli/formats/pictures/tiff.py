@@ -52,7 +52,7 @@ def read_tiff(path: Path) -> Picture:
         if gaps.shape != picture.pixels.shape:  # The stored samples are not the picture's channels.
             gaps = gaps[..., : _COLOUR_SAMPLES[model]].all(axis=2, keepdims=True)
         measured = np.broadcast_to(~gaps, picture.pixels.shape)
-        notes = [*notes, f"the value {no_data:g} is missing (GDAL_NODATA)"]
+        notes = [*notes, f"The value {no_data:g} is missing (GDAL_NODATA)."]
     if not isinstance(profile, bytes) or model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
         profile = b""
     return upright(replace(picture, profile=profile, notes=notes, measured=measured), tags["Orientation"])
@@ -71,14 +71,14 @@ def _interpreted(samples: NDArray[Any], page: Any, model: PHOTOMETRIC, palette: 
     colours, bands = samples[..., :count], samples[..., count:]
     meanings = list(np.ravel(page.extrasamples))[: bands.shape[2]]
     if model == PHOTOMETRIC.RGB and bands.shape[2] == 1 and not meanings:
-        meanings, notes = [EXTRASAMPLE.UNASSALPHA], ["the fourth channel, which has no tag, is alpha"]
+        meanings, notes = [EXTRASAMPLE.UNASSALPHA], ["The fourth channel, which has no tag, is alpha."]
     alpha = None
     if (place := next((n for n, meaning in enumerate(meanings) if meaning in _ALPHA), None)) is not None:
         alpha, bands = bands[..., place].real, np.delete(bands, place, axis=2)
         if meanings[place] == EXTRASAMPLE.ASSOCALPHA:
             gains = np.divide(white, alpha, out=np.zeros(alpha.shape), where=alpha > 0, dtype=float)
             colours = _rescaled(colours, gains[..., None])
-            notes.append("premultiplied colours divided by their alpha")
+            notes.append("Premultiplied colours were divided by their alpha.")
         if white < full_scale(alpha.dtype):
             alpha = _rescaled(alpha, full_scale(alpha.dtype) / white)
     if model == PHOTOMETRIC.PALETTE:
@@ -88,7 +88,7 @@ def _interpreted(samples: NDArray[Any], page: Any, model: PHOTOMETRIC, palette: 
     if note:
         notes.append(note)
     if bands.size:
-        notes.append(f"{counted(bands.shape[2], 'further band')} kept as data")
+        notes.append(f"Kept {counted(bands.shape[2], 'further band')} as data.")
     return Picture(np.dstack([colours, bands]), "TIFF", alpha, notes=notes, colour_channels=colours.shape[2])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.formats.arrays.files import ArrayFile
 from sparsecli.formats.scans.mrd_header import Header
-from sparsecli.formats.scans.parts import Named, image_names, reference_stack
+from sparsecli.formats.scans.parts import NamedArray, image_names, reference_stack
 from sparsecli.formats.scans.scan import FASTMRI, MIN_SIDE, Geometry, Scan
 
 _LINE_LIMITS = "encodingLimits/kspace_encoding_step_1"
@@ -29,7 +29,7 @@ def with_header(scan: Scan, file: ArrayFile) -> Scan:
     if scan.matrix[1] < crop[1]:
         crop = scan.matrix[1], scan.matrix[1]
     name = next((name for name in image_names(scan)[:2] if name in file.arrays), None)
-    target = None if name is None else Named.of(file, name)
+    target = None if name is None else NamedArray.of(file, name)
     if target is not None and len(target.shape) == 3:
         crop = target.shape[1:]  # As fastMRI's own loader does.
     if not all(MIN_SIDE <= side <= whole for side, whole in zip(crop, scan.matrix, strict=True)):

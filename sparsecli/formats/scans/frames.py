@@ -8,12 +8,12 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.formats.scans.inputs import Inputs, read_finite, require_finite, single_precision
+from sparsecli.formats.scans.inputs import ScanInputs, read_finite, require_finite, single_precision
 from sparsecli.formats.scans.parts import read_mask
-from sparsecli.formats.scans.scan import FASTMRI, Frame
+from sparsecli.formats.scans.scan import FASTMRI, ScanFrame
 from sparsecli.mri import sampling
 from sparsecli.mri.layout import Layout, along_readout, resized_image, without_oversampling
-from sparsecli.mri.pieces import Piece
+from sparsecli.mri.pieces import ScanPiece
 from sparsecli.mri.sampling import calibration_block
 
 _GRID_AXES = ("readout", "phase", "partition")
@@ -33,13 +33,13 @@ class _Sampled:
     ignored_samples: int
 
 
-def pieces(inputs: Inputs) -> Iterator[Piece]:
+def pieces(inputs: ScanInputs) -> Iterator[ScanPiece]:
     """Every piece of the scan, each frame being read when it is reached."""
     for index in range(len(inputs.scan)):
         yield from frame_pieces(inputs, index)
 
 
-def frame_pieces(inputs: Inputs, index: int) -> Iterator[Piece]:
+def frame_pieces(inputs: ScanInputs, index: int) -> Iterator[ScanPiece]:
     """Read one frame. Workers wait for this, so it passes over the coils as seldom as it can."""
     frame = inputs.frame(index)
     if frame.trajectory is not None:
@@ -50,7 +50,7 @@ def frame_pieces(inputs: Inputs, index: int) -> Iterator[Piece]:
         yield _slice(inputs, index, frame)
 
 
-def _shots(inputs: Inputs, index: int, frame: Frame, trajectory: Array) -> Piece:
+def _shots(inputs: ScanInputs, index: int, frame: ScanFrame, trajectory: Array) -> ScanPiece:
     from sparsecli.mri.noncartesian import visited_cells
     from sparsecli.mri.trajectories import OVERSHOOT
 
@@ -60,7 +60,7 @@ def _shots(inputs: Inputs, index: int, frame: Frame, trajectory: Array) -> Piece
     trajectory = trajectory / inputs.sizing.period
     if not (np.abs(trajectory) <= OVERSHOOT / 2).all():
         raise InputError(f"{name}: the trajectory is not finite, or reaches further than the other images'.")
-    return Piece(
+    return ScanPiece(
         name,
         kspace,
         visited_cells(trajectory, inputs.grid),
@@ -71,7 +71,7 @@ def _shots(inputs: Inputs, index: int, frame: Frame, trajectory: Array) -> Piece
     )
 
 
-def _slice(inputs: Inputs, index: int, frame: Frame) -> Piece:
+def _slice(inputs: ScanInputs, index: int, frame: ScanFrame) -> ScanPiece:
     scan, sampled = inputs.scan, _sampled(inputs, index, frame)
     kspace, mask, reference, calibration = sampled.kspace, sampled.mask, sampled.full_scan, frame.calibration
     padded, length = scan.padded_matrix, inputs.map_plane[0]
@@ -85,7 +85,7 @@ def _slice(inputs: Inputs, index: int, frame: Frame) -> Piece:
     if reference is None and inputs.reference is not None:
         reference = read_finite(inputs.reference, index)
     maps = None if inputs.maps is None else resized_image(read_finite(inputs.maps, index), mask.shape)
-    return Piece(
+    return ScanPiece(
         inputs.frame_name(index),
         _measured(kspace, mask),
         mask,
@@ -101,7 +101,7 @@ def _slice(inputs: Inputs, index: int, frame: Frame) -> Piece:
     )
 
 
-def _planes(inputs: Inputs, index: int, frame: Frame) -> Iterator[Piece]:
+def _planes(inputs: ScanInputs, index: int, frame: ScanFrame) -> Iterator[ScanPiece]:
     """The planes [phase, partition], which the transform of the readout makes independent."""
     sampled, image = _sampled(inputs, index, frame), inputs.image_matrix
     padded = inputs.scan.padded_matrix or inputs.grid
@@ -115,7 +115,7 @@ def _planes(inputs: Inputs, index: int, frame: Frame) -> Iterator[Piece]:
     elif inputs.reference is not None:
         slices = range(index * image[2], (index + 1) * image[2])
         references = np.stack([read_finite(inputs.reference, number) for number in slices], axis=-1)
-    common = Piece(
+    common = ScanPiece(
         inputs.frame_name(index),
         hybrid[:, :0],
         sampled.mask,
@@ -134,7 +134,7 @@ def _planes(inputs: Inputs, index: int, frame: Frame) -> Iterator[Piece]:
         )
 
 
-def _sampled(inputs: Inputs, index: int, frame: Frame) -> _Sampled:
+def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:
     scan, name, centring = inputs.scan, inputs.frame_name(index), inputs.centring
     kspace = single_precision(frame.kspace)
     finite = np.asarray(np.isfinite(kspace).all(axis=0))

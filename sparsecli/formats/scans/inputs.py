@@ -11,8 +11,8 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted
 from sparsecli.formats.scans import parts as scan_parts
-from sparsecli.formats.scans.parts import Named
-from sparsecli.formats.scans.scan import Frame, Scan, require_room
+from sparsecli.formats.scans.parts import NamedArray
+from sparsecli.formats.scans.scan import Scan, ScanFrame, require_room
 from sparsecli.formats.scans.stacks import Stack
 from sparsecli.mri.layout import Centring, find_centring, lacks_a_centre
 from sparsecli.mri.scores import central_square
@@ -20,14 +20,14 @@ from sparsecli.mri.trajectories import Sizing, find_sizing
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ScanInputs:
     """A scan and the arrays given with it, still on disk."""
 
     scan: Scan
     centring: Centring
     sizing: Sizing | None
     """For a scan with a trajectory."""
-    unread: dict[int, Frame]
+    unread: dict[int, ScanFrame]
     """The frame that was looked at, kept so that it is read only once."""
     mask: Stack | None = None
     maps: Stack | None = None
@@ -41,9 +41,9 @@ class Inputs:
         cls,
         scan: Scan,
         *,
-        mask: Named | None = None,
-        maps: Named | None = None,
-        reference: Named | None = None,
+        mask: NamedArray | None = None,
+        maps: NamedArray | None = None,
+        reference: NamedArray | None = None,
         undersample: float | None = None,
         matrix: int | None = None,
     ) -> Self:
@@ -125,7 +125,7 @@ class Inputs:
         images = (read_finite(self.reference, index) for index in range(len(self.reference)))
         return max(float(np.abs(central_square(image)).max()) for image in images)
 
-    def frame(self, index: int) -> Frame:
+    def frame(self, index: int) -> ScanFrame:
         """A frame as it is stored."""
         return self.unread.pop(index, None) or self.scan.read(index)
 
@@ -160,7 +160,7 @@ def require_finite(finite: Array, name: str, remedy: str, axes: tuple[str, ...])
         )
 
 
-def _telling_frame(scan: Scan) -> tuple[int, Frame]:
+def _telling_frame(scan: Scan) -> tuple[int, ScanFrame]:
     """The middle slice, which is likeliest to show the body, or the next that is not empty."""
     for offset in range(len(scan)):
         index = (scan.counts["slice"] // 2 + offset) % len(scan)
@@ -169,7 +169,7 @@ def _telling_frame(scan: Scan) -> tuple[int, Frame]:
     raise InputError(f"{scan.name} is zero throughout.")
 
 
-def _plane_or_none(shape: tuple[int, ...] | None, array: Named | None) -> tuple[int, ...] | None:
+def _plane_or_none(shape: tuple[int, ...] | None, array: NamedArray | None) -> tuple[int, ...] | None:
     if array is not None and array.bart_dimensions:
         shape = array.shape[:2]
     return shape if shape is not None and len(shape) == 2 else None

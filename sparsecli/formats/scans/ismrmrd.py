@@ -66,7 +66,7 @@ def ismrmrd_scan(xml: Any, data: Any, name: str) -> Scan:
         ISMRMRD,
         counts,
         coils,
-        matrix=encoded if is_cartesian else (reader.most_readouts, samples),
+        matrix=encoded if is_cartesian else (reader.max_readouts, samples),
         read=reader.cartesian if is_cartesian else functools.partial(reader.non_cartesian, image=image),
         is_cartesian=is_cartesian,
         padded_matrix=padded,

@@ -10,7 +10,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.scans.acquisitions import COUNTERS, REVERSED, STEPS, Acquisitions, has
 from sparsecli.formats.scans.mrd_header import Header
-from sparsecli.formats.scans.scan import Frame
+from sparsecli.formats.scans.scan import ScanFrame
 from sparsecli.mri.sampling import CALIBRATION_SIDE
 
 # An image whose full centre is narrower than this borrows the centre of its other repetitions.
@@ -87,27 +87,27 @@ class FrameReader:
         shape = [len(values) for values in labels.values()]
         sizes = np.bincount(np.ravel_multi_index(ranks, shape), minlength=np.prod(shape))
         self._bounds = np.concatenate([[0], np.cumsum(sizes)])
-        self.most_readouts = int(sizes.max())
+        self.max_readouts = int(sizes.max())
 
-    def cartesian(self, index: int) -> Frame:
+    def cartesian(self, index: int) -> ScanFrame:
         """A frame on the encoded grid. Readouts of the same line are averaged."""
         entries = self._imaging[self._bounds[index] : self._bounds[index + 1]]
         if len(entries) == 0:
-            return Frame(np.zeros((self._coils, *self._matrix), np.complex64))
+            return ScanFrame(np.zeros((self._coils, *self._matrix), np.complex64))
         places = cartesian_places(self._acquisitions, self._encoding, entries, self._matrix)
         kspace, averages = self._gridded(entries, places)
         noise = self._covariance(entries)
-        return Frame(
+        return ScanFrame(
             kspace,
             calibration=self._calibration(entries[0], places),
             noise=None if noise is None else noise / averages,
         )
 
-    def non_cartesian(self, index: int, *, image: tuple[int, ...]) -> Frame:
+    def non_cartesian(self, index: int, *, image: tuple[int, ...]) -> ScanFrame:
         """A frame's shots. Averages are simply more shots."""
         entries = self._imaging[self._bounds[index] : self._bounds[index + 1]]
         if len(entries) == 0:
-            return Frame(np.zeros((self._coils, 0, 0), np.complex64), trajectory=np.zeros((0, 0, 2)))
+            return ScanFrame(np.zeros((self._coils, 0, 0), np.complex64), trajectory=np.zeros((0, 0, 2)))
         kept = kept_samples(entries)
         require_memory(32 * self._coils * int(kept.sum()), f"One image of {self._acquisitions.source}")
         shots = list(self._trimmed(entries))
@@ -118,7 +118,7 @@ class FrameReader:
         if np.abs(points).max() > 0.55 * max(image):
             points /= max(self._matrix)
         shape = (len(entries), -1) if (kept == kept[0]).all() else (1, -1)
-        return Frame(
+        return ScanFrame(
             kspace.reshape(self._coils, *shape),
             noise=self._covariance(entries),
             trajectory=points.reshape(*shape, 2),

@@ -5,19 +5,21 @@ import math
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats.arrays import bart
-from sparsecli.formats.scans.parts import Named, mask_stack, read_mask
+from sparsecli.formats.scans.parts import NamedArray, mask_stack, read_mask
 from sparsecli.formats.scans.scan import (
     KSPACE_AXES,
     LIMITS,
-    Frame,
     Scan,
+    ScanFrame,
     is_within_limits,
     require_room,
 )
 from sparsecli.formats.scans.stacks import Stack
 
 
-def array_scan(kspace: Named, axes: str | None, format_name: str, *, mask: Named | None = None) -> Scan:
+def array_scan(
+    kspace: NamedArray, axes: str | None, format_name: str, *, mask: NamedArray | None = None
+) -> Scan:
     """Cartesian k-space in one array, once its type, its axes and its size are checked."""
     require_complex(kspace)
     stored_axes = _plain_axes(kspace) if axes is None else named_axes(kspace, axes)
@@ -36,24 +38,24 @@ def array_scan(kspace: Named, axes: str | None, format_name: str, *, mask: Named
         stack.counts,
         coils,
         tuple(sides),
-        lambda i: Frame(stack.read(i)),
+        lambda i: ScanFrame(stack.read(i)),
         stored_axes,
     )
     if mask is None:
         return scan
     masks = mask_stack(mask, scan)
     return dataclasses.replace(
-        scan, has_mask=True, read=lambda i: Frame(stack.read(i), read_mask(masks, i, scan.matrix))
+        scan, has_mask=True, read=lambda i: ScanFrame(stack.read(i), read_mask(masks, i, scan.matrix))
     )
 
 
-def require_complex(kspace: Named) -> None:
+def require_complex(kspace: NamedArray) -> None:
     """Refuse an array that cannot be k-space."""
     if kspace.array.dtype.kind != "c":
         raise InputError(f"{kspace.name} holds {kspace.array.dtype}, but k-space is complex. Is it an image?")
 
 
-def named_axes(kspace: Named, axes: str) -> tuple[str, ...]:
+def named_axes(kspace: NamedArray, axes: str) -> tuple[str, ...]:
     """The axes that the user gave, one for each of the array's."""
     names = tuple(axes.split(","))
     if len(names) != len(kspace.shape):
@@ -61,7 +63,7 @@ def named_axes(kspace: Named, axes: str) -> tuple[str, ...]:
     return names
 
 
-def _plain_axes(kspace: Named) -> tuple[str, ...]:
+def _plain_axes(kspace: NamedArray) -> tuple[str, ...]:
     """The axes where a convention settles them."""
     shape = kspace.shape
     if not 2 <= len(shape) <= 7:

@@ -9,7 +9,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.arrays.files import ArrayFile, open_arrays
 from sparsecli.formats.arrays.views import with_pairs_joined
 from sparsecli.formats.scans.kspace import array_scan
-from sparsecli.formats.scans.parts import IMAGE_NAMES, Named
+from sparsecli.formats.scans.parts import IMAGE_NAMES, NamedArray
 from sparsecli.formats.scans.scan import IMAGE_AXES, Scan
 from sparsecli.formats.scans.trajectory import trajectory_scan
 
@@ -30,10 +30,10 @@ def open_scan(
             return
         key = _kspace_name(file, dataset)
         folder = key[: key.rfind("/") + 1]
-        kspace = Named(with_pairs_joined(file.arrays[key]), file.label(key), file.bart_dimensions)
+        kspace = NamedArray(with_pairs_joined(file.arrays[key]), file.label(key), file.bart_dimensions)
         if trajectory is not None or f"{folder}trajectory" in file.arrays:
             source = file if trajectory is None else files.enter_context(open_arrays(trajectory))
-            positions = Named.of(source, source.find(f"{folder}trajectory", "trajectory"))
+            positions = NamedArray.of(source, source.find(f"{folder}trajectory", "trajectory"))
             yield trajectory_scan(kspace, positions, axes, file.format)
             return
         # Three axes are slices of one coil under fastMRI's header, or beside as many images.
@@ -41,7 +41,7 @@ def open_scan(
         is_fastmri, shape = file.format == "HDF5" and "ismrmrd_header" in file.arrays, kspace.shape
         if axes is None and len(shape) == 3 and (is_fastmri or shape in images):
             axes = ",".join(IMAGE_AXES)
-        mask = Named.of(file, f"{folder}mask") if f"{folder}mask" in file.arrays else None
+        mask = NamedArray.of(file, f"{folder}mask") if f"{folder}mask" in file.arrays else None
         scan = array_scan(kspace, axes, file.format, mask=mask)
         if is_fastmri:
             from sparsecli.formats.scans.fastmri import with_header

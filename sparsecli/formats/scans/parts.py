@@ -18,7 +18,7 @@ _VOLUME_AXES = (*KSPACE_AXES, "partition")
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedArray:
     """An array, perhaps still on disk, and what messages call it."""
 
     array: Any
@@ -40,7 +40,7 @@ def image_names(scan: Scan) -> tuple[str, ...]:
     return ("reconstruction_esc", *IMAGE_NAMES) if scan.coils == 1 else IMAGE_NAMES
 
 
-def mask_stack(mask: Named, scan: Scan) -> Stack:
+def mask_stack(mask: NamedArray, scan: Scan) -> Stack:
     """A mask of lines, of one plane or of each slice. Its axes are in the order of k-space's own."""
     if mask.array.dtype.kind not in ("buifc" if mask.bart_dimensions else "buif"):
         raise InputError(
@@ -74,7 +74,7 @@ def read_mask(mask: Stack, index: int, matrix: tuple[int, ...]) -> NDArray[np.bo
     return np.broadcast_to(values != 0, matrix)
 
 
-def reference_stack(reference: Named, scan: Scan, lengths: dict[str, int]) -> Stack:
+def reference_stack(reference: NamedArray, scan: Scan, lengths: dict[str, int]) -> Stack:
     """Images with the result's axes and `lengths`, or a full scan: complex, in the shape of k-space."""
     stored_axes = scan.stored_axes or tuple(scan.lengths)
     kspace_shape = tuple(scan.lengths.get(axis, 1) for axis in stored_axes)
@@ -96,7 +96,7 @@ def reference_stack(reference: Named, scan: Scan, lengths: dict[str, int]) -> St
     return Stack(reference.array, axes, ("slice", "readout", "phase"), reference.name)
 
 
-def maps_stack(maps: Named, scan: Scan, planes: list[tuple[int, ...]]) -> Stack:
+def maps_stack(maps: NamedArray, scan: Scan, planes: list[tuple[int, ...]]) -> Stack:
     """Coil maps [slice, set, coil, readout, phase] on one of `planes`. The set may go, then the slice."""
     axes = {3: KSPACE_AXES[1:], 4: KSPACE_AXES, 5: MAP_AXES}.get(len(maps.shape))
     if len(maps.shape) == len(scan.counts) + 4:

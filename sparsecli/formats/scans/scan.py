@@ -23,7 +23,7 @@ _VOLUME_COPIES = 5
 
 
 @dataclass(frozen=True)
-class Frame:
+class ScanFrame:
     """The samples of one slice, or of one 3-D volume."""
 
     kspace: Array
@@ -61,7 +61,7 @@ class Scan:
     coils: int
     matrix: tuple[int, ...]
     """The shape of a frame's k-space, without the coils."""
-    read: Callable[[int], Frame]
+    read: Callable[[int], ScanFrame]
     stored_axes: tuple[str, ...] = ()
     """The axes of the file's array; none where each readout says where it belongs."""
     is_cartesian: bool = True

@@ -7,7 +7,7 @@ import numpy as np
 from sparsecli.core.errors import counted
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.scans.frames import frame_pieces
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.opening import open_scan
 from sparsecli.mri.sampling import calibration_region, full_centre
 
@@ -17,7 +17,7 @@ _GRID_AXES = ("readout", "phase", "partition")
 def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
     """Describe a raw file from its headers and one image, solving nothing."""
     with open_scan(path, dataset=dataset, axes=axes) as scan:
-        inputs = Inputs.gather(scan)
+        inputs = ScanInputs.gather(scan)
         piece = next(frame_pieces(inputs, next(iter(inputs.unread))))
     mask = piece.mask if piece.stored_mask is None else piece.stored_mask
     sampled = float(mask.mean())
@@ -43,7 +43,7 @@ def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
     return Report(read, assumptions(inputs), metrics=metrics)
 
 
-def contents(inputs: Inputs) -> list[str]:
+def contents(inputs: ScanInputs) -> list[str]:
     """The format, the sizes, and the images that they give."""
     scan = inputs.scan
     counts = [
@@ -67,7 +67,7 @@ def contents(inputs: Inputs) -> list[str]:
     return lines
 
 
-def sampling_line(inputs: Inputs, sampled: float) -> str:
+def sampling_line(inputs: ScanInputs, sampled: float) -> str:
     """How much of k-space is used, and who said so."""
     if inputs.sizing is not None:
         origin = "the cells that the trajectory visits"
@@ -82,17 +82,17 @@ def sampling_line(inputs: Inputs, sampled: float) -> str:
     return f"{sampled:.0%} of k-space (R = {1 / sampled:.1f}); {origin}"
 
 
-def assumptions(inputs: Inputs) -> list[str]:
+def assumptions(inputs: ScanInputs) -> list[str]:
     """What the file did not say."""
     axes, sizing, centring = ", ".join(inputs.scan.stored_axes), inputs.sizing, inputs.centring
     if sizing is not None:
-        lines = [f"the trajectory is in {sizing.unit}" + (f", with the axes [{axes}]" if axes else "")]
+        lines = [f"The trajectory is in {sizing.unit}" + (f", with the axes [{axes}]." if axes else ".")]
         if sizing.is_guessed:
-            lines.append(f"an image {sizing.shape[0]} wide, from the samples' spacing; --matrix sets another")
+            lines.append(f"The image is {sizing.shape[0]} wide, from the samples' spacing (--matrix).")
         return lines
     if not axes:
         return []
     if not centring.axes:
-        return [f"k-space is centred, with the axes [{axes}]"]
+        return [f"K-space is centred, with the axes [{axes}]."]
     shifted = " and ".join(_GRID_AXES[: len(inputs.grid)][axis] for axis in centring.axes)
-    return [f"k-space has its centre in the corner along {shifted}, with the axes [{axes}]"]
+    return [f"K-space has its centre in the corner along {shifted}, with the axes [{axes}]."]

@@ -6,15 +6,15 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.formats.arrays import bart
 from sparsecli.formats.scans.kspace import named_axes, require_complex
-from sparsecli.formats.scans.parts import Named
-from sparsecli.formats.scans.scan import MAX_COILS, MAX_IMAGES, Frame, Scan
+from sparsecli.formats.scans.parts import NamedArray
+from sparsecli.formats.scans.scan import MAX_COILS, MAX_IMAGES, Scan, ScanFrame
 from sparsecli.formats.scans.stacks import SERIES_AXES, Stack
 
 # The readout runs along a shot, a spoke or a spiral arm, and the shots take the place of phase encoding.
 _FRAME_AXES = ("slice", "coil", "phase", "readout")
 
 
-def trajectory_scan(kspace: Named, trajectory: Named, axes: str | None, format_name: str) -> Scan:
+def trajectory_scan(kspace: NamedArray, trajectory: NamedArray, axes: str | None, format_name: str) -> Scan:
     """K-space [slice, coil, shot, sample], measured at positions [shot, sample, 2] or one such per slice."""
     require_complex(kspace)
     positions = _position_stack(trajectory)
@@ -38,14 +38,14 @@ def trajectory_scan(kspace: Named, trajectory: Named, axes: str | None, format_n
             f"{MAX_COILS} coils and {MAX_IMAGES:,} images. Give the order of the axes with --axes."
         )
 
-    def read(index: int) -> Frame:
+    def read(index: int) -> ScanFrame:
         points = _in_plane(positions.read(index), trajectory.name)
-        return Frame(stack.read(index), trajectory=points.swapaxes(0, 1) if is_turned else points)
+        return ScanFrame(stack.read(index), trajectory=points.swapaxes(0, 1) if is_turned else points)
 
     return Scan(kspace.name, format_name, stack.counts, coils, tuple(matrix), read, stored_axes, False)
 
 
-def _position_stack(trajectory: Named) -> Stack:
+def _position_stack(trajectory: NamedArray) -> Stack:
     shape, kind = trajectory.shape, trajectory.array.dtype.kind
     shots = ("slice", "phase", "readout")
     axes: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ def _position_stack(trajectory: Named) -> Stack:
     return Stack(trajectory.array, axes, ("slice", "component", "phase", "readout"), trajectory.name)
 
 
-def _plain_axes(kspace: Named, positions: Stack) -> tuple[str, ...]:
+def _plain_axes(kspace: NamedArray, positions: Stack) -> tuple[str, ...]:
     if kspace.bart_dimensions and (names := bart.axis_names(kspace.bart_dimensions)) and "set" not in names:
         return names
     along = tuple(axis for axis in ("phase", "readout") if axis in positions.stored_axes)

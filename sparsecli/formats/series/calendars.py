@@ -21,7 +21,7 @@ Moments = NDArray[Any]
 Steps = NDArray[np.int64]
 
 # A season longer than this many steps does not fit twice into what a model sees.
-_LONGEST_PERIOD = 4096
+_MAX_PERIOD = 4096
 
 
 class Calendar(Protocol):
@@ -103,7 +103,7 @@ class Clock:
             periods = [per_week * YEAR_DAYS / 7, *([per_week] if self.step == DAY else [])]
         else:
             periods = [per_week / (len(self._open_days()) or 7), per_week]
-        return tuple(sorted({float(period) for period in periods if 2 <= period <= _LONGEST_PERIOD}))
+        return tuple(sorted({float(period) for period in periods if 2 <= period <= _MAX_PERIOD}))
 
     def steps(self, moments: Moments) -> Steps:
         slots: Steps = (moments - self.origin + (0 if self.rounds_down else self.step // 2)) // self.step

@@ -153,7 +153,7 @@ def _with_times_down(table: Table) -> Table:
     columns = [dataclasses.replace(label, cells=label.cells * len(timed)) for label in kept]
     columns.append(Column("time", [column.name for column in timed for _ in range(rows)]))
     columns.append(Column("value", list(itertools.chain.from_iterable(column.cells for column in timed))))
-    notes = [*table.notes, f"times run along the header, from '{timed[0].name}' to '{timed[-1].name}'"]
+    notes = [*table.notes, f"Times run along the header, from '{timed[0].name}' to '{timed[-1].name}'."]
     if dropped := _without(labels, kept):
         notes.append(
             f"Skipped the columns that are neither a time nor an id: {listing(c.name for c in dropped)}."

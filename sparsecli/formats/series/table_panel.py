@@ -58,7 +58,9 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     )
     outer_blanks = 0
     has_suffix = len(columns) > 1 or not roles.ids
-    names = iter(distinct_names([key + (c.name,) * has_suffix for key in keys for c in roles.values]))
+    names = iter(
+        distinct_names([(*key, c.name) if has_suffix else key for key in keys for c in roles.values])
+    )
     for key, start, end, length, shift in zip(keys, starts, ends, lengths, shifts.tolist(), strict=True):
         positions = cells.steps[start:end] - cells.steps[start]
         explaining = np.full((len(regressors), length), np.nan)
@@ -84,7 +86,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         )
     if request.frequency is None and (moved := cells.count_off_grid(np.repeat(shifts, ends - starts))):
         panel.notes.append(
-            f"{counted(moved, 'row')} at irregular times put on the nearest step (--frequency)"
+            f"Put {counted(moved, 'row')} at irregular times on the nearest step (--frequency)."
         )
     if request.aggregate == "sum" and cells.last_is_incomplete():
         panel.warnings.append(
@@ -207,9 +209,9 @@ class _Cells:
                 "--aggregate mean, or name the column that tells the series apart with --id."
             )
         found = {
-            f"{counted(int(copies.sum()), 'repeated row')} counted once (--aggregate sum adds them)": copies,
-            "the hour that a clock change repeats is averaged (--timezone)": clashes,
-            "rows at different times within one step are averaged (--aggregate)": rivals & ~clashes,
+            f"Counted {counted(int(copies.sum()), 'repeated row')} once (--aggregate sum adds them).": copies,
+            "The hour that a clock change repeats is averaged (--timezone).": clashes,
+            "Rows at different times within one step are averaged (--aggregate).": rivals & ~clashes,
         }
         panel.notes.extend(note for note, where in found.items() if where.any() and note not in panel.notes)
         return np.delete(rows, 1 + np.flatnonzero(copies))

@@ -21,7 +21,7 @@ from sparsecli.formats.tables.table import Column, Table
 # Of two readings of the dates, one wins if the other leaves this many times as much of its calendar empty.
 _CLEARLY_FULLER = 1.5
 # Nanoseconds since 1970 fit below this, and so does any count of whole steps in 64 bits.
-_LARGEST_NUMBER = 4e18
+_MAX_NUMBER = 4e18
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def _column_timeline(
     if time.kind == "number" and not request.date_format and not all(map(looks_like_date, filled)):
         table.require_filled(time)
         numbers = table.numbers(time)
-        if len(huge := np.flatnonzero(np.abs(numbers) > _LARGEST_NUMBER)):
+        if len(huge := np.flatnonzero(np.abs(numbers) > _MAX_NUMBER)):
             raise InputError(f"{table.place(huge)}: '{time.cells[huge[0]]:.40}' is too large to be a time.")
         return _on_calendar(Timeline(numbers, NumberLine(0, 1)), groups, request)
 

@@ -14,7 +14,7 @@ from sparsecli.formats.tables.kinds import cell_kind, has_mostly_numeric_values
 from sparsecli.formats.tables.numbers import MISSING, NO_ANSWER
 from sparsecli.formats.tables.table import Column, Table
 
-MOST_CATEGORIES = 50
+MAX_CATEGORIES = 50
 FEW_VALUES = 5
 _WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9]\s?((?:[^\W\d]|°)[\w/°]{0,7})")
 _IDENTIFIER = re.compile(r"(.*[\W_])?(id|index|row|no|nr|number)|unnamed: \d+", re.IGNORECASE)
@@ -42,7 +42,7 @@ class Source:
     @property
     def names(self) -> list[str]:
         """Of its features."""
-        label = self.column + f" ({self.occurrence + 1})" * (self.occurrence > 0)
+        label = f"{self.column} ({self.occurrence + 1})" if self.occurrence else self.column
         return [f"{label}={category}" for category in self.indicated] or [label]
 
     def find(self, table: Table) -> Column | None:
@@ -118,12 +118,12 @@ def table_features(table: Table, without: list[Column], *, max_categories: int |
     require_memory(8.0 * MATRIX_COPIES * count * len(table.lines), f"The {count:,} features of {table.name}")
     values = np.hstack([source.encode(table, column) for source, column in used.items()])
     notes = [
-        f"left out as {reason}: {listing(c.name for c in columns)}" for reason, columns in left_out.items()
+        f"Skipped as {reason}: {listing(c.name for c in columns)}." for reason, columns in left_out.items()
     ]
     if texts := [f"{source.column} ({len(source.categories)})" for source in sources if source.categories]:
-        notes.append(f"categories, each as 0 or 1: {listing(texts)}")
+        notes.append(f"Each category is a feature of 0 or 1 in {listing(texts)}.")
     if measured := [f"{source.column} ({source.unit})" for source in sources if source.unit]:
-        notes.append(f"numbers with a unit: {listing(measured)}")
+        notes.append(f"Read as numbers with a unit: {listing(measured)}.")
     label = next(iter(left_out.get("identifiers") or left_out.get("dates") or []), None)
     return Features(sources, values, label, notes, warnings)
 
@@ -191,7 +191,7 @@ def _reason_to_leave_out(column: Column, source: Source, max_categories: int | N
             return None
         if len(source.categories) > max(len(column.cells) // 2, 2):
             return "identifiers"
-        limit = max_categories or MOST_CATEGORIES
+        limit = max_categories or MAX_CATEGORIES
         return f"text of over {limit} values" if len(source.categories) > limit else None
     if (
         not column.named

@@ -46,8 +46,8 @@ def column_kind(cells: Sequence[str]) -> Kind:
         return "number"
     # A code such as 1234-56 has the shape of a date, but not its digits.
     dates = [cell for cell, shape in zip(cells, _shapes(cells), strict=False) if cell_kind(shape) == "date"]
-    spread = dates[:: 1 + len(dates) // _DATES_TO_CONFIRM]
-    return "date" if 2 * sum(map(looks_like_date, set(spread))) > len(set(spread)) else "text"
+    sample = dates[:: 1 + len(dates) // _DATES_TO_CONFIRM]
+    return "date" if 2 * sum(map(looks_like_date, set(sample))) > len(set(sample)) else "text"
 
 
 def has_mostly_numeric_values(cells: Sequence[str]) -> bool:

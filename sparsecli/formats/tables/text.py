@@ -90,8 +90,8 @@ def _even_share(lines: list[str], separator: str) -> float:
 
 def _numeric_share(lines: list[str], separator: str) -> float:
     """The share of the characters that stand in numbers and dates, in lines from all over the table."""
-    spread = [line[:2000] for line in lines[:: 1 + len(lines) // _ROWS_TO_BREAK_A_TIE]]
-    cells = [cell.strip() for line in spread for row in _split([line], separator) for cell in row]
+    sample = [line[:2000] for line in lines[:: 1 + len(lines) // _ROWS_TO_BREAK_A_TIE]]
+    cells = [cell.strip() for line in sample for row in _split([line], separator) for cell in row]
     return sum(len(cell) for cell in cells if cell_kind(cell) != "text") / (sum(map(len, cells)) or 1)
 
 

@@ -41,8 +41,8 @@ def read_sheet_rows(path: Path, sheet: str | None) -> TableRows:
         bounds = list(map(openpyxl.utils.range_boundaries, merges))
 
     rows = TableRows(warnings=_formula_warnings(path, formulas))
-    if spread := _fill_merges(grid, bounds):
-        rows.notes.append(f"Gave {counted(spread, 'merged cell')} the value of their merge.")
+    if filled_cells := _fill_merges(grid, bounds):
+        rows.notes.append(f"Gave {counted(filled_cells, 'merged cell')} the value of their merge.")
     for line, cells in enumerate(grid, start=1):
         rows.add(line, cells)
     return rows

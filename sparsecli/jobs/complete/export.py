@@ -66,7 +66,7 @@ EXPORTERS: dict[str, Exporter] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Listed:
+class ListedCells:
     """Cells at `index` [mode, cell] that were asked for; `known` is NaN for those that are missing."""
 
     index: Array
@@ -80,7 +80,7 @@ def datasets_of(
     known: Array | None,
     completion: Completion,
     factors: Factors,
-    listed: Listed | None,
+    listed: ListedCells | None,
     model: str,
 ) -> Datasets:
     """`known` is the whole tensor with NaN in its gaps, or None where it is too large."""

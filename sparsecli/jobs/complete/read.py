@@ -23,16 +23,16 @@ from sparsecli.formats.pictures.files import is_picture
 from sparsecli.jobs.tables import table_of
 from sparsecli.options.complete import CompleteOptions
 from sparsecli.tensor.cells import Cells, distinct_columns
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.settings import TensorSettings
 
 # An array is taken for a colour picture from this side on, if next pixels correlate at least this much.
-LEAST_GUESSED_SIDE, PICTURE_CORRELATION = 32, 0.6
+MIN_GUESSED_SIDE, PICTURE_CORRELATION = 32, 0.6
 # From this share of exact zeros on, they may be gaps that were saved as 0.
 MANY_ZEROS = 0.02
-LEAST_CELLS = 4
+MIN_CELLS = 4
 # A list of cells gets a dense result up to this many cells, which then takes 500 MB.
 DENSE_CELLS = 30_000_000
-LEAST_PICTURE_SIDE, MOST_CHANNELS = 8, 16
+MIN_PICTURE_SIDE, MAX_CHANNELS = 8, 16
 
 
 def read_tensor(path: Path, options: CompleteOptions) -> TensorFile:
@@ -47,7 +47,9 @@ def read_tensor(path: Path, options: CompleteOptions) -> TensorFile:
         table = table_of(path, options)
         tensor = table_tensor(table, options.index, options.value, counting=options.aggregate == "count")
     unfit = ["mask", "picture", "dataset"] if tensor.index is not None else ["aggregate", "absent"]
-    for name in unfit + ["index", "value"] * (tensor.format != "table"):
+    if tensor.format != "table":
+        unfit += ["index", "value"]
+    for name in unfit:
         if getattr(options, name):
             raise InputError(f"--{name} does not apply to {path}, which is read as {tensor.format}.")
     return tensor
@@ -63,19 +65,19 @@ def read_wanted_cells(path: Path, tensor: TensorFile, options: CompleteOptions) 
 def _is_picture(tensor: TensorFile, cells: Cells) -> bool:
     shape = tensor.shape
     if tensor.is_picture:
-        return min(shape[:2]) >= LEAST_PICTURE_SIDE
-    if tensor.index is not None or shape[2:] != (3,) or min(shape[:2]) < LEAST_GUESSED_SIDE:
+        return min(shape[:2]) >= MIN_PICTURE_SIDE
+    if tensor.index is not None or shape[2:] != (3,) or min(shape[:2]) < MIN_GUESSED_SIDE:
         return False
     values = np.abs(cells.dense()) / (np.nanmax(np.abs(cells.values), initial=0) or 1)
     steps = [np.diff(values, axis=axis) ** 2 / 2 for axis in (0, 1)]
-    spread = np.nanvar(values)
+    variance = np.nanvar(values)
     return cells.values.dtype.kind != "c" and all(
-        np.nansum(step) < (1 - PICTURE_CORRELATION) * spread * np.isfinite(step).sum() for step in steps
+        np.nansum(step) < (1 - PICTURE_CORRELATION) * variance * np.isfinite(step).sum() for step in steps
     )
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ObservedCells:
     """The cells, and the positions [mode, cell] of a list's entries that have no value."""
 
     cells: Cells
@@ -84,7 +86,7 @@ class Observed:
     warnings: list[str]
 
 
-def observe(tensor: TensorFile, mask: Array | None, options: CompleteOptions) -> Observed:
+def observe(tensor: TensorFile, mask: Array | None, options: CompleteOptions) -> ObservedCells:
     """Apply `--missing`, the mask, `--aggregate` and `--absent`."""
     values = tensor.values.astype(complex if tensor.values.dtype.kind == "c" else float, order="C")
     notes: list[str] = []
@@ -114,8 +116,10 @@ def observe(tensor: TensorFile, mask: Array | None, options: CompleteOptions) ->
         else:
             cells = listed.take(~gaps) if gaps.any() else listed
         if not options.absent and len(listed.values) < listed.size:
-            notes.append(f"cells without a row are {'zeros' if cells.rest_is_zero else 'missing'} (--absent)")
-    if cells.count < LEAST_CELLS:
+            notes.append(
+                f"Cells without a row are {'zeros' if cells.rest_is_zero else 'missing'} (--absent)."
+            )
+    if cells.count < MIN_CELLS:
         raise InputError(f"{tensor.name} has {counted(cells.count, 'observed cell')}, too few to learn from.")
 
     zeros = np.count_nonzero(values == 0)
@@ -128,7 +132,7 @@ def observe(tensor: TensorFile, mask: Array | None, options: CompleteOptions) ->
             f"No cell is missing, and {zeros / values.size:.0%} are exactly 0. "
             "If those are gaps, add --missing 0."
         )
-    return Observed(cells, blanks, notes, warnings)
+    return ObservedCells(cells, blanks, notes, warnings)
 
 
 def _merged(tensor: TensorFile, entries: Cells, aggregate: str | None, notes: list[str]) -> Cells:
@@ -145,7 +149,7 @@ def _merged(tensor: TensorFile, entries: Cells, aggregate: str | None, notes: li
     elif repeats := len(cell) - len(values):
         if len(clashing := np.flatnonzero(filled & (entries.values != values[cell]))):
             raise InputError(_clash(tensor, entries, np.flatnonzero(cell == cell[clashing[0]])))
-        notes.append(f"{counted(repeats, 'repeated entry', 'repeated entries')} taken once (--aggregate)")
+        notes.append(f"Counted {counted(repeats, 'repeated entry', 'repeated entries')} once (--aggregate).")
     return Cells(entries.shape, index, values)
 
 
@@ -163,7 +167,7 @@ def is_dense(tensor: TensorFile) -> bool:
     return tensor.index is None or math.prod(tensor.shape) <= DENSE_CELLS
 
 
-def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) -> Settings:
+def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) -> TensorSettings:
     """Refuses what the model does not support, and what would not fit in memory."""
     model: str = options.model or "cp"
     if options.picture or (
@@ -172,12 +176,12 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
         model = "picture"
         if (
             len(cells.shape) > 3
-            or min(cells.shape[:2]) < LEAST_PICTURE_SIDE
-            or sum(cells.shape[2:]) > MOST_CHANNELS
+            or min(cells.shape[:2]) < MIN_PICTURE_SIDE
+            or sum(cells.shape[2:]) > MAX_CHANNELS
         ):
             raise InputError(
-                f"{tensor.name} has the shape {cells.shape}. A picture needs {LEAST_PICTURE_SIDE} rows "
-                f"and columns or more, and then at most {MOST_CHANNELS} channels. Use --model cp."
+                f"{tensor.name} has the shape {cells.shape}. A picture needs {MIN_PICTURE_SIDE} rows "
+                f"and columns or more, and then at most {MAX_CHANNELS} channels. Use --model cp."
             )
     if cells.values.dtype.kind == "c":
         plain = model == "cp" and not options.nonnegative and options.transform in ("auto", "none")
@@ -196,7 +200,7 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
             f"Beyond {DENSE_CELLS:,}, only --model cp works, without --refine."
         )
 
-    settings = Settings(
+    settings = TensorSettings(
         model, options.prior, options.nonnegative, options.rank, options.max_rank, options.noise
     )
     if len(options.rank) not in (0, 1, needed := len(settings.full_ranks(cells.shape))):

@@ -7,14 +7,14 @@ from sparsecli.core.errors import counted, listing
 from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.arrays.tensors import Mode, TensorFile
-from sparsecli.jobs.complete.export import Listed
-from sparsecli.jobs.complete.read import Observed, is_dense
+from sparsecli.jobs.complete.export import ListedCells
+from sparsecli.jobs.complete.read import ObservedCells, is_dense
 from sparsecli.options.complete import CompleteOptions
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.completion import Completion
-from sparsecli.tensor.holdout import Scores
+from sparsecli.tensor.holdout import HoldoutScores
 from sparsecli.tensor.model import Factors
-from sparsecli.tensor.settings import Settings
+from sparsecli.tensor.settings import TensorSettings
 
 SHOWN_COMPONENTS, SHOWN_LABELS = 8, 4
 # A label is among a component's strongest from this share of the largest entry on.
@@ -25,28 +25,28 @@ _SCALES = {"sqrt": "square roots", "log": "log(1 + value)"}
 
 def summarise(
     tensor: TensorFile,
-    observed: Observed,
+    observed: ObservedCells,
     options: CompleteOptions,
-    settings: Settings,
+    settings: TensorSettings,
     completion: Completion,
     factors: Factors,
-    scores: Scores | None,
-    listed: Listed | None,
+    scores: HoldoutScores | None,
+    listed: ListedCells | None,
 ) -> Report:
     """The lines of the summary, the warnings and the metrics."""
     cells, fit = observed.cells, completion.fit
     sizes = " × ".join(
-        f"{mode.length:,}" + f" {mode.name}" * (mode.name != f"mode_{n}")
+        f"{mode.length:,}" if mode.name == f"mode_{n}" else f"{mode.length:,} {mode.name}"
         for n, mode in enumerate(tensor.modes)
     )
     share = 100 * cells.count / cells.size
     read = [f"{sizes} ({tensor.format}); {counted(cells.count, 'cell')} observed, {share:.3g}% of all"]
     assumed = tensor.notes + observed.notes
     if settings.model == "picture" and not (tensor.is_picture or options.picture):
-        assumed.append("a colour picture, as neighbouring cells are alike (--model cp)")
+        assumed.append("It is a colour picture, as neighbouring cells are alike (--model cp).")
     if not is_dense(tensor) and listed is not None:
         assumed.append(
-            f"too large to write whole: the factors, and {counted(len(listed.mean), 'cell')} (--predict)"
+            f"It is too large to write whole. The result has {counted(len(listed.mean), 'cell')} (--predict)."
         )
     noise = fit.scale / fit.model.noise.precision**0.5
     metrics: dict[str, Scalar] = {
@@ -77,11 +77,11 @@ def summarise(
     return Report(read, assumed, learned, warnings, preview, metrics)
 
 
-def _learned(settings: Settings, completion: Completion, factors: Factors, noise: float) -> list[str]:
+def _learned(settings: TensorSettings, completion: Completion, factors: Factors, noise: float) -> list[str]:
     ranks = " × ".join(str(len(share)) for share in factors.shares)
-    fixed = " (fixed)" * completion.fit.model.noise.fixed
-    model = "non-negative " * settings.nonnegative + _MODELS[settings.model]
-    lines = [f"{model} of rank {ranks}{' (fixed)' * bool(settings.rank)}; noise {noise:.3g}{fixed}"]
+    fixed = " (fixed)" if completion.fit.model.noise.fixed else ""
+    model = ("non-negative " if settings.nonnegative else "") + _MODELS[settings.model]
+    lines = [f"{model} of rank {ranks}{' (fixed)' if settings.rank else ''}; noise {noise:.3g}{fixed}"]
     if completion.transform != "none":
         gain = completion.transform_gain
         reason = (
@@ -89,12 +89,14 @@ def _learned(settings: Settings, completion: Completion, factors: Factors, noise
         )
         lines.append(f"the factors and the noise describe {_SCALES[completion.transform]}{reason}")
     if refined := completion.refined:
-        averaged = f"averaged over {refined.fits} fits, and " * (refined.fits > 1)
+        averaged = f"averaged over {refined.fits} fits, and " if refined.fits > 1 else ""
         lines.append(f"the fill is {averaged}corrected from neighbouring cells (--refine)")
     return lines
 
 
-def _warnings(tensor: TensorFile, cells: Cells, settings: Settings, completion: Completion) -> list[str]:
+def _warnings(
+    tensor: TensorFile, cells: Cells, settings: TensorSettings, completion: Completion
+) -> list[str]:
     fit, warnings = completion.fit, []
     for number, mode in enumerate(tensor.modes if settings.model != "picture" else ()):
         if len(unseen := np.flatnonzero(cells.counts(number) == 0)):
@@ -155,6 +157,5 @@ def _strongest(mode: Mode, column: Array) -> str:
         for at in np.argsort(-sizes, kind="stable")[: SHOWN_LABELS + 1]
         if sizes[at] >= STRONG * sizes.max()
     ]
-    return ", ".join(
-        [f"{mode.label(at):.24}" for at in strong[:SHOWN_LABELS]] + ["…"] * (len(strong) > SHOWN_LABELS)
-    )
+    labels = ", ".join(f"{mode.label(at):.24}" for at in strong[:SHOWN_LABELS])
+    return f"{labels}, …" if len(strong) > SHOWN_LABELS else labels

@@ -12,9 +12,9 @@ from sparsecli.core.result import Datasets, Report
 from sparsecli.formats.arrays.masks import read_mask
 from sparsecli.formats.arrays.tensors import TensorFile
 from sparsecli.imaging.restoration import restore
-from sparsecli.jobs.complete.export import Listed, datasets_of
+from sparsecli.jobs.complete.export import ListedCells, datasets_of
 from sparsecli.jobs.complete.read import (
-    LEAST_CELLS,
+    MIN_CELLS,
     choose_settings,
     is_dense,
     observe,
@@ -29,9 +29,9 @@ from sparsecli.tensor.completion import Completion, complete
 from sparsecli.tensor.holdout import score
 
 # More hidden cells than this would tell nothing new.
-MOST_HELD_OUT = 2_000_000
+MAX_HELD_OUT = 2_000_000
 # A train sees a picture's rows and columns, and patches its edges and texture. They get this share.
-PATCH_SHARE, MOST_PATCH_CHANNELS = 0.85, 4
+PATCH_SHARE, MAX_PATCH_CHANNELS = 0.85, 4
 
 
 def run(source: Path, options: CompleteOptions, context: JobContext) -> Report:
@@ -69,15 +69,15 @@ def complete_tensor(
             map_trials=map_pieces,
             progress=progress,
         )
-        if settings.model == "picture" and completion.refined and sum(known.shape[2:]) <= MOST_PATCH_CHANNELS:
+        if settings.model == "picture" and completion.refined and sum(known.shape[2:]) <= MAX_PATCH_CHANNELS:
             return _with_patches(completion, known.dense(), options.seed, map_pieces)
         return completion
 
     scores = None
     if options.holdout is not None:
-        count = min(round(options.holdout * cells.count), MOST_HELD_OUT)
+        count = min(round(options.holdout * cells.count), MAX_HELD_OUT)
         hidden = cells.sample(count, np.random.default_rng([options.seed, count]))
-        if not 0 < hidden.count <= cells.count - LEAST_CELLS:
+        if not 0 < hidden.count <= cells.count - MIN_CELLS:
             raise InputError(
                 f"{tensor.name} has too few observed cells, {cells.count}, for --holdout {options.holdout:g}."
             )
@@ -92,7 +92,7 @@ def complete_tensor(
     listed = None
     if wanted is not None:
         where = tuple(wanted) if dense else ...
-        listed = Listed(wanted, cells.at(wanted), completion.mean[where], completion.std[where])
+        listed = ListedCells(wanted, cells.at(wanted), completion.mean[where], completion.std[where])
     factors = completion.fit.model.factors(completion.fit.scale)
     return (
         datasets_of(tensor, cells.dense() if dense else None, completion, factors, listed, settings.model),

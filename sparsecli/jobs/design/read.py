@@ -9,13 +9,13 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.formats.scans.frames import frame_pieces
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.scan import Scan
 from sparsecli.formats.scans.survey import assumptions, contents
 from sparsecli.mri import sampling
 from sparsecli.mri.design import MAX_LINES
 from sparsecli.mri.layout import Centring
-from sparsecli.mri.pieces import Piece
+from sparsecli.mri.pieces import ScanPiece
 
 # Slices that are read, over all scans. More change a design little, and each is held in memory.
 MAX_SLICES = 16
@@ -26,11 +26,11 @@ ScanOpener = Callable[[], AbstractContextManager[Scan]]
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSlices:
     """Full slices with one number of lines."""
 
-    slices: list[Piece]
-    test_slices: list[Piece]
+    slices: list[ScanPiece]
+    test_slices: list[ScanPiece]
     """Empty if there are too few to spare any."""
     allowed: Array
     """The centred lines that every slice has. The rest are padding."""
@@ -42,22 +42,22 @@ class Training:
     assumed: list[str]
 
 
-def gather(scans: Sequence[ScanOpener]) -> Training:
+def gather(scans: Sequence[ScanOpener]) -> TrainingSlices:
     """Check one slice or more of every scan, and keep slices from all over them."""
-    chosen: list[Piece] = []
+    chosen: list[ScanPiece] = []
     read, assumed, centring, lines, available = [], [], Centring(), 0, 0
     sampled = sampling.evenly_spaced(len(scans), MAX_SLICES)
     for number, opener in enumerate(scans):
         with opener() as scan:
             _require_lines(scan, lines)
-            inputs = Inputs.gather(scan)
+            inputs = ScanInputs.gather(scan)
             if number == 0:
                 read, assumed, centring = contents(inputs), assumptions(inputs), inputs.centring
             lines, available = scan.matrix[1], available + len(scan)
             slices = _full_slices(inputs, MAX_SLICES // len(sampled))
             chosen += slices if number in sampled else []
     is_test = [len(chosen) >= TEST_ONE_IN and at % TEST_ONE_IN == 1 for at in range(len(chosen))]
-    return Training(
+    return TrainingSlices(
         [piece for piece, spared in zip(chosen, is_test, strict=True) if not spared],
         [piece for piece, spared in zip(chosen, is_test, strict=True) if spared],
         np.logical_and.reduce([piece.mask.any(axis=0) for piece in chosen]),
@@ -82,7 +82,7 @@ def _require_lines(scan: Scan, lines: int) -> None:
         )
 
 
-def _full_slices(inputs: Inputs, count: int) -> list[Piece]:
+def _full_slices(inputs: ScanInputs, count: int) -> list[ScanPiece]:
     """Evenly spaced slices that are not empty, and at least one."""
     telling = next(iter(inputs.unread))
     spaced = (next(frame_pieces(inputs, int(at))) for at in sampling.evenly_spaced(len(inputs.scan), count))

@@ -4,8 +4,8 @@ import numpy as np
 
 from sparsecli.core.errors import counted
 from sparsecli.core.result import Report, Scalar
-from sparsecli.jobs.design.read import TEST_ONE_IN, Training
-from sparsecli.mri.design import Design
+from sparsecli.jobs.design.read import TEST_ONE_IN, TrainingSlices
+from sparsecli.mri.design import LineDesign
 
 # A usual mask must lead by this many dB for a warning. Less is within the scatter from slice to slice.
 NOTABLE_LEAD = 0.2
@@ -13,7 +13,7 @@ _LABELS = {"random": "variable density, random", "quantile": "variable density, 
 
 
 def summarise(
-    training: Training, scans: int, design: Design, scores: dict[str, tuple[float, float]]
+    training: TrainingSlices, scans: int, design: LineDesign, scores: dict[str, tuple[float, float]]
 ) -> Report:
     """`scores` holds each mask's PSNR and HFEN."""
     count, kept, centre = len(training.allowed), len(design.order), int(np.isnan(design.gain).sum())
@@ -35,7 +35,7 @@ def summarise(
     if training.test_slices:
         where = f"on {counted(len(training.test_slices), 'slice')} kept out of training"
     else:
-        where = f"on the training data, which flatters the design; {TEST_ONE_IN} slices or more give a test"
+        where = f"on the training data, which favours the design; {TEST_ONE_IN} slices or more give a test"
     learned = [
         f"{kept} of {count} lines (R = {count / kept:.1f}), of which {centre} are the centre",
         f"masks compared {where}",

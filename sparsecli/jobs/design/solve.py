@@ -15,12 +15,12 @@ from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.formats.scans.opening import open_scan
 from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.design.read import ScanOpener, Training, gather
+from sparsecli.jobs.design.read import ScanOpener, TrainingSlices, gather
 from sparsecli.jobs.design.report import summarise
 from sparsecli.mri import sampling
 from sparsecli.mri.design import CENTRE_SHARE, COLUMNS, choose_lines, training_columns
 from sparsecli.mri.pieces import solve_piece, thinned_piece
-from sparsecli.mri.solver import Settings
+from sparsecli.mri.solver import ReconstructionSettings
 from sparsecli.options.design import DesignOptions
 
 
@@ -62,7 +62,9 @@ def design_lines(
         for piece in training.test_slices or training.slices
         for mask in masks.values()
     )
-    answers = list(map_pieces(functools.partial(solve_piece, settings=Settings(), keep_maps=False), trials))
+    answers = list(
+        map_pieces(functools.partial(solve_piece, settings=ReconstructionSettings(), keep_maps=False), trials)
+    )
     scores = [dataclasses.astuple(answer.scores.achieved) for answer in answers if answer.scores]
     psnr, hfen = np.reshape(scores, (-1, len(masks), 2)).mean(axis=0).T
     shown = answers[len(answers) // len(masks) // 2 * len(masks) :][: len(masks)]
@@ -85,7 +87,7 @@ def design_lines(
     return datasets, summarise(training, len(scans), design, compared)
 
 
-def _require_choice(training: Training, centre: Array, kept: int, acceleration: float) -> None:
+def _require_choice(training: TrainingSlices, centre: Array, kept: int, acceleration: float) -> None:
     count, allowed = len(centre), training.allowed
     if kept <= centre.sum():
         raise InputError(

@@ -12,9 +12,9 @@ from sparsecli.core.arrays import Floats
 from sparsecli.core.result import Result
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.tables.export import write_csv
-from sparsecli.gp.auto import MOST_SEARCHED_PERIODS
-from sparsecli.gp.backtest import Scores
-from sparsecli.gp.series import Components, Forecast, Settings
+from sparsecli.gp.auto import MAX_SEARCHED_PERIODS
+from sparsecli.gp.backtest import BacktestScores
+from sparsecli.gp.series import Components, Forecast, ForecastSettings
 from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.context import Exporter
 
@@ -44,14 +44,14 @@ Dataset = tuple[str, NDArray[Any], tuple[str, ...]]
 """A name, the values, and the names of their axes."""
 
 
-def season_count(settings: Settings) -> int:
+def season_count(settings: ForecastSettings) -> int:
     """The length of the axis `season`: the most that one series can have, and at least 1."""
     if settings.periods is not None:
         return max(1, len(settings.periods))
-    return len(settings.calendar_periods) or MOST_SEARCHED_PERIODS
+    return len(settings.calendar_periods) or MAX_SEARCHED_PERIODS
 
 
-def forecast_datasets(forecasts: Sequence[Forecast], settings: Settings) -> Iterator[Dataset]:
+def forecast_datasets(forecasts: Sequence[Forecast], settings: ForecastSettings) -> Iterator[Dataset]:
     """What has one entry per series."""
     yield "forecast", np.array([forecast.median for forecast in forecasts]), ("series", "step")
     yield "lower", np.array([forecast.lower for forecast in forecasts]), ("series", "step", "level")
@@ -69,7 +69,7 @@ def forecast_datasets(forecasts: Sequence[Forecast], settings: Settings) -> Iter
 
 
 def component_datasets(
-    forecasts: Sequence[Forecast], settings: Settings, first_index: int = 0
+    forecasts: Sequence[Forecast], settings: ForecastSettings, first_index: int = 0
 ) -> Iterator[Dataset]:
     """The components of one series after another, each over its modelled steps and the horizon."""
     lengths = np.array([len(forecast.components.trend) for forecast in forecasts])
@@ -85,14 +85,14 @@ def component_datasets(
             yield f"components/{name}", np.concatenate(parts), ("point",)
 
 
-def backtest_datasets(scores: Sequence[Scores]) -> Iterator[Dataset]:
+def backtest_datasets(scores: Sequence[BacktestScores]) -> Iterator[Dataset]:
     """One dataset per score."""
-    for field in dataclasses.fields(Scores):
+    for field in dataclasses.fields(BacktestScores):
         values = np.array([getattr(entry, field.name) for entry in scores])
         yield f"backtest/{field.name}", values, ("series", "level")[: values.ndim]
 
 
-def backtest_metrics(scores: Sequence[Scores], levels: tuple[float, ...]) -> dict[str, float]:
+def backtest_metrics(scores: Sequence[BacktestScores], levels: tuple[float, ...]) -> dict[str, float]:
     """The means over the series that have a score."""
     columns: dict[str, Floats] = {
         name: np.array([getattr(entry, name) for entry in scores])
@@ -104,7 +104,11 @@ def backtest_metrics(scores: Sequence[Scores], levels: tuple[float, ...]) -> dic
 
 
 def piece_datasets(
-    panel: Panel, tracks: Sequence[Track], first_index: int, forecasts: Sequence[Forecast], settings: Settings
+    panel: Panel,
+    tracks: Sequence[Track],
+    first_index: int,
+    forecasts: Sequence[Forecast],
+    settings: ForecastSettings,
 ) -> Iterator[Dataset]:
     yield from forecast_datasets(forecasts, settings)
     sizes = np.array([len(track.values) for track in tracks])
@@ -130,7 +134,7 @@ def piece_datasets(
 
 
 def panel_datasets(
-    panel: Panel, settings: Settings, anomalies: list[tuple[int, int, str]]
+    panel: Panel, settings: ForecastSettings, anomalies: list[tuple[int, int, str]]
 ) -> Iterator[Dataset]:
     yield "series", np.array([track.name for track in panel.tracks]), ("series",)
     yield "level", np.array(settings.levels), ("level",)

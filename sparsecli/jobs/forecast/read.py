@@ -14,7 +14,7 @@ from sparsecli.formats.series.request import SeriesRequest
 from sparsecli.formats.series.roles import assign_roles
 from sparsecli.formats.series.table_panel import build_panel
 from sparsecli.gp.design import fill_gaps
-from sparsecli.gp.series import Forecast, Series, Settings
+from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.jobs.tables import table_of
 from sparsecli.options.forecast import ForecastOptions
 
@@ -60,8 +60,7 @@ def model_input(panel: Panel, track: Track, horizon: int, holidays: Holidays | N
             raise UnknownFutureError(
                 f"--regressor needs its values for {counted(horizon, 'future step')}, and '{track.name}' has "
                 f"them for {known}. Add rows with a blank value at the end"
-                + ", or lower --horizon"
-                * bool(known)
+                + (", or lower --horizon" if known else "")
             )
         given = ~np.isnan(track.regressors[:, : size + horizon])
         regressors = np.array(
@@ -83,7 +82,7 @@ def model_input(panel: Panel, track: Track, horizon: int, holidays: Holidays | N
 class ModelInputs:
     """The model's input for each track, made as it is needed. One that cannot be made is an empty series."""
 
-    def __init__(self, panel: Panel, options: ForecastOptions, settings: Settings) -> None:
+    def __init__(self, panel: Panel, options: ForecastOptions, settings: ForecastSettings) -> None:
         self._panel, self._horizon = panel, settings.horizon
         self._holidays = Holidays(panel, options.holidays, settings.horizon) if options.holidays else None
         self._reasons: dict[Track, str] = {}

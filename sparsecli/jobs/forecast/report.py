@@ -11,7 +11,7 @@ from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.gp.forecast import USUAL_WINDOW
-from sparsecli.gp.series import Forecast, Settings
+from sparsecli.gp.series import Forecast, ForecastSettings
 from sparsecli.jobs.forecast.read import unexplained
 from sparsecli.options.forecast import ForecastOptions
 
@@ -65,7 +65,11 @@ class Findings:
 
 
 def build_report(
-    panel: Panel, options: ForecastOptions, settings: Settings, findings: Findings, backtest: dict[str, float]
+    panel: Panel,
+    options: ForecastOptions,
+    settings: ForecastSettings,
+    findings: Findings,
+    backtest: dict[str, float],
 ) -> Report:
     """The summary of the whole table."""
     gaps = sum(int(np.isnan(track.values).sum()) for track in panel.tracks)
@@ -100,7 +104,9 @@ def _read(panel: Panel, options: ForecastOptions, gaps: int) -> list[str]:
         steps = sum(len(track.values) for track in panel.tracks)
         lines.append(f"{counted(gaps, 'missing step')} of {steps:,}, modelled as gaps")
         if options.absent == "gap" and all(_are_positive_counts(track) for track in panel.tracks):
-            lines.append("counts with gaps and no zeros: if a missing row means zero, use --absent zero")
+            lines.append(
+                "These are counts with gaps and no zeros. If a missing row means zero, add --absent zero."
+            )
     return lines
 
 
@@ -108,7 +114,9 @@ def _time(panel: Panel, track: Track, step: int) -> str:
     return str(panel.labels(panel.moments(track, step, step + 1)).astype(str)[0])
 
 
-def _assumed(panel: Panel, options: ForecastOptions, settings: Settings, findings: Findings) -> list[str]:
+def _assumed(
+    panel: Panel, options: ForecastOptions, settings: ForecastSettings, findings: Findings
+) -> list[str]:
     lines = list(panel.notes)
     if options.horizon is None:
         why = (
@@ -116,12 +124,12 @@ def _assumed(panel: Panel, options: ForecastOptions, settings: Settings, finding
             if panel.regressor_names
             else "one season"
             if settings.periods or settings.calendar_periods or any(findings.periods)
-            else "no season"
+            else "as there is no season"
         )
-        lines.append(f"a horizon of {counted(settings.horizon, 'step')}: {why} (--horizon)")
+        lines.append(f"The horizon is {counted(settings.horizon, 'step')}, {why} (--horizon).")
     stops = [track.first_step + len(track.values) + track.lead for track in panel.tracks if len(track.values)]
     if early := len(stops) - stops.count(max(stops, default=0)):
-        lines.append(f"{_series(early)} with an earlier last value forecast from there")
+        lines.append(f"Forecast {_series(early)} from an earlier last value than the rest.")
     if findings.outside_window:
         lines.append(
             f"Fitted {_series(len(findings.outside_window))} on the latest steps only, without "
@@ -138,7 +146,8 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
         seasons = []
         for periods, count in collections.Counter(findings.periods).most_common():
             lengths = " and ".join(f"{round(period, 2):g}" for period in periods)
-            seasons.append((f"period {lengths}" if periods else "no season") + f" in {_series(count)}" * many)
+            season = f"period {lengths}" if periods else "no season"
+            seasons.append(f"{season} in {_series(count)}" if many else season)
         lines = [listing(seasons, _EXAMPLES)]
     else:
         lines = [f"the spectrum, with the {options.kernel} kernel"]
@@ -151,17 +160,20 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
         )
     for kind, noun, verb in (("spike", "outlier", "discounted"), ("shift", "level shift", "followed")):
         if events := [(panel.tracks[index], step) for index, step, other in findings.events if other == kind]:
-            shown = [f"'{t.name}' " * many + _time(panel, t, s) for t, s in events[:_EXAMPLES]]
+            shown = [
+                f"'{t.name}' {_time(panel, t, s)}" if many else _time(panel, t, s)
+                for t, s in events[:_EXAMPLES]
+            ]
             rest = f" and {len(events) - len(shown):,} more" if len(events) > len(shown) else ""
             lines.append(f"{counted(len(events), noun)} {verb}: {', '.join(shown)}{rest}")
     if findings.effects:
         effects = zip(panel.regressor_names, np.median(findings.effects, axis=0), strict=True)
         described = listing(f"{effect:+.4g} per unit of '{name}'" for name, effect in effects)
-        lines.append(f"{'median ' * many}effect: {described}")
+        lines.append(f"{'median effect' if many else 'effect'}: {described}")
     return lines
 
 
-def _backtest(metrics: dict[str, float], settings: Settings) -> list[str]:
+def _backtest(metrics: dict[str, float], settings: ForecastSettings) -> list[str]:
     if not metrics:
         return []
     error = "mase" if "backtest_mase" in metrics else "mae"
@@ -220,7 +232,7 @@ def _are_positive_counts(track: Track) -> bool:
     return bool(((values > 0) & (values == np.round(values))).all())
 
 
-def _preview(panel: Panel, settings: Settings, findings: Findings) -> list[list[str]]:
+def _preview(panel: Panel, settings: ForecastSettings, findings: Findings) -> list[list[str]]:
     bounds = [f"{side}_{level:g}" for level in settings.levels[-2:] for side in ("lower", "upper")]
     rows = [["series", "time", "forecast", *bounds]]
     for track, forecast in zip(panel.tracks, findings.first, strict=False):

@@ -11,7 +11,7 @@ from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.series.panel import Panel
 from sparsecli.gp.panels import backtest, forecast_in_pieces, with_default_horizon
-from sparsecli.gp.series import Series, Settings
+from sparsecli.gp.series import ForecastSettings, Series
 from sparsecli.jobs.context import JobContext, Writer
 from sparsecli.jobs.forecast.export import (
     backtest_datasets,
@@ -82,13 +82,13 @@ def forecast_panel(
     return build_report(panel, options, settings, findings, metrics)
 
 
-def _settings(panel: Panel, options: ForecastOptions) -> Settings:
+def _settings(panel: Panel, options: ForecastOptions) -> ForecastSettings:
     tracks, timeline = panel.tracks, panel.timeline
     horizon = options.horizon
     if horizon is None and panel.regressor_names:
         horizon = int(np.clip(np.median([known_future(track) for track in tracks]), 1, MAX_HORIZON))
     periods = timeline.calendar.periods
-    settings = Settings(
+    settings = ForecastSettings(
         horizon or 1, options.level, options.kernel, options.seasons, periods, options.allow_negative
     )
     if horizon is None:

@@ -12,7 +12,7 @@ from sparsecli.jobs.tables import table_of
 from sparsecli.options.graph import GraphOptions
 
 # Time grows with the cube of this number.
-MOST_VARIABLES = 5000
+MAX_VARIABLES = 5000
 
 
 def read_variables(source: Path, options: GraphOptions) -> Features:
@@ -33,9 +33,9 @@ def table_variables(table: Table, options: GraphOptions) -> Features:
     ignored = [table.column(name, "--ignore") for name in options.ignore]
     varying = (c for c in table.columns if len(c.distinct) > 1 and c not in ignored and c.kind == "number")
     # One more may be the rows' numbers.
-    if next(itertools.islice(varying, MOST_VARIABLES + 1, None), None):
+    if next(itertools.islice(varying, MAX_VARIABLES + 1, None), None):
         raise InputError(
-            f"{table.name} has {len(table.columns):,} columns. A graph needs 2 to {MOST_VARIABLES:,} columns."
+            f"{table.name} has {len(table.columns):,} columns. A graph needs 2 to {MAX_VARIABLES:,} columns."
         )
     features = table_features(table, ignored, max_categories=2)
     features.notes[:0] = table.notes

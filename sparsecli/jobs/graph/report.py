@@ -27,9 +27,9 @@ def summarise(
     learned = [f"{counted(len(edges), 'edge')}, by {how}"]
     if len(alone := np.setdiff1d(scaling.used, edges)):
         learned.append(f"without an edge: {listing(names[n] for n in alone)}")
-    warnings = features.warnings + ["The fit had not converged, so its values are approximate."] * (
-        not graph.converged
-    )
+    warnings = list(features.warnings)
+    if not graph.converged:
+        warnings.append("The fit had not converged, so its values are approximate.")
     if len(computed):
         warnings.append(
             f"One of {listing(names[n] for n in computed)} is computed from the others, "
@@ -37,7 +37,7 @@ def summarise(
         )
     read = [f"{counted(rows, 'row')}, {counted(len(names), 'variable')}"]
     if empty := len(features.values) - rows:
-        read.append(f"{counted(empty, 'row')} without a value left out")
+        read.append(f"Skipped {counted(empty, 'row')} without a value.")
     assumed = features.notes + scaling_notes(names, gaps, scaling, "draws given the other columns")
     return Report(read, assumed, learned, warnings, _strongest(names, edges, partial), metrics)
 

@@ -7,11 +7,11 @@ import numpy as np
 from sparsecli.core.errors import InputError, counted
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
-from sparsecli.formats.arrays.matrices import LEAST_ROWS
+from sparsecli.formats.arrays.matrices import MIN_ROWS
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.tables.features import Features
 from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.graph.read import MOST_VARIABLES, read_variables
+from sparsecli.jobs.graph.read import MAX_VARIABLES, read_variables
 from sparsecli.jobs.graph.report import summarise
 from sparsecli.options.graph import GraphOptions
 from sparsecli.regression.graph import determined_columns, drawn_into_gaps, graphical_lasso, neighbourhoods
@@ -38,10 +38,10 @@ def graph_of(
     if not rows:
         raise InputError(f"{name} is NaN throughout.")
     x, scaling = standardised(values)
-    if rows < LEAST_ROWS or not 2 <= x.shape[1] <= MOST_VARIABLES:
+    if rows < MIN_ROWS or not 2 <= x.shape[1] <= MAX_VARIABLES:
         raise InputError(
             f"{name} has {counted(rows, 'row')} and {counted(x.shape[1], 'column')} of numbers that vary. "
-            f"A graph needs {LEAST_ROWS} rows or more, and 2 to {MOST_VARIABLES:,} columns."
+            f"A graph needs {MIN_ROWS} rows or more, and 2 to {MAX_VARIABLES:,} columns."
         )
     require_memory(16.0 * len(names) ** 2, f"The precision matrix of the {len(names):,} columns of {name}")
     scales = scaling.scales

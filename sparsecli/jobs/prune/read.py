@@ -32,7 +32,7 @@ from sparsecli.network.targets import (
     own_classes,
     stratified_split,
 )
-from sparsecli.network.training import Course, Rows
+from sparsecli.network.training import LabelledRows, TrainingData
 from sparsecli.network.units import Units
 from sparsecli.options.prune import PruneOptions
 
@@ -84,7 +84,7 @@ def table_examples(
             raise InputError(
                 f"{table.name} has {problem}, which is most of them. Fill them in, or remove the column."
             )
-        warnings.append(f"{problem} left out ({table.place(np.flatnonzero(incomplete))})")
+        warnings.append(f"Skipped {problem} ({table.place(np.flatnonzero(incomplete))}).")
     x_test = y_test = None
     if test is not None:
         x_test = encode_like(features, test[0])[0]
@@ -96,21 +96,21 @@ def table_examples(
 
 
 @dataclass(frozen=True)
-class Setting:
+class PruningSetup:
     """The network gives logits or standardised values. `squashing` is its file's step after that."""
 
     network: Network
     squashing: Operation | None
     interface: Interface
     units: Units
-    course: Course
-    test: Rows
+    training_data: TrainingData
+    test: LabelledRows
     sample: Array
     """Raw rows, as the data has them, on which the export is checked."""
     notes: list[str]
 
 
-def prepare(examples: Examples, imported: Imported | None, options: PruneOptions) -> Setting:
+def prepare(examples: Examples, imported: Imported | None, options: PruneOptions) -> PruningSetup:
     """Everything that can be wrong with the input is found here, before training."""
     random = np.random.default_rng(options.seed)
     given = (
@@ -121,7 +121,9 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
     guess, reason = guess_task(examples.y, given)
     classify = options.task == "classify" if options.task else guess
     notes = (
-        [] if options.task else [f"{'classification' if classify else 'regression'}, as {reason} (--task)"]
+        []
+        if options.task
+        else [f"This is {'classification' if classify else 'regression'}, as {reason} (--task)."]
     )
     likelihood: NetworkLikelihood = CategoricalLikelihood() if classify else GaussianLikelihood()
     x = examples.x if examples.x_test is None else np.concatenate([examples.x, examples.x_test])
@@ -149,16 +151,16 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
             )
         if targets is None:
             targets = Targets(answers, own_classes(given) if classify else ())
-            notes.append("there are no labels, so the network's own outputs are the targets")
+            notes.append("There are no labels, so the network's own outputs are the targets.")
     assert targets
     if targets.classes != tuple(map(str, range(len(targets.classes)))):
-        notes.append(f"the scores stand for {listing(targets.classes, 12)}, in this order")
+        notes.append(f"The scores stand for {listing(targets.classes, 12)}, in this order.")
 
     labels = targets.values.argmax(axis=0)
     if examples.x_test is None:
         rest, test = stratified_split(np.arange(len(x)), labels, *TEST, random)
         seen = "; the dense network may have been trained on them" if imported and y is not None else ""
-        notes.append(f"{len(test):,} rows are held out for testing{seen}")
+        notes.append(f"{len(test):,} rows are held out for testing{seen}.")
     else:
         rest, test = np.split(np.arange(len(x)), [len(examples.x)])
     training, validation = stratified_split(rest, labels, *(WATCH if options.keep else STEER), random)
@@ -168,11 +170,11 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
     threat = units.threat(inputs, options.adversarial) if options.adversarial else None
     parts = [units.rows(inputs, targets.values[:, training])]
     parts += [units.rows(x[rows], targets.values[:, rows]) for rows in (validation, test)]
-    course = Course(parts[0], parts[1], likelihood, options.seed, threat)
+    training_data = TrainingData(parts[0], parts[1], likelihood, options.seed, threat)
     interface = dataclasses.replace(interface, classes=targets.classes)
     network = units.standard(network) if imported else network
     sample = raw[np.concatenate([test, validation, training])[:CHECKED_ROWS]]
-    return Setting(network, squashing, interface, units, course, parts[2], sample, notes)
+    return PruningSetup(network, squashing, interface, units, training_data, parts[2], sample, notes)
 
 
 def _own_interface(row_shape: Shape, outputs: int) -> Interface:

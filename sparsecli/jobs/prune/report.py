@@ -5,10 +5,10 @@ from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.arrays.examples import Examples
 from sparsecli.formats.onnx.read import Imported
 from sparsecli.jobs.prune.export import exported
-from sparsecli.jobs.prune.read import Setting
+from sparsecli.jobs.prune.read import PruningSetup
 from sparsecli.network.evaluation import evaluate
 from sparsecli.network.nodes import Nodes
-from sparsecli.network.pruning import TOLERANCE, Plan, Pruned
+from sparsecli.network.pruning import TOLERANCE, PrunedNetwork, PruningPlan
 
 # Metric, heading and format.
 _COLUMNS = (
@@ -29,18 +29,20 @@ _COLUMNS = (
 def summarise(
     examples: Examples,
     imported: Imported | None,
-    setting: Setting,
-    plan: Plan,
-    pruned: Pruned,
+    setting: PruningSetup,
+    plan: PruningPlan,
+    pruned: PrunedNetwork,
     file_bytes: int,
     dense_bytes: int | None,
 ) -> Report:
     """`dense_bytes` is the size of the network's own file, if it came from one."""
-    dense, labelled, course = Nodes(pruned.dense), examples.y is not None, setting.course
-    before = evaluate(dense, course, setting.test, setting.units, labelled=labelled, draws_winners=False)
+    dense, labelled, training_data = Nodes(pruned.dense), examples.y is not None, setting.training_data
+    before = evaluate(
+        dense, training_data, setting.test, setting.units, labelled=labelled, draws_winners=False
+    )
     after = evaluate(
         pruned.nodes,
-        course,
+        training_data,
         setting.test,
         setting.units,
         labelled=labelled,
@@ -54,7 +56,7 @@ def summarise(
 
     classes = setting.interface.classes
     kind = f"{len(classes):,} classes" if classes else counted(len(setting.test.targets), "target")
-    counts = len(course.training), len(course.validation), len(setting.test)
+    counts = len(training_data.training), len(training_data.validation), len(setting.test)
     read = [
         f"{sum(counts):,} rows of {' × '.join(map(str, examples.x.shape[1:]))} inputs and {kind}: "
         f"{counts[0]:,} to train, {counts[1]:,} to validate and {counts[2]:,} to test"
@@ -90,25 +92,23 @@ def summarise(
 
 
 def _warnings(
-    setting: Setting, plan: Plan, before: dict[str, float], after: dict[str, float], share: float
+    setting: PruningSetup, plan: PruningPlan, before: dict[str, float], after: dict[str, float], share: float
 ) -> list[str]:
-    merit = next(key for key in ("accuracy", "agreement", "r2") if key in after)
+    score = next(key for key in ("accuracy", "agreement", "r2") if key in after)
     targets, warnings = setting.test.targets, []
-    guessing = float(targets.mean(axis=1).max()) if merit == "accuracy" else 0.0
-    if before[merit] <= guessing:
+    guessing = float(targets.mean(axis=1).max()) if score == "accuracy" else 0.0
+    if before[score] <= guessing:
         remedy = (
-            "Look at the targets"
+            "Look at the targets."
             if plan.dense_epochs
             else "Are the inputs in the units and order that it knows?"
         )
-        warnings.append(
-            f"the dense network does no better than a constant guess. {remedy}{'.' * bool(plan.dense_epochs)}"
-        )
+        warnings.append(f"The dense network does no better than a constant guess. {remedy}")
     if not plan.keep and share >= 1:
-        warnings.append("every cut lost more than a point, so nothing was removed. --keep sets a size.")
-    elif not plan.keep and (lost := before[merit] - after[merit]) > TOLERANCE:
+        warnings.append("Every cut lost more than a point, so nothing was removed. --keep sets a size.")
+    elif not plan.keep and (lost := before[score] - after[score]) > TOLERANCE:
         warnings.append(
-            f"on the {len(setting.test):,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
+            f"On the {len(setting.test):,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
             "validation rows. A larger --keep may lose less."
         )
     return warnings

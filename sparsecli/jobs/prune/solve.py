@@ -14,10 +14,10 @@ from sparsecli.formats.onnx.read import read_network
 from sparsecli.formats.results.checkpoints import CheckpointFolder
 from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.prune.export import datasets, exported
-from sparsecli.jobs.prune.read import Setting, prepare, read_examples
+from sparsecli.jobs.prune.read import PruningSetup, prepare, read_examples
 from sparsecli.jobs.prune.report import summarise
 from sparsecli.network.nodes import count_size
-from sparsecli.network.pruning import Plan, default_epochs, prune, smallest_size
+from sparsecli.network.pruning import PruningPlan, default_epochs, prune, smallest_size
 from sparsecli.network.training import Checkpoints
 from sparsecli.options.prune import PruneOptions
 
@@ -52,7 +52,7 @@ def prune_examples(
     setting = prepare(examples, imported, options)
     plan = make_plan(setting, options)
     unchecked = check_reading(imported, setting.sample, name) if imported else None
-    stages = len(plan.tries(len(setting.course.training))) * (1 if plan.keep else USUAL_SEARCH_STEPS)
+    stages = len(plan.tries(len(setting.training_data.training))) * (1 if plan.keep else USUAL_SEARCH_STEPS)
     done, expected = 0, plan.dense_epochs + stages * plan.epochs
 
     def after_epoch(epochs: int) -> None:
@@ -60,8 +60,10 @@ def prune_examples(
         done += epochs
         progress(done, max(expected, done + (not plan.keep)))
 
-    course = dataclasses.replace(setting.course, checkpoints=checkpoints, after_epoch=after_epoch)
-    pruned = prune(setting.network, course, plan)
+    training_data = dataclasses.replace(
+        setting.training_data, checkpoints=checkpoints, after_epoch=after_epoch
+    )
+    pruned = prune(setting.network, training_data, plan)
     file = exported(setting, pruned.nodes)
     checked = check_export(
         file,
@@ -80,12 +82,12 @@ def prune_examples(
     return datasets(setting, plan, pruned, file, examples.features), report
 
 
-def make_plan(setting: Setting, options: PruneOptions) -> Plan:
+def make_plan(setting: PruningSetup, options: PruneOptions) -> PruningPlan:
     """The epochs that the options leave open, after checking that the budget can be met."""
-    usual = default_epochs(len(setting.course.training))
+    usual = default_epochs(len(setting.training_data.training))
     dense_epochs = 0 if options.network else options.epochs or usual
     epochs = options.epochs or math.ceil(usual * (PRUNING_EPOCHS if options.keep else SEARCH_EPOCHS))
-    plan = Plan(options.prior, options.keep, options.budget == "multiply-adds", dense_epochs, epochs)
+    plan = PruningPlan(options.prior, options.keep, options.budget == "multiply-adds", dense_epochs, epochs)
     least = smallest_size(setting.network, plan) / max(count_size(setting.network)[plan.multiply_adds], 1)
     if options.keep and options.keep < min(least, 1):
         raise InputError(

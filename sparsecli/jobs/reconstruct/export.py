@@ -11,13 +11,13 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.formats.arrays import bart
 from sparsecli.formats.arrays.export import write_montage, write_npy
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.nifti import write_nifti
 from sparsecli.formats.scans.scan import MAP_AXES
 from sparsecli.jobs.context import Exporter, Writer
 from sparsecli.mri.espirit import MAX_SETS
 from sparsecli.mri.layout import resized_image
-from sparsecli.mri.pieces import Answer, Scores, score_slice
+from sparsecli.mri.pieces import PieceResult, SliceScores, score_slice
 from sparsecli.mri.scores import Agreement
 from sparsecli.mri.slices import SliceImage
 
@@ -43,7 +43,7 @@ class PieceRecord:
     agreement: Agreement | None
 
     @classmethod
-    def of(cls, answer: Answer) -> Self:
+    def of(cls, answer: PieceResult) -> Self:
         """The record of a worker's answer."""
         result = answer.result
         return cls(
@@ -67,18 +67,18 @@ class PieceRecord:
         return len(self.residuals)
 
 
-class Output:
+class ReconstructionOutput:
     """Takes the answers in order. It holds back one volume, or one entry of the result's first axis."""
 
-    def __init__(self, writer: Writer, inputs: Inputs) -> None:
+    def __init__(self, writer: Writer, inputs: ScanInputs) -> None:
         self._writer, self._inputs = writer, inputs
         self._series = {axis: length for axis, length in inputs.lengths.items() if axis not in _PLANE}
-        self._planes: list[Answer] = []
+        self._planes: list[PieceResult] = []
         self._held: dict[str, list[Array]] = {}
         self.records: list[PieceRecord] = []
-        self.scores: list[Scores | None] = []
+        self.scores: list[SliceScores | None] = []
 
-    def add(self, answer: Answer) -> None:
+    def add(self, answer: PieceResult) -> None:
         """Take the next piece's answer."""
         self.records.append(PieceRecord.of(answer))
         if not self._inputs.scan.is_volume:
@@ -116,7 +116,7 @@ class Output:
                 put("direction", geometry.directions, ("image_axis", "patient_axis"))
                 put("position", geometry.positions, ("slice", "patient_axis"))
 
-    def _write_slice(self, answer: Answer) -> None:
+    def _write_slice(self, answer: PieceResult) -> None:
         result, inputs = answer.result, self._inputs
         self.scores.append(answer.scores)
         images = {
@@ -155,7 +155,7 @@ class Output:
             held.clear()
 
 
-def _as_slices(planes: list[Answer]) -> Iterator[Answer]:
+def _as_slices(planes: list[PieceResult]) -> Iterator[PieceResult]:
     """A volume's planes [phase, partition] as its slices [readout, phase], scored."""
     references = [plane.reference for plane in planes if plane.reference is not None]
     for partition in range(planes[0].result.magnitude.shape[1]):
@@ -166,7 +166,7 @@ def _as_slices(planes: list[Answer]) -> Iterator[Answer]:
         }
         result = SliceImage(**images)
         reference = np.stack([plane[:, partition] for plane in references]) if references else None
-        yield Answer(result, planes[0].mask, reference, score_slice(result, reference))
+        yield PieceResult(result, planes[0].mask, reference, score_slice(result, reference))
 
 
 EXPORTERS: dict[str, Exporter] = {

@@ -6,26 +6,26 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sparsecli.formats.arrays.files import open_arrays
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.opening import open_scan
-from sparsecli.formats.scans.parts import Named, image_names
+from sparsecli.formats.scans.parts import NamedArray, image_names
 from sparsecli.formats.scans.scan import ISMRMRD
 from sparsecli.options.reconstruct import ReconstructOptions
 
 
 @contextlib.contextmanager
-def open_inputs(source: Path, options: ReconstructOptions) -> Iterator[Inputs]:
+def open_inputs(source: Path, options: ReconstructOptions) -> Iterator[ScanInputs]:
     """The scan, and the arrays that the options name, for as long as the context lasts."""
     with contextlib.ExitStack() as files:
         scan = files.enter_context(
             open_scan(source, dataset=options.dataset, axes=options.axes, trajectory=options.trajectory)
         )
 
-        def beside(path: Path | None, *names: str) -> Named | None:
+        def beside(path: Path | None, *names: str) -> NamedArray | None:
             if path is None:
                 return None
             file = files.enter_context(open_arrays(path))
-            return Named.of(file, file.find(*names))
+            return NamedArray.of(file, file.find(*names))
 
         # An ISMRMRD file holds no array to open a second time.
         is_own_reference = bool(
@@ -34,7 +34,7 @@ def open_inputs(source: Path, options: ReconstructOptions) -> Iterator[Inputs]:
             and options.reference
             and source.samefile(options.reference)
         )
-        inputs = Inputs.gather(
+        inputs = ScanInputs.gather(
             scan,
             mask=beside(options.mask, "mask"),
             maps=beside(options.maps, "maps"),

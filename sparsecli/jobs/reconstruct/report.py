@@ -6,14 +6,14 @@ import numpy as np
 
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.survey import assumptions, contents, sampling_line
-from sparsecli.jobs.reconstruct.export import Output, PieceRecord
+from sparsecli.jobs.reconstruct.export import PieceRecord, ReconstructionOutput
 from sparsecli.mri.scores import volume_scores
 from sparsecli.options.reconstruct import ReconstructOptions
 
 
-def summarise(inputs: Inputs, options: ReconstructOptions, output: Output) -> Report:
+def summarise(inputs: ScanInputs, options: ReconstructOptions, output: ReconstructionOutput) -> Report:
     """The report on a scan of which at least one piece is not empty."""
     records = output.records
     filled = [record for record in records if record.signal]
@@ -43,17 +43,17 @@ def summarise(inputs: Inputs, options: ReconstructOptions, output: Output) -> Re
             if options.weight_scale == 1
             else f"{options.weight_scale:g} times the automatic weight"
         )
-        assumed.append(f"a {options.prior} prior on {frame}, with {weight}")
+        assumed.append(f"The prior is {options.prior} on {frame}, with {weight}.")
         learned += _calibration_lines(inputs, filled)
         outcome = "converged" if metrics["converged"] else "stopped"
         learned.append(f"{outcome} after {_span(record.iterations for record in filled)} iterations")
     if options.uncertainty:
-        learned.append(_spread_line(filled, metrics))
+        learned.append(_std_line(filled, metrics))
     learned += _score_lines(inputs, output, metrics)
     return Report(read, assumed, learned, _warnings(inputs, options, output), metrics=metrics)
 
 
-def _score_lines(inputs: Inputs, output: Output, metrics: dict[str, Scalar]) -> list[str]:
+def _score_lines(inputs: ScanInputs, output: ReconstructionOutput, metrics: dict[str, Scalar]) -> list[str]:
     """Say how near the reference the images are, and add that to `metrics`."""
     if not (scored := [scores for scores in output.scores if scores is not None]):
         return []
@@ -81,7 +81,7 @@ def _score_lines(inputs: Inputs, output: Output, metrics: dict[str, Scalar]) -> 
     return lines
 
 
-def _spread_line(filled: list[PieceRecord], metrics: dict[str, Scalar]) -> str:
+def _std_line(filled: list[PieceRecord], metrics: dict[str, Scalar]) -> str:
     if metrics["iterations"] == 0:
         return "std is the noise alone"
     if not (held_out := max(record.held_out for record in filled)):
@@ -89,11 +89,11 @@ def _spread_line(filled: list[PieceRecord], metrics: dict[str, Scalar]) -> str:
     return f"std is calibrated by holding out {held_out:.0%} of the samples"
 
 
-def _piece(inputs: Inputs) -> str:
+def _piece(inputs: ScanInputs) -> str:
     return "plane" if inputs.scan.is_volume else "slice"
 
 
-def _calibration_lines(inputs: Inputs, filled: list[PieceRecord]) -> list[str]:
+def _calibration_lines(inputs: ScanInputs, filled: list[PieceRecord]) -> list[str]:
     coils = inputs.scan.coils
     if coils == 1:
         return []
@@ -109,7 +109,7 @@ def _calibration_lines(inputs: Inputs, filled: list[PieceRecord]) -> list[str]:
     return lines
 
 
-def _warnings(inputs: Inputs, options: ReconstructOptions, output: Output) -> list[str]:
+def _warnings(inputs: ScanInputs, options: ReconstructOptions, output: ReconstructionOutput) -> list[str]:
     records, warnings = output.records, []
     if empty := [index for index, record in enumerate(records) if not record.signal]:
         warnings.append(f"Empty {_piece(inputs)}s give images of zeros: {listing(empty)}.")

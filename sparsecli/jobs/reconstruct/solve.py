@@ -7,14 +7,14 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Report
 from sparsecli.formats.scans.frames import pieces
-from sparsecli.formats.scans.inputs import Inputs
+from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.jobs.context import JobContext, Writer
-from sparsecli.jobs.reconstruct.export import Output
+from sparsecli.jobs.reconstruct.export import ReconstructionOutput
 from sparsecli.jobs.reconstruct.read import open_inputs
 from sparsecli.jobs.reconstruct.report import summarise
 from sparsecli.mri.image_prior import choose_frame
 from sparsecli.mri.pieces import solve_piece
-from sparsecli.mri.solver import Settings
+from sparsecli.mri.solver import ReconstructionSettings
 from sparsecli.options.reconstruct import ReconstructOptions
 
 
@@ -32,7 +32,7 @@ def run(source: Path, options: ReconstructOptions, context: JobContext) -> Repor
 
 
 def reconstruct_scan(
-    inputs: Inputs,
+    inputs: ScanInputs,
     options: ReconstructOptions,
     writer: Writer,
     *,
@@ -49,7 +49,7 @@ def reconstruct_scan(
             f"{inputs.scan.name} has a trajectory, and error bars need a Cartesian scan. "
             "Leave out --uncertainty."
         )
-    settings = Settings(
+    settings = ReconstructionSettings(
         options.prior,
         options.wavelet,
         options.weight_scale,
@@ -61,7 +61,7 @@ def reconstruct_scan(
     if (total := len(inputs.scan) * inputs.pieces_per_frame) == 1:
         solve = functools.partial(solve, threads=threads, progress=progress)
 
-    output = Output(writer, inputs)
+    output = ReconstructionOutput(writer, inputs)
     for answer in map_pieces(solve, pieces(inputs)):
         output.add(answer)
         progress(len(output.records), total)

@@ -28,7 +28,7 @@ class NewRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class RegressionSample:
     """`y` is NaN in rows without a target. With `classes`, it is 1 for the second of them and else 0."""
 
     name: str
@@ -41,7 +41,7 @@ class Sample:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_sample(path: Path, options: RegressOptions) -> Sample:
+def read_sample(path: Path, options: RegressOptions) -> RegressionSample:
     """The file to predict must be of the input's kind."""
     if not is_array_file(path):
         table = table_of(path, options)
@@ -67,7 +67,7 @@ def read_sample(path: Path, options: RegressOptions) -> Sample:
 
 def array_sample(
     name: str, features: Features, y: Any, x_new: Any, y_new: Any, options: RegressOptions
-) -> Sample:
+) -> RegressionSample:
     """Complex numbers in either of x and y make both complex."""
     target = checked_numbers(y, f"y in {name}", 1)
     if len(target) != len(features.values):
@@ -82,10 +82,12 @@ def array_sample(
                 f"It needs the {len(features.sources):,} columns of x, and as many rows as any y_test."
             )
         new = NewRows("the new rows", rows, None if truth is None else as_classes(truth, classes))
-    return Sample(name, features, as_classes(target, classes), classes=classes, new=new)
+    return RegressionSample(name, features, as_classes(target, classes), classes=classes, new=new)
 
 
-def table_sample(table: Table, target: Column, new_table: Table | None, options: RegressOptions) -> Sample:
+def table_sample(
+    table: Table, target: Column, new_table: Table | None, options: RegressOptions
+) -> RegressionSample:
     """The target may be a column of the table, or a further one."""
     features = table_features(table, [target, *(table.column(name, "--ignore") for name in options.ignore)])
     warnings = list(table.warnings)
@@ -98,10 +100,10 @@ def table_sample(table: Table, target: Column, new_table: Table | None, options:
         classes = ("no", "yes") if classes and target.is_yes_or_no else classes
     y = target_values(table, target, classes)
     if new_table is None:
-        return Sample(table.name, features, y, target.name, classes, None, table.notes, warnings)
+        return RegressionSample(table.name, features, y, target.name, classes, None, table.notes, warnings)
     new = _new_rows(new_table, features, target.name, classes)
     notes = [*table.notes, *(f"{new.name}: {note}" for note in new_table.notes)]
-    return Sample(table.name, features, y, target.name, classes, new, notes, warnings)
+    return RegressionSample(table.name, features, y, target.name, classes, new, notes, warnings)
 
 
 def _target_column(table: Table, options: RegressOptions) -> Column:

@@ -8,10 +8,10 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
 from sparsecli.core.scores import NORMAL_95, log_loss, rmse
-from sparsecli.jobs.regress.read import Sample
+from sparsecli.jobs.regress.read import RegressionSample
 from sparsecli.jobs.tables import scaling_notes
 from sparsecli.options.regress import RegressOptions
-from sparsecli.regression.regression import Regression
+from sparsecli.regression.regression import CalibratedRegression
 from sparsecli.regression.standardise import Scaling
 
 SHOWN_FEATURES = 10
@@ -20,9 +20,9 @@ SUSPECT = 0.9999
 
 
 def summarise(
-    sample: Sample,
+    sample: RegressionSample,
     options: RegressOptions,
-    fitted: Regression,
+    fitted: CalibratedRegression,
     scaling: Scaling,
     gaps: Array,
     arrays: dict[str, Array],
@@ -36,7 +36,7 @@ def summarise(
         assumed.append(f"Skipped {counted(blank, 'row')} where '{sample.target}' is blank.")
     if sample.classes:
         assumed.append(
-            f"two classes (--task): the probability of {sample.classes[1]}, and coefficients in log odds"
+            f"There are two classes (--task). Coefficients are in log odds of {sample.classes[1]}."
         )
     metrics: dict[str, Scalar] = {
         "method": fitted.method,
@@ -65,7 +65,7 @@ def summarise(
             warnings.append(f"{new.name} lacks columns that the model does not use: {listing(new.absent)}.")
         if blanks := int(np.isnan(new.x[:, arrays["coefficient"] != 0]).any(axis=1).sum()):
             assumed.append(
-                f"{counted(blanks, 'row')} to predict filled with means, so their intervals are too narrow"
+                f"Filled {counted(blanks, 'row')} to predict with means, so their intervals are too narrow."
             )
         if new.y is not None and (given := ~np.isnan(new.y)).any():
             line = _scores("test", new.y[given], arrays["prediction"][given], sample.classes, metrics)

@@ -9,19 +9,19 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted, listing, suggestion
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
-from sparsecli.formats.arrays.matrices import LEAST_ROWS
+from sparsecli.formats.arrays.matrices import MIN_ROWS
 from sparsecli.formats.tables.features import Features
 from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.regress.read import NewRows, Sample, read_sample
+from sparsecli.jobs.regress.read import NewRows, RegressionSample, read_sample
 from sparsecli.jobs.regress.report import summarise
 from sparsecli.likelihoods import BernoulliLikelihood, GaussianLikelihood
 from sparsecli.options.regress import RegressOptions
 from sparsecli.regression.methods import method_named
-from sparsecli.regression.model import Rows
-from sparsecli.regression.regression import Regression, regress
+from sparsecli.regression.model import RegressionData
+from sparsecli.regression.regression import CalibratedRegression, regress
 from sparsecli.regression.standardise import Scaling, standardised
 
-LEAST_ROWS_OF_A_CLASS = 3
+MIN_ROWS_OF_A_CLASS = 3
 
 
 def run(source: Path, options: RegressOptions, context: JobContext) -> Report:
@@ -31,7 +31,9 @@ def run(source: Path, options: RegressOptions, context: JobContext) -> Report:
     return report
 
 
-def regress_sample(sample: Sample, options: RegressOptions, progress: Progress) -> tuple[Datasets, Report]:
+def regress_sample(
+    sample: RegressionSample, options: RegressOptions, progress: Progress
+) -> tuple[Datasets, Report]:
     """Options that name files are not read."""
     features, known = sample.features, ~np.isnan(sample.y)
     kind = np.result_type(features.values, sample.y)
@@ -43,7 +45,7 @@ def regress_sample(sample: Sample, options: RegressOptions, progress: Progress) 
         raise InputError(f"{sample.name} has no feature that varies.")
     groups = np.unique(_groups(features, options.group)[scaling.used], return_inverse=True)[1]
     likelihood = BernoulliLikelihood() if sample.classes else GaussianLikelihood()
-    rows = Rows(columns, y, groups, likelihood, not options.no_intercept)
+    rows = RegressionData(columns, y, groups, likelihood, not options.no_intercept)
     methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in options.methods]
     fitted = regress(rows, methods, options.seed, progress)
 
@@ -74,19 +76,19 @@ def regress_sample(sample: Sample, options: RegressOptions, progress: Progress) 
     )
 
 
-def _check_target(sample: Sample, y: Array, options: RegressOptions) -> None:
-    if len(y) < LEAST_ROWS:
+def _check_target(sample: RegressionSample, y: Array, options: RegressOptions) -> None:
+    if len(y) < MIN_ROWS:
         raise InputError(
-            f"{sample.name} has {counted(len(y), 'row')} with a {sample.target}, and needs {LEAST_ROWS}."
+            f"{sample.name} has {counted(len(y), 'row')} with a {sample.target}, and needs {MIN_ROWS}."
         )
     if (y == y[0]).all():
         raise InputError(f"The target {sample.target} in {sample.name} is the same in every row.")
     if sample.classes and (y.dtype.kind == "c" or "basis-pursuit" in options.methods):
         raise InputError("Complex features and basis-pursuit need a target of numbers. Add --task regress.")
-    if sample.classes and (fewest := int(min(y.sum(), len(y) - y.sum()))) < LEAST_ROWS_OF_A_CLASS:
+    if sample.classes and (fewest := int(min(y.sum(), len(y) - y.sum()))) < MIN_ROWS_OF_A_CLASS:
         raise InputError(
             f"The rarer class of {sample.target} in {sample.name} has {counted(fewest, 'row')}, "
-            f"and needs {LEAST_ROWS_OF_A_CLASS}."
+            f"and needs {MIN_ROWS_OF_A_CLASS}."
         )
 
 
@@ -106,7 +108,9 @@ def _groups(features: Features, wanted: tuple[str, ...]) -> Array:
     return np.asarray(groups[features.owners])
 
 
-def _predictions(fitted: Regression, scaling: Scaling, new: NewRows, levels: tuple[float, ...]) -> Datasets:
+def _predictions(
+    fitted: CalibratedRegression, scaling: Scaling, new: NewRows, levels: tuple[float, ...]
+) -> Datasets:
     """For classes, the bounds are those of the probability."""
     prediction = fitted.predict(scaling.apply(new.x))
     mean, std = prediction.mean, prediction.std

@@ -21,7 +21,7 @@ BYTES_PER_VALUE, BYTES_PER_FRAME_VALUE = 48, 24
 
 
 @dataclass(frozen=True, eq=False)
-class Named:
+class NamedPicture:
     """A picture, and how messages name it."""
 
     name: str
@@ -45,13 +45,13 @@ class Named:
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class PictureInputs:
     """`frames` starts with the picture itself."""
 
-    frames: list[Named]
+    frames: list[NamedPicture]
     mask: Array | None = None
-    blur: Named | None = None
-    reference: Named | None = None
+    blur: NamedPicture | None = None
+    reference: NamedPicture | None = None
     mask_name: str = "The mask"
 
     def notes(self) -> list[str]:
@@ -126,10 +126,10 @@ class Inputs:
         return planes
 
 
-def read_inputs(source: Path, options: RestoreOptions) -> Inputs:
+def read_inputs(source: Path, options: RestoreOptions) -> PictureInputs:
     """A glob of frames may match the picture itself, which counts once."""
     paths = {path.resolve(): path for path in (source, *options.frame)}.values()
-    return Inputs(
+    return PictureInputs(
         [_read(path, options.dataset, "image") for path in paths],
         None if options.mask is None else read_mask(options.mask),
         _read(options.blur, None, "blur") if isinstance(options.blur, Path) else None,
@@ -138,9 +138,9 @@ def read_inputs(source: Path, options: RestoreOptions) -> Inputs:
     )
 
 
-def _read(path: Path, dataset: str | None, usual_name: str) -> Named:
+def _read(path: Path, dataset: str | None, usual_name: str) -> NamedPicture:
     if is_picture(path):
-        return Named(str(path), read_picture(path))
+        return NamedPicture(str(path), read_picture(path))
     with open_arrays(path) as file:
         name = file.find(usual_name, chosen=dataset)
         shape = file.arrays[name].shape or ()
@@ -149,7 +149,7 @@ def _read(path: Path, dataset: str | None, usual_name: str) -> Named:
                 f"{file.label(name)} has the shape {shape}, and the limit is {MAX_PIXELS:,} pixels."
             )
         pixels = file.numbers(name)
-        return Named(file.label(name), Picture(np.atleast_2d(pixels), file.format, notes=file.notes))
+        return NamedPicture(file.label(name), Picture(np.atleast_2d(pixels), file.format, notes=file.notes))
 
 
 def _require_size(name: str, shape: tuple[int, ...], frames: int, factor: int) -> None:

@@ -10,7 +10,7 @@ from sparsecli.core.scores import NORMAL_90, coverage, psnr, ssim
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.restoration import Restoration
-from sparsecli.jobs.restore.read import Inputs
+from sparsecli.jobs.restore.read import PictureInputs
 from sparsecli.options.restore import RestoreOptions
 
 # Noise shows from this share of the picture's standard deviation on.
@@ -20,7 +20,7 @@ FILLS_THE_SEARCH = 0.9
 
 
 def summarise(
-    inputs: Inputs,
+    inputs: PictureInputs,
     frames: Array,
     options: RestoreOptions,
     restored: Restoration,
@@ -33,10 +33,10 @@ def summarise(
     picture, (count, channels, height, width) = inputs.frames[0].picture, frames.shape
     is_plain = channels in (1, 3) and picture.colour_channels in (None, channels)
     colours = ("grey" if channels == 1 else "colour") if is_plain else f"{channels} channels"
-    parts = [colours + " with alpha" * (picture.alpha is not None), picture.pixels.dtype.name]
-    read = f"{height:,}×{width:,} pixels ({picture.format}, {', '.join(parts)})" + f" in {count} frames" * (
-        count > 1
-    )
+    parts = [colours if picture.alpha is None else f"{colours} with alpha", picture.pixels.dtype.name]
+    read = f"{height:,}×{width:,} pixels ({picture.format}, {', '.join(parts)})"
+    if count > 1:
+        read += f" in {count} frames"
     if missing := np.isnan(frames[0]).mean():
         read += f"; {100 * missing:.3g}% missing"
     steps = {
@@ -46,26 +46,22 @@ def summarise(
         f"enlarged {options.upscale} times": options.upscale > 1,
     }
     done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
-    tiled = f", in {restored.tiles} tiles" * (restored.tiles > 1)
+    tiled = f", in {restored.tiles} tiles" if restored.tiles > 1 else ""
     learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
     metrics: dict[str, Scalar] = {"noise": restored.noise.mean(), "pixel_type": pixel_type_of(picture.pixels)}
     if not is_plain and picture.colour_channels:
         metrics["colour_channels"] = picture.colour_channels
 
-    spread = np.nanstd(frames[0])
+    std = np.nanstd(frames[0])
     if keeps_measured:
         noise = np.mean([noise_level(plane) for plane in frames[0]])
-        remedy = f"; --noise {noise:.2g} would remove their noise" * bool(noise > VISIBLE_NOISE * spread)
-        assumed.append(f"measured pixels keep their values{remedy}")
+        remedy = f"; --noise {noise:.2g} would remove their noise" if noise > VISIBLE_NOISE * std else ""
+        assumed.append(f"Measured pixels keep their values{remedy}.")
     elif options.noise is not None:
-        assumed.append(f"noise {options.noise:.3g} (--noise)")
+        assumed.append(f"The noise is {options.noise:.3g} (--noise).")
     else:
         learned.append(f"noise {listing(f'{level:.3g}' for level in restored.noise)} (--noise)")
-        if (
-            picture.format == "JPEG"
-            and restored.blur is None
-            and restored.noise.mean() < VISIBLE_NOISE * spread
-        ):
+        if picture.format == "JPEG" and restored.blur is None and restored.noise.mean() < VISIBLE_NOISE * std:
             warnings.append(
                 "JPEG smears noise, so the estimate may be too low. If grain remains, set --noise."
             )
@@ -81,9 +77,9 @@ def summarise(
     if truth is not None:
         metrics |= _scores(frames[0], options.upscale, image, restored.std, truth, str(metrics["pixel_type"]))
         line = "PSNR {psnr:.2f} dB and SSIM {ssim:.3f}, from {input_psnr:.2f} dB and {input_ssim:.3f}"
-        learned.append(
-            (line + "; 90% intervals cover {coverage_90:.1%}" * options.uncertainty).format(**metrics)
-        )
+        if options.uncertainty:
+            line += "; 90% intervals cover {coverage_90:.1%}"
+        learned.append(line.format(**metrics))
     return Report([read], assumed, learned, warnings, metrics=metrics)
 
 

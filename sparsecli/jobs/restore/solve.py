@@ -12,7 +12,7 @@ from sparsecli.core.result import Datasets, Report
 from sparsecli.imaging.fill import enlarged
 from sparsecli.imaging.restoration import restore
 from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.restore.read import Inputs, read_inputs
+from sparsecli.jobs.restore.read import PictureInputs, read_inputs
 from sparsecli.jobs.restore.report import summarise
 from sparsecli.options.restore import RestoreOptions
 
@@ -25,7 +25,7 @@ def run(source: Path, options: RestoreOptions, context: JobContext) -> Report:
 
 
 def restore_picture(
-    inputs: Inputs, options: RestoreOptions, map_pieces: OrderedMap, progress: Progress
+    inputs: PictureInputs, options: RestoreOptions, map_pieces: OrderedMap, progress: Progress
 ) -> tuple[Datasets, Report]:
     """Options that name files are not read."""
     frames, picture, factor = inputs.stacked(options), inputs.frames[0].picture, options.upscale
