@@ -40,12 +40,39 @@ def complete(
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Fill the NaN or masked cells of an array of two or more axes, as `sparsecli complete` does.
+    """Fill the gaps of a tensor and decompose it, as `sparsecli complete` does.
 
-    The keywords are the command's flags; `mask` is true where a cell was measured. The result holds the
-    datasets of a result file, such as `result["completed"]`, `result["std"]` and `result["factors/0"]`.
-    A DataFrame of numbers is a matrix. With text or dates, or with `index` or `value`, it is read as the
-    command reads a table. Raises `ValueError` for wrong input.
+    Args:
+        tensor: An array of two or more axes, with NaN at gaps. A DataFrame of numbers is a matrix. With
+            text or dates, or with `index` or `value`, it is read as the command reads a table.
+        model: CP, Tucker or tensor train. Without it: cp, and for a picture a smooth tt.
+        prior: On CP's components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.
+        nonnegative: Keep CP's factors from being negative, so that they read as groups.
+        rank: Fix the rank; or one for each of Tucker's modes or the train's bonds, as in 4,5,6.
+        max_rank: The highest rank to try. Without it: 100 for cp, 40 for tucker, 24 for tt.
+        noise: Fix the noise's standard deviation, in the units that are fitted.
+        transform: Fit the values, their square roots or log(1 + value). auto tries the first two on hidden
+            cells.
+        refine: Average several fits, and correct them from neighbouring cells. auto: if the residuals ask
+            for it.
+        picture: Take an array for a picture: rows, columns and perhaps channels.
+        missing: Cells of this value are missing, as NaN is.
+        mask: True where measured.
+        holdout: First hide this share of the cells, and score the fill.
+        index: The columns of a table that are modes.
+        value: The columns of a table that hold values.
+        aggregate: How to combine the rows of one cell. count needs no values.
+        absent: What a cell without a row means: unknown, or zero. Without it: gap, but zero for counts.
+        na: Texts or numbers that mark a missing value in a table.
+        categorical: Columns that hold categories, even if they look like numbers.
+        seed: The seed of every random choice.
+        workers: The processes to use.
+
+    Returns:
+        The datasets of a result file. `result["completed"]` and `result["std"]` have the tensor's shape.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     options = CompleteOptions.from_values(
         {

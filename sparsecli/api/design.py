@@ -26,11 +26,21 @@ def design(
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Choose lines from fully sampled k-space [slice, coil, readout, phase], as `sparsecli design` does.
+    """Choose the phase-encode lines of a faster scan, as `sparsecli design` does.
 
-    The keywords are the command's flags, with arrays in place of files: `train` lists further scans. The
-    result holds the datasets of a result file, and `reconstruct` takes `result["mask"]` as its `mask`.
-    Raises `ValueError` for wrong input.
+    Args:
+        kspace: A fully sampled scan [slice, coil, readout, phase].
+        acceleration: Keep one line in R.
+        train: Further full scans to learn from.
+        axes: The order of the axes, such as "coil,readout,phase". Three axes need it.
+        seed: The seed of every random choice.
+        workers: The processes to use.
+
+    Returns:
+        The datasets of a result file. `reconstruct` takes `result["mask"]` as its `mask`.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     options = DesignOptions.from_values(
         {"acceleration": acceleration, "axes": axes, "seed": seed, "workers": workers}

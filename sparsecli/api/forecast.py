@@ -50,17 +50,44 @@ def forecast(
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Forecast an array or a pandas object, as `sparsecli forecast` does. The keywords are its flags.
+    """Forecast time series with prediction intervals, as `sparsecli forecast` does.
 
-    - An array is evenly spaced values, [step] or [series, step], in which NaN or a masked value is a gap.
-    - A Series with a date index follows that calendar. As for an array, the forecast follows its last step.
-    - In a DataFrame of numbers with a date index or one column, each column is a series and the index is the
-      calendar. In any other DataFrame of numbers each row is a series, as in an array.
-    - A DataFrame with columns of dates or text is read as the command reads a table.
+    Args:
+        values: An array [step] or [series, step] of evenly spaced values, with NaN at gaps; or a Series,
+            whose date index is its calendar. Both are forecast from after their last step. In a DataFrame
+            of numbers with a date index or one column, each column is a series; in any other, each row is.
+            A DataFrame with columns of dates or text is read as the command reads a table.
+        horizon: Steps to forecast. Without it: one season, or 10 steps.
+        period: The length of each season in steps; 1 means none. Without it: from the calendar and the
+            data.
+        level: The coverage of each interval, in percent.
+        kernel: auto: trend, seasons and the cycles that earn their place. gsm: grid spectral mixture. sm:
+            spectral mixture. ss: sparse spectrum.
+        regressor: Columns of a DataFrame; or an array [step] or [regressor, step], shared by all series,
+            that runs on over the horizon.
+        holidays: Learn the effect of public holidays, as in US, DE or DE-BY.
+        allow_negative: Let a series that was never negative be forecast below zero.
+        backtest: Also forecast from this many earlier origins, and score those forecasts.
+        time: The column of times.
+        value: The columns to forecast.
+        id: The columns that tell the series apart.
+        frequency: The step: hour, day, weekday, week, month, quarter, year, a multiple such as 15min, or a
+            number.
+        date_format: How dates are written, such as %d/%m/%Y.
+        timezone: The zone whose clock changes the times follow, such as Europe/Berlin.
+        aggregate: How to combine rows that fall on one step.
+        absent: What a step without a row means: unknown, or zero.
+        na: Texts or numbers that mark a missing value in a table.
+        categorical: Columns that hold categories, even if they look like numbers.
+        seed: The seed of every random choice.
+        workers: The processes to use.
 
-    `regressor` names columns of a DataFrame. Or it is an array [step] or [regressor, step], shared by all
-    series, that runs on over the horizon. The result holds the datasets of a result file, always with an axis
-    of series: `result["forecast"][0]` is the first series' forecast. Raises `ValueError` for wrong input.
+    Returns:
+        The datasets of a result file. `result["forecast"][0]` is the first series' forecast: there is
+        always an axis of series.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     by_name = isinstance(regressor, str) or (
         isinstance(regressor, list | tuple) and all(isinstance(name, str) for name in regressor)

@@ -24,11 +24,25 @@ def graph(
     categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
-    """Find the graph of the columns of `x` [row, variable], with NaN at gaps, as `sparsecli graph` does.
+    """Find which columns depend on each other, as `sparsecli graph` does.
 
-    The keywords are the command's flags. A DataFrame with text or dates is read as the command reads a table.
-    The result holds the datasets of a result file, such as
-    `result["precision"]` and `result["edges"]`. Raises `ValueError` for wrong input.
+    Args:
+        x: [row, variable], with NaN at gaps. A DataFrame with text or dates is read as the command reads a
+            table.
+        method: The graphical Lasso, or one sparse regression for each column.
+        solver: The regressions of neighbourhood: ard, ard-l1, omp, lasso or adaptive-lasso. Without it:
+            ard.
+        penalty: Fix the penalty of glasso, on standardised columns: scikit-learn's alpha.
+        ignore: Columns to leave out.
+        na: Texts or numbers that mark a missing value in a table.
+        categorical: Columns that hold categories, even if they look like numbers.
+        seed: The seed of every random choice.
+
+    Returns:
+        The datasets of a result file. `result["edges"]` lists the pairs, from the strongest.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     options = GraphOptions.from_values(
         {

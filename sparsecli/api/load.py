@@ -10,7 +10,14 @@ from sparsecli.formats.results.files import load_result
 def load(path: str | os.PathLike[str]) -> Result:
     """Read a result file into memory.
 
-    The result maps dataset names to arrays, and has `command`, `axes`, `metrics` and `provenance`.
-    Raises `ValueError` if the file is not a sparsecli result.
+    Args:
+        path: A file that sparsecli wrote.
+
+    Returns:
+        A mapping from dataset names to arrays, with `command`, `axes`, `metrics`,
+        `warnings` and `provenance`.
+
+    Raises:
+        ValueError: The file is damaged, or is no sparsecli result.
     """
     return load_result(Path(path))

@@ -42,12 +42,34 @@ def prune(
     categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
-    """Prune a network on inputs [row, ...] and their targets, as `sparsecli prune` does.
+    """Make a neural network smaller, as `sparsecli prune` does.
 
-    The keywords are the command's flags; `network` is the path of an ONNX file. The result holds the datasets
-    of a result file, and `result["onnx"].tobytes()` is the pruned network's file. Raises `ValueError` for
-    wrong input, such as NaN or a masked value among numbers. A DataFrame with text or dates is read as the
-    command reads a table.
+    Args:
+        x: Inputs [row, ...], without gaps. A DataFrame with text or dates is read as the command reads a
+            table.
+        y: Their labels or numbers. Without them, the targets are the outputs of `network`.
+        x_test: Test inputs. Without them, some rows of `x` are held out.
+        y_test: The targets of `x_test`.
+        network: The path of a trained network in ONNX. Without it, a perceptron is trained.
+        hidden: Train a network with hidden layers of these widths. Without it or `network`: 300,100.
+        task: Without it: told from the targets and the network.
+        prior: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe remove nodes; ibp
+            removes links.
+        keep: The share of the dense network's parameters to keep. Without it: the data decides.
+        budget: What pruning saves, and what `keep` is a share of.
+        epochs: Passes over the data in dense training, and again in pruning. Without it: more for less
+            data.
+        adversarial: Train and score against PGD attacks that move each input by up to EPS, in the data's
+            units.
+        na: Texts or numbers that mark a missing value in a table.
+        categorical: Columns that hold categories, even if they look like numbers.
+        seed: The seed of every random choice.
+
+    Returns:
+        The datasets of a result file. `result["onnx"].tobytes()` is the pruned network's file.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     options = PruneOptions.from_values(
         {

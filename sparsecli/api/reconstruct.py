@@ -35,12 +35,35 @@ def reconstruct(
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Reconstruct complex k-space [slice, coil, readout, phase], as `sparsecli reconstruct` does.
+    """Reconstruct MRI images from undersampled k-space, as `sparsecli reconstruct` does.
 
-    The keywords are the command's flags, with arrays in place of files. A single plane needs no other axis;
-    three axes need `axes`, such as "coil,readout,phase". With a `trajectory` [shot, sample, 2], k-space is
-    [slice, coil, shot, sample]. The result holds the datasets of a result file: `result["reconstruction"]` is
-    [slice, readout, phase]. Masked k-space was not measured. Raises `ValueError` for wrong input.
+    Args:
+        kspace: Complex samples [slice, coil, readout, phase], or one plane. With a `trajectory` they are
+            [slice, coil, shot, sample]. Masked samples were not measured.
+        mask: True where measured. Without it, zeros count as unmeasured.
+        prior: student-t, laplace (the classical ℓ1), normal-jeffreys, generalised-hyperbolic, horseshoe,
+            spike-and-slab, exponential-power or gaussian.
+        weight_scale: A multiple of the automatic weight. More is smoother.
+        wavelet: Use this orthonormal wavelet, such as db4, with finite differences. Without it: undecimated
+            Haar.
+        iterations: Run exactly this many iterations. Without it: until the residuals are small.
+        undersample: Keep one line in R of a full scan, and score against the full one.
+        reference: Images, or full k-space, to score the result against.
+        axes: The order of the axes, such as "coil,readout,phase". Three axes need it.
+        trajectory: The positions [shot, sample, 2] of radial or spiral samples.
+        matrix: The side of a radial or spiral scan's image. Without it: from the header or the samples'
+            spacing.
+        maps: Coil maps, in place of those from the centre of k-space.
+        save_maps: Keep the coil maps in the result.
+        uncertainty: Give each pixel a standard deviation, calibrated on held-out samples.
+        seed: The seed of every random choice.
+        workers: The processes to use.
+
+    Returns:
+        The datasets of a result file. `result["reconstruction"]` is [slice, readout, phase].
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     options = ReconstructOptions.from_values(
         {

@@ -40,13 +40,31 @@ def regress(
     categorical: str | Sequence[str] = (),
     seed: int = 0,
 ) -> Result:
-    """Regress `y` [row] on `x` [row, feature], with NaN at gaps, as `sparsecli regress` does.
+    """Find the features that explain a target, as `sparsecli regress` does.
 
-    The keywords are the command's flags. `predict` holds new rows of `x`. Each `group` lists its features by
-    number or by name; a pandas table's are its columns, and others are x0, x1, … With text, categories or
-    dates in a DataFrame, or classes of text in `y`, the columns are read as the command reads a table. The
-    result holds the datasets of a result file, such as `result["coefficient"]`. Raises `ValueError` for wrong
-    input.
+    Args:
+        x: Features [row, feature], with NaN at gaps. A DataFrame with text, categories or dates is read as
+            the command reads a table.
+        y: One number, or one of two classes, for each row.
+        predict: New rows of `x`.
+        method: A method that the command's guide lists, or auto to choose by cross-validation.
+        prior: Use variational inference under horseshoe, student-t, normal-jeffreys, laplace or
+            generalised-hyperbolic.
+        penalty: Fix the penalty of a Lasso or ridge, on standardised features: scikit-learn's alpha.
+        group: Features that stay or go together, by number or by name. Those of an array are x0, x1, …
+        task: Without it: classify if the target is yes or no, 0 or 1, or has two names.
+        no_intercept: Fit no constant term, as in compressive sensing.
+        level: The coverage of each interval, in percent.
+        ignore: Columns to leave out.
+        na: Texts or numbers that mark a missing value in a table.
+        categorical: Columns that hold categories, even if they look like numbers.
+        seed: The seed of every random choice.
+
+    Returns:
+        The datasets of a result file. `result["coefficient"]` has one entry for each feature.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     columns = column_names(x)
 

@@ -30,11 +30,28 @@ def restore(
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
-    """Restore an array [row, column] or [row, column, channel], as `sparsecli restore` does.
+    """Denoise, deblur, inpaint or enlarge a picture, as `sparsecli restore` does.
 
-    The keywords are the command's flags, with arrays in place of files: `blur` is a small array or "blind",
-    `mask` is true where measured, and `frame` lists further frames. The result holds the datasets of a
-    result file, such as `result["image"]`. Raises `ValueError` for wrong input.
+    Args:
+        image: [row, column] or [row, column, channel], with NaN at gaps.
+        blur: A small array, or "blind" to find it.
+        blur_size: The longest blur that blind looks for, in pixels.
+        mask: True where measured.
+        upscale: Make each side this many times as long.
+        frame: Further frames of the same scene.
+        prior: Learned on patches: mixture or dictionary. Faster, on Haar wavelets: student-t, normal-
+            jeffreys, laplace, generalised-hyperbolic or horseshoe.
+        noise: Fix the noise's standard deviation, in the picture's own values.
+        uncertainty: Give each pixel a standard deviation.
+        reference: The true picture, to score the result against.
+        seed: The seed of every random choice.
+        workers: The processes to use.
+
+    Returns:
+        The datasets of a result file. `result["image"]` is the restored picture.
+
+    Raises:
+        ValueError: The input or a keyword is wrong.
     """
     if isinstance(blur, str) and blur != "blind":
         raise InputError(f"blur: must be an array or 'blind', not '{blur}'.")

@@ -21,9 +21,23 @@ def run(
     shard: str | None = None,
     scheduler: str | None = None,
 ) -> list[dict[str, Any]]:
-    """Run a recipe as `sparsecli run` does, and return what `--json` would print, in the recipe's order.
+    """Run a recipe, as `sparsecli run` does.
 
-    A wrong recipe raises `ValueError` before any work. A task that fails raises nothing: see its `status`.
+    Args:
+        recipe: The path of a YAML recipe.
+        workers: The cores to use. Without it: all that the machine and its memory allow.
+        timeout: The seconds after which a task is stopped, and fails.
+        dry_run: Only check the recipe, and tell which tasks are up to date.
+        force: Also redo the tasks that are up to date.
+        shard: Run only a share of the tasks, such as "1/4".
+        scheduler: The address of a Dask scheduler to run the tasks on.
+
+    Returns:
+        What `--json` would print for each task, in the recipe's order. A task that fails raises nothing: see
+        its `status`.
+
+    Raises:
+        ValueError: The recipe is wrong. No task has run then.
     """
     if (workers is not None and workers < 1) or (timeout is not None and not timeout > 0):
         raise InputError("workers and timeout must be above 0.")

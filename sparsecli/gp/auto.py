@@ -1,4 +1,7 @@
-"""The `auto` model: the choices that are made for one series, in order.
+"""The `auto` model: a Gaussian process on a series' differences, whose kernel is a sparse sum Σ αᵢKᵢ.
+
+The Kᵢ are the trends and seasons of `atoms.py`, and any atoms of the grid spectral mixture that the evidence
+asks for (Yin et al., IEEE Trans. Signal Processing 68, 2020). This module makes the choices for one series.
 
 Each function is a generator that yields the problems it needs fitted, and is sent their fits. So the logic
 reads as one series at a time, while `gp.forecast` fits the problems of many series together.

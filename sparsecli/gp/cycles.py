@@ -1,4 +1,8 @@
-"""Finding the spectral atom that would raise the evidence most."""
+"""Finding the spectral atom that would raise the evidence most.
+
+It is the add step of sparse Bayesian learning (Tipping and Faul, AISTATS 2003), for kernels in place of
+features. `evidence.py` defines each candidate's q and s.
+"""
 
 import math
 from dataclasses import dataclass

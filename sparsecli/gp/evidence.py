@@ -1,4 +1,11 @@
-"""The marginal likelihood of a stationary Gaussian process with gaps and regressors."""
+"""The marginal likelihood (the evidence) of a stationary Gaussian process with gaps and regressors.
+
+    −log p(z) = (zᵀC⁻¹z + log det C)/2 + constant,   C = Σ αᵢKᵢ
+
+Its derivative in a weight αᵢ is (sᵢ − qᵢ)/2, with sᵢ = tr(C⁻¹Kᵢ) and qᵢ = zᵀC⁻¹KᵢC⁻¹z. A kernel with q < s
+explains less than it costs, and its weight falls to zero (Rasmussen and Williams, Gaussian Processes for
+Machine Learning, 2006, section 5.4).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,11 @@
-"""Levinson's recursion for a stack of symmetric Toeplitz matrices."""
+"""The Levinson–Durbin recursion for a stack of symmetric Toeplitz matrices with first columns c.
+
+From order k − 1 to k, with the reflection coefficient ρ = −Σⱼ aⱼcₖ₋ⱼ / v:
+
+    aⱼ ← aⱼ + ρ·aₖ₋ⱼ,   v ← v·(1 − ρ²)
+
+See Golub and Van Loan, Matrix Computations, section 4.7.
+"""
 
 import numpy as np
 from scipy.linalg.blas import daxpy, ddot

@@ -1,4 +1,8 @@
-"""Predictions and components of fitted series, in the units of their modelled vectors."""
+"""Gaussian process prediction, in the units of the modelled vector z.
+
+With the covariance k between a future step and the past, the mean is kᵀC⁻¹z, and the variance is the prior's
+less kᵀC⁻¹k (Rasmussen and Williams, Gaussian Processes for Machine Learning, 2006, section 2.2).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""The published kernels, fitted by maximum evidence to the values themselves: `gsm`, `sm` and `ss`."""
+"""The published spectral kernels, fitted by maximum evidence to the values themselves.
+
+    k(τ) = Σ αᵢ·exp(−2π²τ²σᵢ²)·cos(2πτμᵢ)
+
+- `gsm`, the grid spectral mixture, fixes μ and σ and learns α by majorisation-minimisation (Yin et al., IEEE
+  Trans. Signal Processing 68, 2020).
+- `sm`, the spectral mixture, learns all three for a few terms (Wilson and Adams, ICML 2013).
+- `ss`, the sparse spectrum, has σ = 0 and one weight (Lázaro-Gredilla et al., JMLR 11, 2010).
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,14 @@
-"""The fast solver: Levinson's recursion once, and then FFTs."""
+"""The fast solver for a regular grid, where the covariance C is Toeplitz: Levinson's recursion, then FFTs.
+
+The recursion gives the predictor a and the variance v with C·a = v·e₀. The Gohberg–Semencul formula (1972)
+builds the whole inverse from them:
+
+    C⁻¹ = AAᵀ − BBᵀ
+
+A and B are lower triangular Toeplitz matrices, with the first columns (a₀, a₁, …, aₙ₋₁)/√v and
+(0, aₙ₋₁, …, a₁)/√v. A product with either is a convolution, so C⁻¹x costs a few FFTs in place of n² steps.
+Gaps are integrated out by a low-rank correction of C⁻¹; `precision.py` states it.
+"""
 
 from collections.abc import Sequence
 
@@ -37,10 +47,11 @@ def power(spectra: Spectra) -> Floats:
 
 
 class ToeplitzPrecision:
-    """A `StationaryPrecision` by the Gohberg–Semencul formula C⁻¹ = AAᵀ − BBᵀ.
+    """A `StationaryPrecision` by the Gohberg–Semencul formula.
 
-    A and B are lower triangular Toeplitz, from the scaled predictor and from its reverse. A vector x is
-    carried as its two halves Aᵀx and Bᵀx. For a gap those are plain slices of the predictor.
+    `_generators` holds the first columns of A and B. A vector x is carried as its two halves Aᵀx and Bᵀx:
+    `_halves` makes them, and `_joined` gives C⁻¹x from them. For a gap they are plain slices of the
+    predictor.
     """
 
     def __init__(self, columns: Floats, samplings: Sequence[Sampling]) -> None:

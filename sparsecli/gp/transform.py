@@ -1,4 +1,4 @@
-"""Box–Cox transforms, for series whose swings grow with their level."""
+"""Box–Cox transforms, for series whose swings grow with their level (Box and Cox, JRSS B 26, 1964)."""
 
 from dataclasses import dataclass
 

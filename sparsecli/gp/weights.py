@@ -1,7 +1,11 @@
-"""Fitting atom weights under their priors, for many series at once.
+"""Type-II maximum a posteriori fit of the kernel weights α, for many series at once. It minimises
 
-One evaluation for a short series is a few microseconds of arithmetic under a hundred NumPy calls. So
-series of like size are stacked, and every step of the optimiser serves the whole stack.
+    −log p(z | α) + Σ (ln αᵢ − meanᵢ)² / 2·width²
+
+by BFGS in ln α, started from Whittle's approximation of the Fisher information (Whittle, 1953).
+
+One evaluation for a short series is a few microseconds of arithmetic under a hundred NumPy calls. So series
+of like size are stacked, and every step of the optimiser serves the whole stack.
 """
 
 import collections

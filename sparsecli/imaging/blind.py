@@ -1,7 +1,11 @@
-"""The blur of a picture, by maximising a variational bound on the evidence, from coarse to fine.
+"""Blind deconvolution: the blur k of a picture, by maximising a variational bound on the evidence.
 
-Each pixel's two gradients share a normal-Jeffreys prior. Their posterior variance enters the fit of the blur,
-without which the best answer would always be no blur at all.
+From coarse to fine, it takes turns between the posterior N(μ, V) of the sharp gradients and
+
+    k = argmin over k ≥ 0 of ‖∇y − k∗μ‖² + ‖k‖²·ΣV
+
+Each pixel's two gradients share a normal-Jeffreys prior. Without the posterior variance V the best answer
+would always be no blur at all (Levin et al., CVPR 2011; Wipf and Zhang, JMLR 15, 2014).
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Sparse coding of patches over an over-complete dictionary, learned from the picture."""
+"""Sparse coding of patches over an over-complete dictionary D, learned from the picture.
+
+Each patch y takes the fewest atoms for which ‖y − Dα‖² is no more than noise (Elad and Aharon, IEEE Trans.
+Image Processing 15, 2006). D is fitted by the method of optimal directions (Engan et al., ICASSP 1999).
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Inpainting with the patch mixture: each patch's gaps get their mean given its measured pixels."""
+"""Inpainting with the patch mixture: each patch's gaps get their mean given its measured pixels m.
+
+For a group of covariance C that is C[:, m]·(C[m, m] + σ²I)⁻¹·y[m] (Yu, Sapiro and Mallat, IEEE Trans. Image
+Processing 21, 2012).
+"""
 
 import numpy as np
 from scipy import ndimage

@@ -1,6 +1,8 @@
 """A mixture of low-rank Gaussians over patches, learned from the picture by hard EM.
 
-A group's prior probability is its share of the patches nearby, as like patches lie together.
+A patch y goes to its most probable group. Along each of that group's axes, of variance λ, it is shrunk by the
+Wiener gain λ/(λ + σ²) (Yu, Sapiro and Mallat, IEEE Trans. Image Processing 21, 2012). A group's prior
+probability is its share of the patches nearby, as like patches lie together.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The level of white noise in a picture, from the directions in which its flatter patches do not vary."""
+"""The level of white noise in a picture, from the directions in which its flatter patches do not vary.
+
+The largest eigenvalues of the patches' covariance are dropped until the mean of the rest is at most their
+median. That mean is σ² (Chen, Zhu and Heng, ICCV 2015).
+"""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -1,4 +1,8 @@
-"""The restoration of one picture of moderate size and unit contrast."""
+"""The restoration of one picture of moderate size and unit contrast, from y = Xu + noise.
+
+A prior on patches meets the data by half-quadratic splitting (Zoran and Weiss, ICCV 2011). At falling noise
+levels it takes turns between z = denoised(u) and u = argmin ‖y − Xu‖² + weight·‖u − z‖².
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,10 +1,15 @@
 """Over-relaxed ADMM for min Σⱼ fⱼ(Kⱼu): one loop, for any terms and either least-squares step.
 
-The split variables s = Ku are eliminated, so a term keeps only its multiplier λ. With the penalty ρ, the
-relaxation α and the least-squares step's matrix M, an iteration is
+The textbook iteration (Boyd et al., Foundations and Trends in Machine Learning 3, 2011, sections 3.1 and
+3.4.3) splits s = Ku, and takes turns between a proximal step in s, a step in the multiplier λ, and a
+least-squares step in u. Here s is eliminated, so a term keeps only its λ. With the penalty ρ, the relaxation
+α, and the least-squares step's matrix M, which is ρ·ΣKᴴK or a bound on it, an iteration is
 
     λ ← (1 − α)·λ + α·(v − ρ·prox(v/ρ)),  where v = λ + ρKu and prox is that of f/ρ
     u ← u − M⁻¹·Σ Kᴴ(2·λ − (2 − α)·λ_before)
+
+The first line is `Term.advance`: `penalties.py` has it for a prior, and `least_squares.py` for the data. The
+second is the body of `admm`, with M⁻¹ from `LeastSquaresStep.change`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -89,6 +94,7 @@ def admm(
     for iteration in range(schedule.max_iterations):
         penalty = schedule.penalty_at(iteration)
         total = _advance(terms, map_terms, estimate, penalty, iteration % schedule.reweight_every == 0)
+        # In place: 2·(total − previous) + α·previous, where `total` is Σ Kᴴλ.
         right_hand_side = total - previous
         violation = _norm(right_hand_side) / (RELAXATION * penalty)
         right_hand_side *= 2

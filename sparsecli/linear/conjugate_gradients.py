@@ -1,4 +1,7 @@
-"""Preconditioned conjugate gradients, on arrays of any shape and in their own precision."""
+"""Preconditioned conjugate gradients, on arrays of any shape and in their own precision.
+
+The method is that of Hestenes and Stiefel (J. Res. National Bureau of Standards 49, 1952).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,5 +1,6 @@
 """The Gaussian that stands in for a sparse posterior, and two ways to find its variances.
 
+Draws come from solving a perturbed system (Papandreou and Yuille, NeurIPS 2010).
 A complex number counts as two real ones throughout: the noise is that of each, and a variance their sum.
 """
 

@@ -5,6 +5,7 @@ It fits N(mean, Σ), and lowers this bound on −log p(y), in which z = diag(BΣ
     (‖y − X·mean‖² + tr XΣXᴴ)/2σ² + m·log σ + Σ potential((‖s‖² + z)/scale²) + rank·log scale − log|Σ|/2
 
 The outer loop renews Σ. The inner one is the MAP problem with ‖s‖² + z in place of ‖s‖², solved by ADMM.
+The method is that of Seeger and Nickisch (SIAM J. Imaging Sciences 4, 2011).
 As in `posterior`, a complex number counts as two real ones.
 """
 

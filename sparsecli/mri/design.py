@@ -1,6 +1,8 @@
 """Choosing phase-encode lines one at a time, each for the information that it adds to those before it.
 
 A line with the rows U gains log|I + UΣUᵀ|/2, and leaves the covariance Σ − ΣUᵀ(I + UΣUᵀ)⁻¹UΣ.
+This is Bayesian experimental design (Seeger and Nickisch, SIAM J. Imaging Sciences 4, 2011), except that the
+prior's bound is fitted once, and not again after each line.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """Coil maps from the calibration region by ESPIRiT (Uecker et al., Magn. Reson. Med. 71, 2014).
 
-The maps are smooth, so the eigenproblem is solved on a coarse grid and the answer interpolated.
+At each pixel the maps are the eigenvectors of eigenvalue 1 of the projector onto the centre's patches.
+They are smooth, so the eigenproblem is solved on a coarse grid and the answer interpolated.
 """
 
 import numpy as np

@@ -1,4 +1,7 @@
-"""Reconstruct one radial or spiral slice: min ‖√w·(y − NUFFT·maps·u)‖²/2 + penalty(u), by the same ADMM."""
+"""Reconstruct one radial or spiral slice: min ‖√w·(y − NUFFT·maps·u)‖²/2 + penalty(u), by the same ADMM.
+
+The weights w compensate the samples' density (Pipe and Menon, Magn. Reson. Med. 41, 1999).
+"""
 
 import dataclasses
 

@@ -1,4 +1,10 @@
-"""The image of a calibrated slice: min ‖y − mask·FFT·maps·u‖²/2 + penalty(u), by ADMM."""
+"""Compressed sensing with several coils: the image u of a calibrated slice, by ADMM.
+
+    min ‖y − mask·FFT·maps·u‖²/2 + penalty(u)
+
+The data term is SENSE (Pruessmann et al., Magn. Reson. Med. 42, 1999), and the penalty a sparse prior, as in
+Lustig, Donoho and Pauly (Magn. Reson. Med. 58, 2007). `image_prior.py` builds the penalty.
+"""
 
 import contextlib
 import dataclasses

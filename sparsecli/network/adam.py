@@ -1,4 +1,4 @@
-"""Adam, on arrays that may shrink while they learn."""
+"""Adam (Kingma and Ba, ICLR 2015), on arrays that may shrink while they learn."""
 
 import numpy as np
 

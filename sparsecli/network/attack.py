@@ -1,4 +1,4 @@
-"""Projected gradient descent within an ℓ∞ ball."""
+"""Projected gradient descent within an ℓ∞ ball: x ← clip(x + step·sign ∇loss) (Madry et al., ICLR 2018)."""
 
 from dataclasses import dataclass
 

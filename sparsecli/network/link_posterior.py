@@ -1,5 +1,8 @@
 """Link-wise pruning: each link from an input to a block has a gate, under the Indian buffet process.
 
+    output = Σᵢ gateᵢ·weightᵢ·inputᵢ,   gate ~ Bernoulli(π of the block)
+
+The model is that of Panousis, Chatzis and Theodoridis (ICML 2019); `sticks.py` has the prior on π.
 A block is a pair of winner-takes-all units, or else a single unit. A weight pays its KL term only as far as
 its gate is open; if it always paid, shutting a gate would save nothing.
 """

@@ -196,7 +196,7 @@ class _RowScores:
         return cls(likelihood.row_scores(scores, rows.targets), likelihood.error(scores, rows.targets))
 
     def match(self, baseline: "_RowScores") -> bool:
-        """Accuracy is coarse on few rows. So its loss gets a standard error, and the squared error counts too."""
+        """Accuracy is coarse on few rows. So it gets a standard error, and the squared error counts too."""
         losses = baseline.row_scores - self.row_scores
         loss = losses.mean() + losses.std() / len(losses) ** 0.5
         return bool(loss <= TOLERANCE and self.error <= baseline.error + TOLERANCE)

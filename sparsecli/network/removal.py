@@ -1,8 +1,17 @@
-"""Choosing the nodes to remove, and handing their work to those that stay.
+"""The node-removal rule: which nodes go, and how those that stay compensate for them.
 
-A layer can replace a removed input by its regression on the remaining ones. What is lost is the residual, of
-variance 1/Pᵢᵢ for the inputs' precision matrix P. It raises the loss by about Fᵢᵢ/2Pᵢᵢ, where F is the Fisher
-information at the layer's input. So a node goes first if its scale has vanished or others repeat it.
+A layer can replace a removed input i by its regression on the remaining ones. What is lost is the residual,
+of variance 1/Pᵢᵢ for the inputs' precision matrix P. With the Fisher information F at the layer's input, that
+raises the loss by about half of
+
+    saliency = Fᵢᵢ / Pᵢᵢ
+
+Nodes go one at a time, by least saliency for the size that they save, and P and F are updated after each. So
+a node goes first if its scale has vanished or others repeat it. This is Optimal Brain Surgeon (Hassibi and
+Stork, NeurIPS 1992) for whole nodes.
+
+A family is a set of nodes that must keep one width, such as the channels that a residual sum adds; see
+`nodes.py`.
 """
 
 import numpy as np

@@ -1,7 +1,8 @@
 """Gaussian weights under a scale mixture prior: all weights that leave a node share one variance γ.
 
 With q(w) = N(μ, σ²) and q(γ) at its optimum, the KL term of a node is potential(Σ μ² + σ²) − Σ log σ, up to
-a constant. Its gradient needs only the prior's expected precision E[1/γ].
+a constant. Its gradient needs only the prior's expected precision E[1/γ]. The model is that of Louizos,
+Ullrich and Welling (NeurIPS 2017), with the noise drawn on the weights and the KL term tempered.
 """
 
 import numpy as np
@@ -43,7 +44,8 @@ class ScalePosterior(Learner):
 
     def set_target_size(self, size: float) -> None:
         weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MAX_KL_WEIGHT)
-        # A lower learning rate weakens the prior too. Frozen means leave only the variances, which need it all.
+        # A lower learning rate weakens the prior too. Frozen means leave only the variances, which need it
+        # all.
         self.kl_weight = weight * (self.learning_rate_factor or 1.0) / self._rows
 
     def use_draw(self, noise: NoiseSource) -> None:

@@ -1,4 +1,4 @@
-"""The loop over epochs that every learner shares: learning rates, gradual shrinking, validation and checkpoints."""
+"""The loop over epochs that every learner shares: rates, gradual shrinking, validation and checkpoints."""
 
 import math
 from collections.abc import Callable
@@ -135,7 +135,8 @@ def _epoch(
     for step, batch in enumerate(batches, epoch * len(batches) + 1):
         cuts, earlier_cuts = (min(int(at / steps / SHRINKING * CUTS), CUTS) for at in (step, step - 1))
         if size is not None and cuts > earlier_cuts:
-            # Equal ratios would spend too long on the large network, where cuts lose little and steps are slow.
+            # Equal ratios would spend too long on the large network, where cuts lose little and steps are
+            # slow.
             goal = size * (first_size / size) ** ((1 - cuts / CUTS) ** 2)
             if learner.size() > goal:
                 rows = learner.nodes.inputs(data.inputs[noise.random.permutation(len(data))[:SAMPLE_ROWS]])

@@ -1,4 +1,9 @@
-"""Which variables depend on each other, given all the others."""
+"""Gaussian graphical models: two variables share an edge where the precision matrix Θ is not zero.
+
+The graphical Lasso (Friedman, Hastie and Tibshirani, Biostatistics 9, 2008) proposes graphs, and the least
+extended BIC, n·(tr SΘ − ln|Θ|) + penalty·edges, picks one (Foygel and Drton, NeurIPS 2010). Neighbourhood
+selection regresses each variable on the others (Meinshausen and Bühlmann, Annals of Statistics 34, 2006).
+"""
 
 import math
 from dataclasses import dataclass

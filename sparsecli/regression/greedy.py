@@ -1,4 +1,8 @@
-"""Orthogonal matching pursuit, stopped where a further feature is not worth the price of finding it."""
+"""Orthogonal matching pursuit (Pati, Rezaiifar and Krishnaprasad, Asilomar 1993).
+
+Each step adds the feature with the largest |xᴴ·residual|/‖x‖, and refits by least squares. It keeps the size
+with the least extended BIC: the deviance, plus a penalty for each feature.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""ℓ₁ penalties: minimise ‖y − xβ‖²/2n + penalty·Σ weight·‖β of a group‖."""
+"""ℓ₁ penalties: minimise ‖y − xβ‖²/2n + penalty·Σ weight·‖β of a group‖, by an active set.
+
+These are the Lasso (Tibshirani, JRSS B 58, 1996), the elastic net (Zou and Hastie, JRSS B 67, 2005), the
+group Lasso (Yuan and Lin, JRSS B 68, 2006) and the adaptive Lasso (Zou, JASA 101, 2006).
+"""
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve

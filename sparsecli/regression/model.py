@@ -1,4 +1,8 @@
-"""A method fitted to rows: with an intercept, and for a yes/no target by reweighted least squares."""
+"""A method fitted to rows, with an intercept, under a likelihood.
+
+Where that is not Gaussian, the method is applied to the working response again and again: iteratively
+reweighted least squares (Nelder and Wedderburn, JRSS A 135, 1972).
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,4 +1,8 @@
-"""Automatic relevance determination: each feature has a prior variance of its own, set by the evidence.
+"""Automatic relevance determination: each feature has a prior variance γ of its own, set by the evidence.
+
+With a feature's sparsity s and quality q, its best variance is (q² − s)/s² if q² > s, and 0 otherwise.
+Keeping it gains (r − 1 − ln r)/2 nats, where r = q²/s (Tipping and Faul, AISTATS 2003). `reweighted` reaches
+a like answer by a sequence of Lassos (Wipf and Nagarajan, NeurIPS 2007).
 
 With more features than rows, the plain evidence explains the noise away. So a kept feature costs ln p nats.
 """

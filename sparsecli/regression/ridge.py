@@ -1,4 +1,8 @@
-"""One Gaussian prior for all coefficients: ridge regression, and Bayesian linear regression."""
+"""One Gaussian prior for all coefficients: β = (xᴴx + penalty·I)⁻¹xᴴy.
+
+Ridge regression takes the penalty from cross-validation (Hoerl and Kennard, Technometrics 12, 1970), and
+Bayesian linear regression from the evidence (MacKay, Neural Computation 4, 1992).
+"""
 
 import numpy as np
 

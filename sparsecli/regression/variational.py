@@ -1,4 +1,8 @@
-"""Variational inference under any scale-mixture prior, whose scale is learned from the same bound."""
+"""Variational inference under any scale-mixture prior, whose scale is learned from the same bound.
+
+It takes turns between the Gaussian posterior of covariance (xᴴx + Γ⁻¹)⁻¹, and each group's 1/γ = E[1/γ] at
+its expected squared norm (Palmer, Wipf, Kreutz-Delgado and Rao, NeurIPS 2005).
+"""
 
 import numpy as np
 

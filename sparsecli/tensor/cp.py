@@ -1,4 +1,15 @@
-"""Variational CP: y = Σᵣ Πₙ Aₙ[iₙ, r] + noise, where component r has one variance in all modes."""
+"""Variational Bayesian CP: y = Σᵣ Πₙ Aₙ[iₙ, r] + noise, where component r has one variance γᵣ in all modes.
+
+Each row of each factor has a Gaussian posterior of precision β·E[zzᵀ] + diag(1/γ), where β is the noise's
+precision and z the product of the other modes' rows. Then 1/γᵣ is set from the component's expected squared
+norm. A component that explains little gets a small γᵣ, which shrinks it further, until it is zero (Zhao,
+Zhang and Cichocki, IEEE TPAMI 37, 2015; for the other priors, Cheng, Chen, Wu and Theodoridis, IEEE TSP 70,
+2022).
+
+The rank rule has two parts. `sweep` drops each component whose means have collapsed below `NEGLIGIBLE`. Once
+the fit has settled, `smaller` offers copies without one component, and `search.py` takes a copy if its ELBO
+(the evidence lower bound) ends higher.
+"""
 
 import copy
 import math

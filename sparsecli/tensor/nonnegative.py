@@ -1,4 +1,7 @@
-"""Rows that cannot be negative: each entry's posterior is a normal truncated at zero."""
+"""Rows that cannot be negative: each entry's posterior is a normal truncated at zero.
+
+The model is that of Cheng, Tong, Wang, Wu and Poor (IEEE Trans. Signal Processing 68, 2020).
+"""
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr

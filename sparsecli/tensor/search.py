@@ -1,4 +1,9 @@
-"""Learning the ranks: fit from too many components, try deleting more, and start higher if few went."""
+"""Learning the ranks of any tensor model.
+
+1. Fit from too many components. The model's own sweeps drop those whose variance collapses.
+2. Try deleting one more, refit, and keep the deletion if the ELBO rises. Repeat until none does.
+3. If almost all components stayed, start again from a higher rank.
+"""
 
 import copy
 import math

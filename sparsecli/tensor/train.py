@@ -1,4 +1,8 @@
-"""Variational tensor train: y = G₁[i₁]·G₂[i₂]⋯ + noise, with one variance for each index of each bond."""
+"""Variational tensor train: y = G₁[i₁]·G₂[i₂]⋯ + noise, with one variance for each index of each bond.
+
+The updates are those of `cp.py`, for each core's slices (Xu, Cheng, Wong and Wu, Pattern Recognition 141,
+2023).
+"""
 
 import copy
 import itertools

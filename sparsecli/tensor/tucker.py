@@ -1,4 +1,8 @@
-"""Variational Tucker: y = core ×₁ A₁ ×₂ A₂ … + noise, with one variance for each column of each Aₙ."""
+"""Variational Tucker: y = core ×₁ A₁ ×₂ A₂ … + noise, with one variance for each column of each Aₙ.
+
+The updates are those of `cp.py`, with one more for the core (Zhao, Zhang and Cichocki, Bayesian Sparse Tucker
+Models, 2015).
+"""
 
 import copy
 import math

@@ -82,7 +82,7 @@ def _interpreted(samples: NDArray[Any], page: Any, model: PHOTOMETRIC, palette: 
         if white < full_scale(alpha.dtype):
             alpha = _rescaled(alpha, full_scale(alpha.dtype) / white)
     if model == PHOTOMETRIC.PALETTE:
-        colours, note = _from_palette(colours[..., 0], palette, path), "palette turned into RGB"
+        colours, note = _from_palette(colours[..., 0], palette, path), "The palette was turned into RGB."
     else:
         colours, note = _grey_or_rgb(colours, model, white)
     if note:
@@ -162,19 +162,19 @@ def _grey_or_rgb(colours: NDArray[Any], model: PHOTOMETRIC, white: int) -> tuple
     if model == PHOTOMETRIC.MINISWHITE and colours.dtype.kind != "u":
         return (
             colours,
-            f"values as stored: the file shows low ones as white, but {colours.dtype} has no black",
+            f"Values stay as stored: the file shows low ones as white, but {colours.dtype} has no black.",
         )
     if model == PHOTOMETRIC.MINISWHITE:
-        return white - colours, "values inverted, as the file stores white as 0"
+        return white - colours, "Values were inverted, as the file stores white as 0."
     if model == PHOTOMETRIC.SEPARATED:
         gains = 1 - colours[..., 3:].astype(float) / white
-        return _rescaled(white - colours[..., :3], gains), "CMYK colours turned into RGB"
+        return _rescaled(white - colours[..., :3], gains), "CMYK colours were turned into RGB."
     if model in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.YCBCR):
         from PIL import Image
 
         mode = "LAB" if model == PHOTOMETRIC.CIELAB else "YCbCr"
         image = Image.frombytes(mode, (colours.shape[1], colours.shape[0]), colours.tobytes())
-        return np.asarray(image.convert("RGB")), f"{mode} colours turned into RGB"
+        return np.asarray(image.convert("RGB")), f"{mode} colours were turned into RGB."
     return colours, ""
 
 
