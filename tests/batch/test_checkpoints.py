@@ -9,7 +9,7 @@ import pytest
 
 import sparsecli.jobs.prune  # noqa: F401  Loaded once here, and not by every forked worker.
 
-NETWORK = Path(__file__).parent.parent / "formats" / "onnx_exports" / "perceptron-script.onnx"
+NETWORK = Path(__file__).parent.parent / "formats" / "onnx" / "exports" / "perceptron-script.onnx"
 
 
 @pytest.fixture

@@ -216,7 +216,7 @@ READERS = {
     "p.png": (read_picture, Image.fromarray(PIXELS.astype("u1")).save),
     "p.jpg": (read_picture, Image.fromarray(PIXELS.astype("u1")).save),
     "p.tif": (read_picture, lambda path: tifffile.imwrite(path, PIXELS.astype("u2"), compression="zlib")),
-    "n.onnx": (network, copier("tests/formats/onnx_exports/lenet-script.onnx")),
+    "n.onnx": (network, copier("tests/formats/onnx/exports/lenet-script.onnx")),
 }
 
 

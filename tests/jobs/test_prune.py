@@ -19,7 +19,7 @@ import sparsecli.jobs.prune  # Loaded once here, and not by every forked worker.
 from sparsecli.formats.onnx.read import read_network
 from sparsecli.formats.onnx.runtime import run_file
 
-EXPORTS = Path(__file__).parent.parent / "formats" / "onnx_exports"
+EXPORTS = Path(__file__).parent.parent / "formats" / "onnx" / "exports"
 QUICK = ("--hidden", "24,12", "--epochs", 12)
 
 

@@ -24,9 +24,9 @@ from sparsecli.network.graph import Network, perceptron, random_layer
 from sparsecli.network.layers import Flatten
 from sparsecli.network.nodes import Nodes
 from sparsecli.network.windows import Window
-from tests.formats.random_graphs import RandomGraph
+from tests.formats.onnx.random_graphs import RandomGraph
 
-EXPORTS = Path(__file__).parent / "onnx_exports"
+EXPORTS = Path(__file__).parent / "exports"
 RANDOM = np.random.default_rng(0)
 
 
