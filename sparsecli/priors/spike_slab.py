@@ -23,7 +23,7 @@ class SpikeAndSlab:
     def precision(self, squared_norm: Array, size: int = 1) -> Array:
         spike, slab = self._log_densities(squared_norm, size)
         in_spike: Array = (1 + np.tanh((spike - slab) / 2)) / 2
-        return in_spike / self.spike_variance + (1 - in_spike) / self.slab_variance
+        return np.asarray(in_spike / self.spike_variance + (1 - in_spike) / self.slab_variance)
 
     def _log_densities(self, squared_norm: Array, size: int) -> list[Array]:
         components = (1 - self.inclusion, self.spike_variance), (self.inclusion, self.slab_variance)
