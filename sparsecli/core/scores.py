@@ -56,3 +56,13 @@ def calibration_error(probabilities: Array, targets: Array) -> float:
     right = probabilities.argmax(axis=0) == targets.argmax(axis=0)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def variance_scale(errors: Array, variances: Array | float) -> float:
+    """The factor that makes predicted variances as large as the squared errors on held-out data.
+
+    Every solver that calibrates its intervals does so by this ratio of means. It is 1 if nothing is
+    predicted.
+    """
+    predicted = float(np.mean(variances))
+    return float(np.mean(np.abs(errors) ** 2)) / predicted if predicted else 1.0

@@ -12,7 +12,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import Dictionary
-from sparsecli.imaging.frame_prior import FramePrior
+from sparsecli.imaging.haar_posterior import HaarPosterior
 from sparsecli.imaging.inpainting import inpaint, variance_in_holes
 from sparsecli.imaging.mixture import PatchMixture
 from sparsecli.imaging.patch_prior import PatchPrior, denoised
@@ -73,10 +73,10 @@ def restore_scene(problem: SceneProblem) -> Scene:
     camera = Camera(measured, problem.optics)
     back_projection = camera.adjoint(camera.pad_frames(problem.frames))
     noise = max(problem.noise, MIN_NOISE if problem.optics.mixes_pixels else INPAINTING_NOISE)
-    frame_prior = FramePrior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
+    haar = HaarPosterior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
     scene, atoms = camera.pad_scene(problem.start), None
     if problem.optics.mixes_pixels or problem.prior not in LEARNED:
-        scene = frame_prior.estimate(camera, back_projection, scene, noise)
+        scene = haar.estimate(camera, back_projection, scene, noise)
     if problem.prior == "mixture" and not problem.optics.mixes_pixels:
         filled = inpaint(problem.frames[0], problem.start, problem.noise, SIDE[len(scene) > 1], random)
         if problem.noise:
@@ -88,7 +88,7 @@ def restore_scene(problem: SceneProblem) -> Scene:
         atoms = _atoms(prior, scene)
     if not problem.uncertainty:
         return Scene(camera.crop(scene), None, atoms)
-    variance = camera.crop(frame_prior.variance(camera, scene, noise, random))
+    variance = camera.crop(haar.variance(camera, scene, noise, random))
     if not problem.optics.mixes_pixels:
         variance = variance + variance_in_holes(camera.crop(scene), measured[0])
     return Scene(camera.crop(scene), variance, atoms)

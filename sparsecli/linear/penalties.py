@@ -8,6 +8,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import RELAXATION
 from sparsecli.linear.operators import Operator
+from sparsecli.linear.reweighting import VARIANCE_FLOOR
 from sparsecli.priors import ProximalPrior
 
 
@@ -64,3 +65,8 @@ class ProximalShrinkage:
     def remove(self, scaled: Array, penalty: float) -> None:
         squared_norm = np.square(scaled).sum(axis=1, keepdims=True) / (penalty * self._unit) ** 2
         scaled *= RELAXATION * (1 - self._prior.prox(squared_norm, self._weight / penalty))
+
+    def weights(self, coefficients: Array) -> Array:
+        """Those of the quadratic bound that touches f at these coefficients."""
+        squared_norm = np.square(coefficients / self._unit).sum(axis=1, keepdims=True)
+        return np.asarray(self._weight * self._prior.precision(squared_norm + VARIANCE_FLOOR))

@@ -1,5 +1,7 @@
 """Any scale mixture prior as a quadratic penalty, whose precision is learned from each neighbourhood."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sparsecli.core.arrays import Array
@@ -33,24 +35,12 @@ class NeighbourhoodShrinkage:
 
     def reweight(self, scaled: Array, penalty: float) -> None:
         moments = self._updated_moments(scaled, penalty)
-        if len(scaled) == 1:
-            self._diagonal = self._removed_share(moments + VARIANCE_FLOOR, penalty)
-            return
-        first, second, cross = moments
-        mean, skew = (first + second) * 0.5, (first - second) * 0.5
-        radius = np.sqrt(skew * skew + cross * cross)
-        mean += VARIANCE_FLOOR
-        across = self._removed_share(mean + radius, penalty)
-        # Rounding can push the smaller eigenvalue of a strong straight edge below the floor.
-        along = self._removed_share(np.maximum(mean - radius, VARIANCE_FLOOR), penalty)
-        # g(C) = mean(g)·I + slope·(C − mean·I), from the two eigenvalues alone.
-        slope = (across - along) / (2 * radius + 1e-12)
-        middle = (across + along) * 0.5
-        skew *= slope
-        self._diagonal = np.empty_like(scaled)
-        np.add(middle, skew, out=self._diagonal[0])
-        np.subtract(middle, skew, out=self._diagonal[1])
-        self._coupling = slope * cross
+        self._diagonal, self._coupling = _of_tensor(lambda c: self._removed_share(c, penalty), moments)
+
+    def weights(self, coefficients: Array) -> Array:
+        """The diagonal of weight·precision(C) at these coefficients."""
+        moments = self._updated_moments(coefficients, 1.0)
+        return self._weight * _of_tensor(self._prior.precision, moments)[0]
 
     def remove(self, scaled: Array, penalty: float) -> None:
         if len(scaled) == 1:
@@ -86,3 +76,24 @@ class NeighbourhoodShrinkage:
             products += self._moments
         self._moments = products
         return products
+
+
+def _of_tensor(function: Callable[[Array], Array], moments: Array) -> tuple[Array, Array]:
+    """The diagonal of function(C + floor) and, for two bands, the entry beside it."""
+    if len(moments) == 1:
+        return function(moments + VARIANCE_FLOOR), np.empty(0)
+    first, second, cross = moments
+    mean, skew = (first + second) * 0.5, (first - second) * 0.5
+    radius = np.sqrt(skew * skew + cross * cross)
+    mean += VARIANCE_FLOOR
+    across = function(mean + radius)
+    # Rounding can push the smaller eigenvalue of a strong straight edge below the floor.
+    along = function(np.maximum(mean - radius, VARIANCE_FLOOR))
+    # g(C) = mean(g)·I + slope·(C − mean·I), from the two eigenvalues alone.
+    slope = (across - along) / (2 * radius + 1e-12)
+    middle = (across + along) * 0.5
+    skew *= slope
+    diagonal = np.empty_like(moments[:2])
+    np.add(middle, skew, out=diagonal[0])
+    np.subtract(middle, skew, out=diagonal[1])
+    return diagonal, slope * cross

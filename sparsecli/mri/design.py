@@ -15,15 +15,13 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.fourier import to_image
-from sparsecli.mri.line_posterior import LinePosterior, LinePrior
+from sparsecli.mri.line_posterior import LinePosterior
 from sparsecli.mri.sampling import evenly_spaced
 from sparsecli.mri.scores import foreground
-from sparsecli.mri.solver import ReconstructionSettings, misfit_level, solving_maps
+from sparsecli.mri.solver import ReconstructionSettings, slice_prior, solving_maps
 
 # The share of all lines that are taken first, for the coil maps. More gains nothing and costs outer lines.
 CENTRE_SHARE = 0.047
-# A heavier weight on the local mean spreads the lines outwards, and one on fine detail draws them in.
-PRIOR = LinePrior(weights=(0.25, 0.25, 0.05), floor=0.25)
 # Virtual coils, and positions along the readout over all training slices. Time is linear in the second.
 MAX_COILS, COLUMNS = 6, 32
 # Each position holds a matrix of twice this side.
@@ -82,7 +80,8 @@ def training_columns(
     image = (maps.conj() * to_image(calibration.kspace)).sum(axis=0)
     crossing = np.flatnonzero(foreground(np.abs(image)).any(axis=0))
     columns, maps = crossing[evenly_spaced(len(crossing), count)], maps[:MAX_COILS]
-    precisions = LinePosterior(maps, image, misfit_level(calibration), PRIOR).precisions(centre, columns)
+    prior = slice_prior(calibration, ReconstructionSettings(), is_real=True)
+    precisions = LinePosterior(maps, image, prior).precisions(centre, columns)
     return [
         ColumnPosterior(maps[..., at].copy(), matrix) for at, matrix in zip(columns, precisions, strict=True)
     ]

@@ -1,49 +1,38 @@
 """The exact Gaussian posterior under a mask of whole lines, one position along the readout at a time.
 
 Measured lines are rows here. Once they are transformed along the readout, each column of the image is a small
-problem of its own, if the prior acts along columns alone. Its unknowns are the column's real parts, then its
-imaginary parts, and its precision is XᴴX + BᵀWB in units of the noise.
+problem of its own, if the prior acts along columns alone: so each band is taken as it acts on an image that
+is even along its rows. Its unknowns are the column's real parts, then its imaginary parts, and its precision
+is XᴴX + BᵀWB in units of the noise.
 """
 
+import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 from scipy.linalg import circulant, lapack
 
 from sparsecli.core.arrays import Array
-from sparsecli.linear.shifts import neighbourhood_sum
-from sparsecli.mri.image_prior import PART_POOLING
+from sparsecli.linear.frame_prior import FramePrior
+from sparsecli.linear.operators import OnParts
 
-# B: Haar details of two levels and the local mean. Each has its taps, and its share of the noise.
-BANDS = [((0.5, -0.5), 0.5), ((0.25, 0.25, -0.25, -0.25), 0.25), ((0.25, 0.25, 0.25, 0.25), 0.25)]
 # Keeps the factorisation in single precision positive definite.
 RIDGE = 1e-4
 
 
-@dataclass(frozen=True)
-class LinePrior:
-    """A Student-t prior's bound: W = weight/(mean₃ₓ₃ s² + floor), with s in units of its band's noise."""
-
-    weights: tuple[float, float, float]
-    floor: float
-    """Stands in for the posterior variance. Less takes flat regions to be known more exactly."""
-
-
 class LinePosterior:
-    """For maps [coil, row, column] that leave `image` [row, column] nearly real, and a sample's noise."""
+    """For maps [coil, row, column] that leave `image` [row, column] nearly real, and a prior on a Haar frame."""
 
-    def __init__(self, maps: Array, image: Array, noise: float, prior: LinePrior) -> None:
+    def __init__(self, maps: Array, image: Array, prior: FramePrior) -> None:
         self._maps = maps
-        parts = np.stack([image.real, image.imag]) / noise
+        all_weights = prior.weights(OnParts(prior.frame).forward(image))
+        # A band is Σₖ taps[k]·u[row + k], so its response to an impulse holds the taps backwards.
+        responses = prior.frame.forward(np.eye(len(image), 1, dtype=np.float32))[..., 0]
         # The diagonals of BᵀWB, by their offset: each is [part, row, column].
-        self._diagonals: dict[int, Array] = {0: np.full_like(parts, RIDGE)}
-        for (taps, size), weight in zip(BANDS, prior.weights, strict=True):
-            band = np.sum([tap * np.roll(parts, -shift, axis=1) for shift, tap in enumerate(taps)], axis=0)
-            energy = neighbourhood_sum(np.square(band, order="C")) / (9 * size)
-            weights = weight / (energy + PART_POOLING * (energy.mean(axis=0) - energy) + prior.floor)
-            for first, second in np.ndindex(len(taps), len(taps)):
+        self._diagonals: dict[int, Array] = {0: np.full_like(all_weights[0], RIDGE)}
+        for taps, weights in zip(responses[:, -np.arange(len(image))], all_weights, strict=True):
+            for first, second in itertools.product(np.flatnonzero(taps).tolist(), repeat=2):
                 entries = taps[first] * taps[second] * np.roll(weights, first, axis=1)
                 self._diagonals[second - first] = self._diagonals.get(second - first, 0) + entries
 

@@ -15,7 +15,7 @@ from sparsecli.mri import solver
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.coils import live_coils, smooth_phase
 from sparsecli.mri.fourier import root_sum_of_squares, seen_by, to_image, to_kspace
-from sparsecli.mri.image_prior import choose_frame, image_penalty
+from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.layout import Layout, resized_image, resized_kspace
 from sparsecli.mri.levels import OUTER_SHARE
 from sparsecli.mri.nufft import NormalSense, Nufft, Toeplitz, density_weights
@@ -81,11 +81,13 @@ def reconstruct_shots(
     # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
     level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
     frame = choose_frame(settings.wavelet)
-    prior = image_penalty(
+    prior = image_prior(
         frame, settings.prior, noise=level, weight_scale=WEIGHT_RATIO * settings.weight_scale, is_real=True
     )
     schedule = solver.schedule(PENALTY, level, settings)
-    solution = solver.minimise([prior, *terms], LinearisedStep(), start, schedule, threads, progress)
+    solution = solver.minimise(
+        [penalty_of(prior), *terms], LinearisedStep(), start, schedule, threads, progress
+    )
 
     coil_images = back_projections
     for image, coil_maps in zip(coil_images, solved_maps, strict=True):

@@ -8,17 +8,14 @@ from typing import Protocol
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.linear.frames import UndecimatedHaar
+from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.operators import OnParts
 from sparsecli.linear.posterior import PosteriorPrecision
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.fourier import SampledFourier, Sense
-from sparsecli.mri.image_prior import HAAR_LEVELS, coefficient_weights
-from sparsecli.mri.line_posterior import LinePosterior, LinePrior
+from sparsecli.mri.line_posterior import LinePosterior
 from sparsecli.mri.sampling import evenly_spaced
 
-# A reconstruction is smoother than the truth, so its bound is a weak one with a high floor.
-LINE_PRIOR = LinePrior(weights=(0.07, 0.12, 0.15), floor=1.0)
 # One column in so many is solved exactly, and the rest interpolated. Fewer cost more and rank no better.
 COLUMN_STRIDE = 5
 # Columns on which the effect of leaving lines out is averaged.
@@ -43,8 +40,8 @@ class PixelVariances(Protocol):
 class ExactVariances:
     """For a mask of lines. It takes the first set of maps alone, and each line to be whole."""
 
-    def __init__(self, mask: Array, maps: Array, images: Array, noise: float) -> None:
-        self._posterior = LinePosterior(maps[:, 0], images[0], noise, LINE_PRIOR)
+    def __init__(self, mask: Array, maps: Array, images: Array, prior: FramePrior) -> None:
+        self._posterior = LinePosterior(maps[:, 0], images[0], prior)
         everywhere = np.arange(mask.shape[1])
         self._columns = everywhere[COLUMN_STRIDE // 2 :: COLUMN_STRIDE]
         self._solved = self._posterior.variances(np.asarray(mask.any(axis=1)), self._columns)
@@ -62,11 +59,10 @@ class ExactVariances:
 class DrawnVariances:
     """For any mask, from draws of the posterior on the Haar frame."""
 
-    def __init__(self, mask: Array, maps: Array, images: Array, noise: float, *, seed: int) -> None:
+    def __init__(self, mask: Array, maps: Array, images: Array, prior: FramePrior, *, seed: int) -> None:
         self._maps, self._images, self._random = maps, images, np.random.default_rng(seed)
-        frame = UndecimatedHaar(HAAR_LEVELS)
-        self._transform = OnParts(frame)
-        self._weights = coefficient_weights(frame, self._transform.forward(images), noise)
+        self._transform = OnParts(prior.frame)
+        self._weights = prior.weights(self._transform.forward(images))
         self.variance = neighbourhood_sum(self._mean_square(mask, DRAWS)) / 9
 
     def growth(self, kept: Array, inside: Array) -> float:
@@ -75,7 +71,7 @@ class DrawnVariances:
     def _mean_square(self, mask: Array, count: int) -> Array:
         sense = Sense(SampledFourier(mask), self._maps)
         # The diagonal of the precision, roughly: a band of level l holds 4^−(l + 1) of a pixel's energy.
-        shares = np.append(np.repeat(0.25 ** np.arange(1, HAAR_LEVELS + 1), 3), 0.25**HAAR_LEVELS)
+        shares = np.append(np.repeat(0.25 ** np.arange(1, HAAR.levels + 1), 3), 0.25**HAAR.levels)
         inverse = (1 / (mask.mean() + np.tensordot(shares, self._weights, 1))).astype(np.float32)
 
         def precondition(images: Array) -> Array:

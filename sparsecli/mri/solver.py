@@ -17,11 +17,12 @@ from scipy import fft
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.linear.admm import LeastSquaresStep, Schedule, Solution, Term, TermMap, admm
+from sparsecli.linear.frame_prior import FramePrior
 from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import smooth_phase
 from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by
-from sparsecli.mri.image_prior import choose_frame, image_penalty
+from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.sampling import has_lines
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
@@ -68,16 +69,7 @@ def solve(
     start = Sense(fourier, maps).adjoint(data)
     noise = misfit_level(calibration)
 
-    terms: list[Term] = [
-        image_penalty(
-            frame,
-            settings.prior,
-            noise=noise,
-            weight_scale=settings.weight_scale,
-            is_real=is_real,
-            has_centre=calibration.has_centre,
-        )
-    ]
+    terms: list[Term] = [penalty_of(slice_prior(calibration, settings, is_real=is_real))]
     step: LeastSquaresStep
     if (calibration.maps == 1).all():
         step = ExactStep(
@@ -108,6 +100,18 @@ def solving_maps(calibration: Calibration, settings: ReconstructionSettings) -> 
     if not calibration.has_centre or (np.ndim(frame_spectrum) and (maps == 1).all()):
         return maps, False
     return maps * smooth_phase(calibration.kspace, maps, calibration.region), True
+
+
+def slice_prior(calibration: Calibration, settings: ReconstructionSettings, *, is_real: bool) -> FramePrior:
+    """The prior that the user chose, at this slice's noise."""
+    return image_prior(
+        choose_frame(settings.wavelet),
+        settings.prior,
+        noise=misfit_level(calibration),
+        weight_scale=settings.weight_scale,
+        is_real=is_real,
+        has_centre=calibration.has_centre,
+    )
 
 
 def misfit_level(calibration: Calibration) -> float:

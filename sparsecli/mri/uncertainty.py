@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.scores import variance_scale
 from sparsecli.linear.admm import Solution
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.calibration import Calibration
@@ -20,7 +21,7 @@ from sparsecli.mri.fourier import root_sum_of_squares
 from sparsecli.mri.pixel_variances import MAX_EXACT_LINES, DrawnVariances, ExactVariances, PixelVariances
 from sparsecli.mri.sampling import has_lines
 from sparsecli.mri.scores import foreground
-from sparsecli.mri.solver import ReconstructionSettings, misfit_level, solve, solving_maps
+from sparsecli.mri.solver import ReconstructionSettings, misfit_level, slice_prior, solve, solving_maps
 
 # A fold holds out one outer line or sample in so many. More of them moves further from the scan's own mask.
 HOLD_ONE_IN = 4
@@ -75,10 +76,10 @@ def pixel_uncertainty(
     for held in folds:
         kept = mask & ~held
         without = dataclasses.replace(calibration, mask=kept, kspace=calibration.kspace * kept)
-        movement = np.square(root_sum_of_squares(solve(without, brief, threads=threads)[0]) - magnitude)
-        moved += movement
+        movement = root_sum_of_squares(solve(without, brief, threads=threads)[0]) - magnitude
+        moved += np.square(movement)
         predicted = noise**2 * max(posterior.growth(kept, inside), 0) + calibration.noise**2 * held.mean()
-        ratios.append(movement[inside].mean() / (predicted / 2 or 1))
+        ratios.append(variance_scale(movement[inside], predicted / 2))
     shape = _unit_mean(shape, inside)
     if folds:
         shape += MOVEMENT_SHARE * (_unit_mean(gaussian_filter(moved, MOVEMENT_PIXELS), inside) - shape)
@@ -91,14 +92,15 @@ def pixel_uncertainty(
 
 
 def _posterior(calibration: Calibration, settings: ReconstructionSettings, images: Array) -> PixelVariances:
-    mask, noise = calibration.mask, misfit_level(calibration)
-    maps, is_real = solving_maps(calibration, settings)
+    mask, (maps, is_real) = calibration.mask, solving_maps(calibration, settings)
+    # The variances need a frame that is the same at every shift, which a wavelet is not.
+    prior = slice_prior(calibration, dataclasses.replace(settings, wavelet=None), is_real=True)
     if not is_real:
         phase = unit_phase(neighbourhood_sum(images.copy()))
         maps, images = maps * phase, images * phase.conj()
     if has_lines(mask) and len(mask) <= MAX_EXACT_LINES:
-        return ExactVariances(mask, maps, images, noise)
-    return DrawnVariances(mask, maps, images, noise, seed=settings.seed)
+        return ExactVariances(mask, maps, images, prior)
+    return DrawnVariances(mask, maps, images, prior, seed=settings.seed)
 
 
 def _folds(calibration: Calibration, seed: int) -> list[Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.core.scores import variance_scale
 from sparsecli.likelihoods import Prediction
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import RegressionData, RegressionModel, fit_model
@@ -51,8 +52,8 @@ def regress(
         variances[fold.numbers] = model.score_variances(fold.x)
     model = _along_path(rows, trial.method, trial.penalties)
     # Choosing features on the same rows makes the noise look too small. The folds show by how much.
-    optimism = np.sum(np.abs(scores - rows.y) ** 2) / np.sum(noises * (1 + variances))
-    noise = rows.likelihood.dispersion(float(optimism * model.noise))
+    optimism = variance_scale(scores - rows.y, noises * (1 + variances))
+    noise = rows.likelihood.dispersion(optimism * model.noise)
     held_out = rows.likelihood.predictive(
         scores, variances, dispersion=noise, degrees_of_freedom=len(scores) - 1
     ).mean

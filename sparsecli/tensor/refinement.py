@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.scores import variance_scale
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
 from sparsecli.tensor.search import normalised
@@ -24,7 +25,6 @@ FITS = 5
 # With fewer hidden cells than this for each coefficient, no correction is learned.
 CELLS_PER_COEFFICIENT = 20
 MIN_CELLS_TO_CALIBRATE = 60
-_NORMAL_95 = 1.96
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +77,15 @@ def _averaged(
     design = np.transpose([part[hidden] for part in neighbourhood_means(residual)])
     enough = len(errors) >= CELLS_PER_COEFFICIENT * design.shape[1]
     weights = np.linalg.lstsq(design, errors, rcond=1e-3)[0] if enough else np.zeros(design.shape[1])
-    scores = np.abs(errors - design @ weights) / np.sqrt(_variance(without, residual)[hidden])
-    widening = float(np.quantile(scores, 0.95)) / _NORMAL_95 if len(scores) >= MIN_CELLS_TO_CALIBRATE else 1.0
+    scale = 1.0
+    if len(errors) >= MIN_CELLS_TO_CALIBRATE:
+        scale = variance_scale(errors - design @ weights, _variance(without, residual)[hidden])
 
     residual = tensor - whole.mean
     correction = sum(
         weight * part for weight, part in zip(weights, neighbourhood_means(residual), strict=True)
     )
-    return whole.mean + correction, widening**2 * _variance(whole, residual)
+    return whole.mean + correction, scale * _variance(whole, residual)
 
 
 def _variance(estimate: Estimate, residual: Array) -> Array:

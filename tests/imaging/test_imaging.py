@@ -8,7 +8,7 @@ from sparsecli.imaging.blind import find_blur
 from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import pursue
-from sparsecli.imaging.frame_prior import FRAME, FramePrior
+from sparsecli.imaging.haar_posterior import FRAME, HaarPosterior
 from sparsecli.imaging.inpainting import _conditional_means
 from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.patches import Grid
@@ -107,7 +107,7 @@ def test_patches_are_conditioned_as_gaussians_are(random):
 
 def test_sampled_variances_agree_with_the_dense_posterior(random):
     camera = Camera(random.random((1, 1, 16, 16)) < 0.7, Optics())
-    prior, scene = FramePrior("laplace"), CAMERAMAN[None, 40:72, 40:72].astype("f")
+    prior, scene = HaarPosterior("laplace"), CAMERAMAN[None, 40:72, 40:72].astype("f")
     posterior = prior.posterior(camera, scene, 0.05)
     units = np.eye(32**2, dtype="f").reshape(-1, 1, *camera.shape)
     matrix = [camera.normal(unit) + FRAME.adjoint(posterior.weights * FRAME.forward(unit)) for unit in units]

@@ -5,7 +5,7 @@ import pytest
 from skimage import data
 
 from sparsecli.imaging.camera import Camera, Optics
-from sparsecli.imaging.frame_prior import FramePrior
+from sparsecli.imaging.haar_posterior import HaarPosterior
 
 
 def test_a_large_pictures_variances_match_those_of_its_repeated_part():
@@ -15,6 +15,6 @@ def test_a_large_pictures_variances_match_those_of_its_repeated_part():
         camera = Camera(measured, Optics())
         part = data.camera()[100:164, 200:264].astype(np.float32) / 255
         (scene,) = camera.pad_frames(np.tile(part, (1, 1, repeats, repeats)))
-        return camera.crop(FramePrior("student-t").variance(camera, scene, 0.05, random)).mean()
+        return camera.crop(HaarPosterior("student-t").variance(camera, scene, 0.05, random)).mean()
 
     assert mean_variance(4) == pytest.approx(mean_variance(2), rel=0.15)
