@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from measure import print_table, run_sections
 from prune_peers import MagnitudeLearner, PlainWeightLearner, lenet
 from threadpoolctl import threadpool_limits
@@ -56,6 +55,9 @@ def images(resplit=False):
 
 
 def session(file):
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(file, options)

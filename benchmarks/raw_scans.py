@@ -28,7 +28,7 @@ COILS, READOUT, LINES, SLICES = 8, 128, 100, 10
 REPEATS = 3
 READ_ONLY = """
 import pathlib, sys
-from sparsecli.formats.kspace import open_scan
+from sparsecli.formats.scans.opening import open_scan
 with open_scan(pathlib.Path(sys.argv[1])) as scan:
     for index in range(len(scan)):
         scan.read(index)

@@ -12,10 +12,8 @@ from sparsecli.core.arrays import Flags, Floats, Integers
 NUGGET = 1e-8
 # Standard deviation of the prior on each log weight. Narrower steadies short series and stiffens long ones.
 PRIOR_WIDTH = 2.5
-CYCLE_PRIOR_WIDTH = 2.0
 # What intermittent series add to the priors' means. Lower follows a real change in demand later.
-STEADY_TREND = -6.0
-STEADY_REST = -2.5
+INTERMITTENT_OFFSET = -6.0
 # More harmonics draw sharper seasonal shapes, and cost time to tabulate.
 MAX_HARMONICS = 200
 # Above this period a series is sampled finely enough to need smooth atoms too.
@@ -41,9 +39,7 @@ class Atoms:
 
     def steadied(self) -> "Atoms":
         """These atoms for intermittent sales, where a run of luck must not pass for a trend."""
-        lowered = np.select(
-            [self.components == NOISE, self.components == TREND], [0, STEADY_TREND], STEADY_REST
-        )
+        lowered = np.where(self.components == NOISE, 0, INTERMITTENT_OFFSET)
         return Atoms(self.table, self.components, self.prior_mean + lowered, self.prior_width)
 
     def with_cycle(self, frequency: float, bandwidth: float, log_weight: float) -> "Atoms":
@@ -53,7 +49,7 @@ class Atoms:
             np.vstack([self.table, column]),
             np.append(self.components, CYCLES),
             np.append(self.prior_mean, log_weight),
-            np.append(self.prior_width, CYCLE_PRIOR_WIDTH),
+            np.append(self.prior_width, PRIOR_WIDTH),
         )
 
 

@@ -16,12 +16,12 @@ from typing import TypeVar
 import numpy as np
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.anomalies import find_anomalies
+from sparsecli.gp.anomalies import NEIGHBOURHOOD, find_anomalies
 from sparsecli.gp.atoms import FIRST_SEASON, Atoms, structural_atoms
 from sparsecli.gp.calibration import interval_widths
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
 from sparsecli.gp.design import SeriesDesign
-from sparsecli.gp.periods import candidate_periods
+from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.gp.transform import candidate_transforms, is_intermittent
@@ -33,10 +33,7 @@ Fitting = Generator[list[KernelProblem], list[KernelFit], Answer]
 MAX_CYCLES = 20
 MAX_SEARCHED_PERIODS = 2
 ANOMALY_ROUNDS = 4
-# What the longer of two seasons must gain to stay. A season that is absent gains about nothing.
-SECOND_SEASON_NATS = 2.0
-# With fewer points a spike cannot be told from the series' nature; with more anomalies they are its nature.
-MIN_POINTS_FOR_ANOMALIES = 12
+# More anomalies than this are the series' nature.
 MAX_ANOMALY_SHARE = 0.05
 # The logarithm extrapolates steeply and widens intervals, so it is tried only if the root gains this much.
 LOGARITHM_NATS = 15.0
@@ -72,7 +69,7 @@ def auto_forecast(
         atoms = atoms.steadied()
     models = yield from _under_transforms(SeriesDesign(series, settings.horizon), atoms, None)
     first = best = models[0]
-    if len(observed) >= MIN_POINTS_FOR_ANOMALIES and not intermittent:
+    if len(observed) >= NEIGHBOURHOOD and not intermittent:
         best = yield from _without_anomalies(best, periods)
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
         models = yield from _under_transforms(best.design, best.atoms, best.fit.log_weights)
@@ -141,7 +138,7 @@ def _without_idle_season(
     """The calendar only suggests the longer season: temperatures have no week."""
     design, shared = model.design, model.atoms.components != FIRST_SEASON + len(periods) - 1
     (simpler,) = yield from _fit([(design, model.atoms.subset(shared), model.fit.log_weights[shared])])
-    return (simpler, periods[:-1]) if simpler.nats - model.nats < SECOND_SEASON_NATS else (model, periods)
+    return (simpler, periods[:-1]) if simpler.nats - model.nats < SEASON_PENALTY else (model, periods)
 
 
 def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> Fitting[KernelModel]:

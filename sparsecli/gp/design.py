@@ -11,12 +11,9 @@ from sparsecli.gp.precision import Sampling
 from sparsecli.gp.series import Series
 from sparsecli.gp.transform import BoxCox
 
-# Prior standard deviations of effects, in typical steps of the series. The regressors' is for a typical step
-# of the regressor. Both are wide; narrower would shrink an effect that was seen only once.
-REGRESSOR_PRIOR = 3.0
-HOLIDAY_PRIOR = 3.0
-# A shift's prior is this many times its own jump, which is as good as flat.
-SHIFT_PRIOR = 10.0
+# An effect's prior standard deviation, in typical steps of the series: for a holiday, a typical step of a
+# regressor, or a shift across the series' range. Narrower would shrink an effect that was seen only once.
+EFFECT_STD = 3.0
 
 
 def fill_gaps(values: Floats, observed: Flags) -> Floats:
@@ -90,7 +87,7 @@ class SeriesDesign:
         variation = np.diff(history) if self.differenced else history - history.mean(axis=1, keepdims=True)
         size = np.sqrt(np.square(variation).mean(axis=1))
         varies = np.ptp(history, axis=1) > 0
-        units: Floats = np.divide(REGRESSOR_PRIOR, size, out=np.zeros_like(size), where=varies)
+        units: Floats = np.divide(EFFECT_STD, size, out=np.zeros_like(size), where=varies)
         return units
 
     @cached_property
@@ -103,9 +100,9 @@ class SeriesDesign:
             centre = regressors[:, : self.stop - self.first].mean(axis=1, keepdims=True)
             effects["regressors"] = (regressors - centre) * self.regressor_units[:, None]
         if self.series.holidays is not None:
-            effects["holidays"] = HOLIDAY_PRIOR * self.series.holidays[:, steps]
+            effects["holidays"] = EFFECT_STD * self.series.holidays[:, steps]
         if self.shifts:
-            width = SHIFT_PRIOR * max(1.0, float(np.ptp(self.levels)) / self.scale)
+            width = EFFECT_STD * max(1.0, float(np.ptp(self.levels)) / self.scale)
             effects["shifts"] = width * (np.arange(steps.start, steps.stop) >= np.array(self.shifts)[:, None])
         return effects
 

@@ -5,7 +5,8 @@ from scipy.special import stdtrit
 
 from sparsecli.core.arrays import Floats, Integers
 from sparsecli.core.errors import counted
-from sparsecli.gp.auto import MAX_ANOMALY_SHARE, MIN_POINTS_FOR_ANOMALIES
+from sparsecli.gp.anomalies import NEIGHBOURHOOD
+from sparsecli.gp.auto import MAX_ANOMALY_SHARE
 from sparsecli.gp.series import Components, Forecast, ForecastSettings
 
 MIN_POINTS = 4
@@ -53,5 +54,5 @@ def _spikes_on_a_constant(values: Floats) -> Integers | None:
     odd = np.flatnonzero(np.abs(values - usual) > 1e-13 * abs(usual))
     if len(odd) > max(1, MAX_ANOMALY_SHARE * len(ordered)):
         return None
-    lone = usual != 0 and len(ordered) >= MIN_POINTS_FOR_ANOMALIES and (np.diff(odd) > 1).all()
+    lone = usual != 0 and len(ordered) >= NEIGHBOURHOOD and (np.diff(odd) > 1).all()
     return odd if lone or not len(odd) else None

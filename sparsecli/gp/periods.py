@@ -10,7 +10,7 @@ from sparsecli.gp.toeplitz import correlation_length, power
 
 # Periods that time steps commonly have. They pay a smaller penalty than one picked from the data.
 COMMON_PERIODS = (4.0, 7.0, 12.0, 24.0, 48.0, 365.25 / 7, 168.0, 336.0, 365.25)
-COMMON_PENALTY = 2.0
+SEASON_PENALTY = 2.0
 # Autocorrelation peaks to try. Each costs a fit.
 PEAKS_TRIED = 3
 # Standard errors by which the autocorrelation at a lag must exceed that at the lags before it.
@@ -36,7 +36,7 @@ def candidate_periods(values: Floats) -> dict[float, float]:
     candidates = {}
     for period in COMMON_PERIODS:
         if period <= longest and strength[round(period)] > MIN_PEAK:
-            candidates[period] = COMMON_PENALTY
+            candidates[period] = SEASON_PENALTY
     inner = strength[2:-1]
     peaks = 2 + np.flatnonzero((inner > strength[1:-2]) & (inner >= strength[3:]) & (inner > MIN_PEAK + 1))
     if len(peaks):

@@ -16,9 +16,7 @@ from sparsecli.gp.atoms import FIRST_SEASON
 from sparsecli.gp.dense import variogram
 from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.stacking import stack_padded
-
-# Entries of the covariance between future and past that are held at once.
-_BLOCK_ENTRIES = 100_000
+from sparsecli.gp.toeplitz import CACHED_POINTS
 
 
 class PosteriorStack:
@@ -66,7 +64,7 @@ class PosteriorStack:
         ahead = np.take_along_axis(np.cumsum(columns, axis=1) if self._differenced else columns, lags, axis=1)
         slices = np.lib.stride_tricks.sliding_window_view(ahead, length, axis=1)
         inside = (np.arange(length) < self._sizes[:, None])[:, None]
-        stride = max(1, _BLOCK_ENTRIES // (count * length))
+        stride = max(1, CACHED_POINTS // (count * length))
         for start in range(0, horizon, stride):
             steps = slice(start, start + stride)
             cross = slices[:, horizon - 1 :: -1][:, steps]

@@ -21,12 +21,11 @@ from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
+from sparsecli.gp.weights import TOLERANCE_PER_POINT
 
 # The published grid.
 GRID = np.linspace(0, 0.5, 500)
 GRID_BANDWIDTH = 0.001
-# Stop when a step gains less than this many nats per point. Tighter only moves weight between neighbours.
-TOLERANCE = 1e-4
 MAX_STEPS = 1000
 # More components fit more of the history, and extrapolate less surely.
 MIXTURE_COMPONENTS = 10
@@ -83,7 +82,7 @@ def fit_grid_mixture(observations: Observations) -> SpectralMixture:
     previous = np.inf
     for _ in range(MAX_STEPS):
         objective, updated = majorisation_step(observations, table, weights)
-        if not previous - objective > TOLERANCE * size:
+        if not previous - objective > TOLERANCE_PER_POINT * size:
             return SpectralMixture(GRID, bandwidths, weights)
         previous, weights = objective, updated
     return SpectralMixture(GRID, bandwidths, weights, converged=False)

@@ -24,7 +24,8 @@ from sparsecli.gp.stacking import stack_padded
 
 Spectra = NDArray[np.complex128]
 
-_CACHED_POINTS = 32_768
+# Numbers in one block of work. More spreads the calls' cost; fewer stays in cache.
+CACHED_POINTS = 40_000
 
 
 def correlation_length(size: int) -> int:
@@ -129,7 +130,7 @@ class ToeplitzPrecision:
 
     def _gap_power(self, halves: Floats) -> Floats:
         """The summed power spectra of C⁻¹H, a few gaps at a time so that they stay in cache."""
-        stride = max(1, _CACHED_POINTS // (len(halves) * self._fft_length))
+        stride = max(1, CACHED_POINTS // (len(halves) * self._fft_length))
         blocks = (halves[:, :, start : start + stride] for start in range(0, halves.shape[2], stride))
         total: Floats = np.sum([power(self._joined(block)) for block in blocks], axis=0)
         return total

@@ -21,7 +21,7 @@ from sparsecli.gp.atoms import Atoms
 from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.stacking import stack_padded
-from sparsecli.gp.toeplitz import correlation_length
+from sparsecli.gp.toeplitz import CACHED_POINTS, correlation_length
 
 # Stop when a Newton step promises less than this many nats, in all or per point. Tighter changes no forecast.
 TOLERANCE = 0.05
@@ -31,8 +31,6 @@ MAX_EVALUATIONS = 100
 FRESH_CURVATURES = 4
 # The longest move of one log weight in one step.
 MAX_STEP = 2.0
-# Points in one stack, gaps and regressors counted. More spreads the calls' cost; fewer stays in cache.
-STACK_POINTS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ def fit_weights(problems: Sequence[KernelProblem]) -> list[KernelFit]:
         alike[shape].append(index)
     fits: dict[int, KernelFit] = {}
     for (size_class, width_class, dense), indices in alike.items():
-        rows = 1 if dense else max(1, int(STACK_POINTS / 2 ** (size_class / 2 + width_class / 2)))
+        rows = 1 if dense else max(1, int(CACHED_POINTS / 2 ** (size_class / 2 + width_class / 2)))
         for chunk in np.array_split(indices, math.ceil(len(indices) / rows)):
             fits.update(zip(chunk.tolist(), _minimise(_Stack([problems[i] for i in chunk])), strict=True))
     return [fits[index] for index in range(len(problems))]

@@ -11,16 +11,14 @@ from scipy import sparse
 from scipy.fft import idctn
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import PatchPosterior
+from sparsecli.imaging.patch_prior import BLOCK, ROUNDS, TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
 
 ATOMS = 256
-FIRST_ROUNDS, TRAINING_PATCHES = 10, 16_000
-# A patch takes atoms until its residual is within this many standard errors of pure noise, up to a limit.
-NOISE_MARGIN, MAX_ATOMS = 1.2, 20
+# A patch takes atoms until its residual is within a standard error of pure noise, up to a limit.
+MAX_ATOMS = 20
 # Patches' worth of trust in an atom as it was, which keeps a rarely used one from fitting noise.
 INERTIA = 5.0
-_BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +41,13 @@ class Dictionary:
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
         """The method of optimal directions: code the patches, then fit all atoms by least squares."""
         patches, _ = grid.patches(picture)
-        rounds = 1 if self.atoms.size else FIRST_ROUNDS
+        rounds = 1 if self.atoms.size else ROUNDS
         if not self.atoms.size:
             self.atoms = _starting_atoms(grid, self._random)
         worth_coding = np.flatnonzero(_beyond_noise(patches, level))
         for _ in range(rounds if len(worth_coding) else 0):
             sample = patches[self._random.permutation(worth_coding)[:TRAINING_PATCHES]]
-            blocks = np.split(sample, range(_BLOCK, len(sample), _BLOCK))
+            blocks = np.split(sample, range(BLOCK, len(sample), BLOCK))
             usage = sparse.vstack([self._coefficients(block, level) for block in blocks])
             inertia = INERTIA * level**2 * sample.shape[1]
             gram = (usage.T @ usage).toarray() + inertia * np.eye(ATOMS)
@@ -59,8 +57,8 @@ class Dictionary:
         shrunk = PatchPosterior(
             patches.copy(), np.empty(len(patches)), np.empty_like(patches) if variances else None
         )
-        for start in range(0, len(patches), _BLOCK):
-            block = slice(start, start + _BLOCK)
+        for start in range(0, len(patches), BLOCK):
+            block = slice(start, start + BLOCK)
             code = pursue(patches[block], self.atoms, level)
             shrunk.patches[block] -= code.residual
             shrunk.degrees_of_freedom[block] = code.counts
@@ -103,9 +101,7 @@ def pursue(patches: Array, atoms: Array, level: float) -> Code:
 
 
 def _beyond_noise(patches: Array, level: float) -> Array:
-    return np.asarray(
-        np.mean(patches**2, axis=1) > level**2 * (1 + NOISE_MARGIN * (2 / patches.shape[1]) ** 0.5)
-    )
+    return np.asarray(np.mean(patches**2, axis=1) > level**2 * (1 + (2 / patches.shape[1]) ** 0.5))
 
 
 def _starting_atoms(grid: Grid, random: np.random.Generator) -> Array:

@@ -14,9 +14,10 @@ from sparsecli.priors import Tabulated, prior_named
 
 # The size of a small coefficient in a picture of unit contrast, and its precision times its square. The frame
 # counts each detail several times, so that is below 1.
-UNIT, STRENGTH = 0.02, 0.25
-REWEIGHTINGS, STEPS, TOLERANCE = 5, 12, 1e-4
-SAMPLES, SAMPLE_STEPS, SAMPLE_TOLERANCE = 10, 300, 3e-3
+UNIT, STRENGTH = 0.015, 0.15
+# Each solve starts from the last one's answer, so a few steps of conjugate gradients do.
+REWEIGHTINGS, STEPS = 5, 12
+SAMPLES = 10
 
 
 class HaarPosterior:
@@ -35,17 +36,12 @@ class HaarPosterior:
     def estimate(self, camera: Camera, back_projection: Array, start: Array, noise: float) -> Array:
         """The mode, by iteratively reweighted least squares."""
         for _ in range(REWEIGHTINGS):
-            start = (
-                self.posterior(camera, start, noise)
-                .solve(back_projection, start=start, steps=STEPS, tolerance=TOLERANCE)
-                .estimate
-            )
+            posterior = self.posterior(camera, start, noise)
+            start = posterior.solve(back_projection, start=start, steps=STEPS, tolerance=0).estimate
         return start
 
     def variance(self, camera: Camera, scene: Array, noise: float, random: np.random.Generator) -> Array:
         """Each pixel's, from draws of the posterior at `scene` and their 3×3 neighbourhoods."""
-        draws = self.posterior(camera, scene, noise).draws(
-            random, steps=SAMPLE_STEPS, tolerance=SAMPLE_TOLERANCE
-        )
+        draws = self.posterior(camera, scene, noise).draws(random)
         total = sum(next(draws) ** 2 for _ in range(SAMPLES))
         return np.asarray(noise**2 / SAMPLES * np.abs(uniform_filter(total, (0, 3, 3))))

@@ -9,19 +9,17 @@ from scipy import ndimage
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.mixture import clusters, members_of
+from sparsecli.imaging.patch_prior import AVERAGED_ROUNDS, BLOCK, ROUNDS
 from sparsecli.imaging.patches import Grid
 
 # Every round groups the patches anew. The last ones are averaged, as their errors differ.
-ROUNDS, AVERAGED_ROUNDS, STRIDE = 12, 6, 3
-# A group learns from filled patches, which are too smooth. It takes this share of all patches' covariance.
-POOLING = 0.1
-# A patch's variance that is left to white noise, and that of its mean.
-WHITE, MIN_WHITE, OFFSET = 0.01, 1e-5, 1e-3
+STRIDE = 3
 # Patches are grouped after division by this power of their variance plus FLAT. At 0.5 only shape would count.
-SHAPE_ONLY, FLAT = 0.3, 1e-4
+SHAPE_ONLY = 0.3
+# The variance of a flat patch. Every patch's pixels, and its mean, are allowed that much more.
+FLAT = 1e-4
 # In pixels: the depths in a hole between which its rim stops telling, and the reach of its surroundings.
 HOLE_DEPTHS, SURROUNDINGS = (2.5, 12), 10
-_BLOCK = 512
 
 
 def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.random.Generator) -> Array:
@@ -32,17 +30,16 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
         grid = Grid(picture.shape, side, STRIDE, turn)
         patches, means = grid.patches(fill)
         seen, energies = grid.windows(measured), np.mean(patches**2, axis=1, keepdims=True)
-        overall = patches.T @ patches / (energies.sum() or 1)
-        offsets = OFFSET * np.kron(np.eye(len(picture)), np.ones((side**2, side**2)))
+        offsets = FLAT * np.kron(np.eye(len(picture)), np.ones((side**2, side**2)))
         weights = np.empty(len(patches), np.float32)
         for _, members in members_of(clusters(patches / (energies + FLAT) ** SHAPE_ONLY, random)):
             variance = float(energies[members].mean())
             covariance = patches[members].T @ patches[members] / len(members)
-            covariance = covariance + POOLING * variance * overall + offsets
-            white = MIN_WHITE + WHITE * variance + noise**2
+            covariance = covariance + offsets
+            white = FLAT + noise**2
             weights[members] = (variance + FLAT) ** -0.5
             gappy = members[~seen[members].all(axis=1)]
-            for block in np.split(gappy, range(_BLOCK, len(gappy), _BLOCK)):
+            for block in np.split(gappy, range(BLOCK, len(gappy), BLOCK)):
                 patches[block] = _conditional_means(patches[block], seen[block], covariance, white)
         fill = np.where(measured, picture, grid.average(patches, weights) + grid.average(means, weights))
         fills.append(fill)

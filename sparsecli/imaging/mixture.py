@@ -11,22 +11,16 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import PatchPosterior
+from sparsecli.imaging.patch_prior import BLOCK, TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
 
 # More groups fit edges of more angles, and each learns from fewer patches.
 GROUPS, MIN_PATCHES_PER_GROUP = 40, 200
 FIRST_ROUNDS = 4
-# Overlapping patches share their noise, so this many count as one sample.
-OVERLAP = 1.5
-# The side in pixels of the neighbourhood that sets the groups' shares, and the share that none falls below.
-NEIGHBOURHOOD, MIN_SHARE = 21, 1e-4
-# Directions with less than this share of the noise's variance are dropped, which saves their time.
-NEGLIGIBLE = 0.2
+# The side in pixels of the neighbourhood that sets the groups' shares.
+NEIGHBOURHOOD = 21
 # A group's posterior knows neither that the group may be wrong, nor of texture too faint to learn.
 WIDENING = 1.6
-_BLOCK = 1024
-_CLUSTERED_PATCHES, _CLUSTERING_ROUNDS = 15_000, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +52,7 @@ class PatchMixture:
             smooth /= np.sqrt(np.mean(smooth**2, axis=1, keepdims=True) + level**2 / 4)
             labels, rounds = clusters(smooth, self._random), FIRST_ROUNDS if noise else 1
         for remaining in reversed(range(rounds + 1)):
-            self._groups = [_fit(patches[members], noise, level) for _, members in members_of(labels)]
+            self._groups = [_fit(patches[members], noise) for _, members in members_of(labels)]
             if remaining:
                 labels = self._classify(patches, grid, level)
 
@@ -80,9 +74,9 @@ class PatchMixture:
         whitening = np.hstack([group.axes * np.sqrt(group.gains(level) / 2) / level for group in groups])
         owners = np.repeat(np.eye(len(groups), dtype="f"), [len(group.variances) for group in groups], axis=1)
         evidence = np.empty((len(groups), len(patches)), np.float32)
-        for start in range(0, len(patches), _BLOCK):
-            along = patches[start : start + _BLOCK] @ whitening
-            evidence[:, start : start + _BLOCK] = owners @ np.square(along, out=along).T
+        for start in range(0, len(patches), BLOCK):
+            along = patches[start : start + BLOCK] @ whitening
+            evidence[:, start : start + BLOCK] = owners @ np.square(along, out=along).T
         evidence -= np.array([[np.log1p(group.variances / level**2).sum() / 2] for group in groups], "f")
 
         shares = evidence + np.log([[group.size] for group in groups], dtype="f")
@@ -90,17 +84,17 @@ class PatchMixture:
         shares /= shares.sum(axis=0)
         reach = NEIGHBOURHOOD // grid.stride | 1
         nearby = uniform_filter(shares.reshape(-1, *grid.counts), (0, reach, reach)).reshape(shares.shape)
-        return np.asarray((evidence + np.log(np.abs(nearby) + MIN_SHARE)).argmax(axis=0))
+        return np.asarray((evidence + np.log(np.abs(nearby) + np.finfo(np.float32).tiny)).argmax(axis=0))
 
 
-def _fit(patches: Array, noise: float, level: float) -> PatchGroup:
+def _fit(patches: Array, noise: float) -> PatchGroup:
     """Noise spreads the eigenvalues of a small sample. The spiked covariance model takes that back."""
     variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
     if noise:
-        ratio = OVERLAP * patches.shape[1] / len(patches)
+        ratio = patches.shape[1] / len(patches)
         excess = np.maximum(variances / noise**2 - 1 - ratio, 0)
         variances = noise**2 * (excess + np.sqrt(np.abs(excess**2 - 4 * ratio))) / 2 * (excess**2 > 4 * ratio)
-    kept = variances > NEGLIGIBLE * level**2
+    kept = variances > 0
     return PatchGroup(axes[:, kept], variances[kept], len(patches))
 
 
@@ -112,12 +106,12 @@ def members_of(labels: Array) -> list[tuple[int, Array]]:
 
 def clusters(points: Array, random: np.random.Generator) -> Array:
     """Labels by k-means, whose centres come from a sample."""
-    sample = points[random.permutation(len(points))[:_CLUSTERED_PATCHES]]
+    sample = points[random.permutation(len(points))[:TRAINING_PATCHES]]
     centres = sample[: np.clip(len(points) // MIN_PATCHES_PER_GROUP, 1, GROUPS)]
 
     def nearest(some: Array) -> Array:
         return np.asarray((some @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1))
 
-    for _ in range(_CLUSTERING_ROUNDS):
+    for _ in range(FIRST_ROUNDS):
         centres = np.array([sample[members].mean(axis=0) for _, members in members_of(nearest(sample))])
     return nearest(points)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sparsecli.core.arrays import Array
 
 SIDE = 7
-MAX_PATCHES, MIN_PATCHES = 60_000, 300
+MAX_PATCHES = 60_000
 # Each round keeps the patches whose variance is under this many times the noise's.
 FLAT, ROUNDS = 3.0, 3
 # The share of a patch that may lie at the ends of the range.
@@ -31,7 +31,7 @@ def noise_level(plane: Array) -> float:
     variances, usable, variance = patches.var(axis=1), (clipped.mean(axis=1) < CLIPPED) & ~blank, np.inf
     for _ in range(ROUNDS + 1):
         flat = patches[usable & (variances < FLAT * variance)]
-        if len(flat) < (MIN_PATCHES if np.isfinite(variance) else 2 * SIDE**2):
+        if len(flat) < 2 * SIDE**2:
             break
         eigenvalues = np.linalg.eigvalsh(np.cov(flat.T))
         while eigenvalues.mean() > np.median(eigenvalues) and len(eigenvalues) > 2:

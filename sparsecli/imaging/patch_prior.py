@@ -8,6 +8,12 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.patches import Grid
 
+# A prior learns from a sample of so many patches, and works on blocks of them that stay in cache.
+TRAINING_PATCHES, BLOCK = 16_000, 1024
+# An estimate is refined in so many rounds. The last lay their patches on different grids and are averaged, as
+# their errors partly cancel.
+ROUNDS, AVERAGED_ROUNDS = 12, 4
+
 
 @dataclass(frozen=True, eq=False)
 class PatchPosterior:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.imaging.blind import find_blur
+from sparsecli.imaging.blind import MIN_GRADIENT_NOISE, find_blur
 from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise import noise_level
@@ -25,8 +25,6 @@ THOROUGH_PIXELS = 300_000
 OUTLYING = 0.1
 # No channel counts as less noisy than this share of the noisiest.
 MIN_NOISE_RATIO = 0.2
-# A found blur's error acts like at least this much noise. Less rings, above all in a JPEG.
-MIN_BLIND_NOISE = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,8 @@ def restore(
     gains = (ratios / ratios.mean()).astype(np.float32)[:, None, None]
     shared_noise = float(levels.max() * ratios.mean())
     if blind_size and blur is not None and noise is None:
-        shared_noise = max(shared_noise, MIN_BLIND_NOISE)
+        # A found blur's error acts like the noise that it was found under. Less rings, above all in a JPEG.
+        shared_noise = max(shared_noise, MIN_GRADIENT_NOISE)
     start = enlarged(filled, factor)
     parts = tiles(grey.shape, TILE // factor, MARGIN + 2 * optics.reach)
     problems = (

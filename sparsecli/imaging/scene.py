@@ -12,10 +12,10 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import Dictionary
-from sparsecli.imaging.haar_posterior import HaarPosterior
+from sparsecli.imaging.haar_posterior import STEPS, HaarPosterior
 from sparsecli.imaging.inpainting import inpaint, variance_in_holes
 from sparsecli.imaging.mixture import PatchMixture
-from sparsecli.imaging.patch_prior import PatchPrior, denoised
+from sparsecli.imaging.patch_prior import AVERAGED_ROUNDS, ROUNDS, PatchPrior, denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
 
@@ -27,15 +27,11 @@ LEARNED: dict[str, Callable[[np.random.Generator], PatchPrior]] = {
 SIDE = {False: 8, True: 6}
 DENOISING_SIDES = {False: (7, 11), True: (5, 8)}
 # The frame prior needs some noise to be solved in a few steps.
-MIN_NOISE, INPAINTING_NOISE = 0.002, 0.01
+MIN_NOISE = 0.002
 # The levels at which the patch prior denoises fall from the first to the last. These are for noise of 0.01.
-FIRST_LEVEL, LAST_LEVEL, ROUNDS = 0.07, 0.013, 12
-FIRST_INPAINTING_LEVEL, LAST_INPAINTING_LEVEL, INPAINTING_ROUNDS = 0.08, 0.02, 12
+FIRST_LEVEL, LAST_LEVEL = 0.07, 0.013
 # The weight of the denoised picture, against the data. More is smoother.
 PRIOR_WEIGHT = 0.5
-DATA_STEPS = 10
-# The last rounds lay their patches on different grids, so their errors partly cancel.
-AVERAGED_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +68,7 @@ def restore_scene(problem: SceneProblem) -> Scene:
 
     camera = Camera(measured, problem.optics)
     back_projection = camera.adjoint(camera.pad_frames(problem.frames))
-    noise = max(problem.noise, MIN_NOISE if problem.optics.mixes_pixels else INPAINTING_NOISE)
+    noise = max(problem.noise, MIN_NOISE)
     haar = HaarPosterior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
     scene, atoms = camera.pad_scene(problem.start), None
     if problem.optics.mixes_pixels or problem.prior not in LEARNED:
@@ -120,8 +116,7 @@ def _alternate(
         relative = noise / 0.01 / len(camera.measured) ** 0.5
         levels = np.geomspace(FIRST_LEVEL * relative**0.5, LAST_LEVEL * relative**0.75, ROUNDS)
     else:
-        last = max(LAST_INPAINTING_LEVEL, noise)
-        levels = np.geomspace(FIRST_INPAINTING_LEVEL + noise, last, INPAINTING_ROUNDS)
+        levels = np.geomspace(FIRST_LEVEL + noise, max(LAST_LEVEL, noise), ROUNDS)
     scenes = []
     for turn, level in enumerate(levels.tolist()):
         grid = Grid(scene.shape, SIDE[len(scene) > 1], stride=2, turn=turn)
@@ -138,7 +133,7 @@ def _toward_data(camera: Camera, back_projection: Array, smooth: Array, weight: 
         lambda scene: camera.normal(scene) + weight * scene,
         back_projection + weight * smooth,
         start=smooth,
-        steps=DATA_STEPS,
+        steps=STEPS,
         tolerance=0.01,
     ).estimate
 

@@ -48,7 +48,7 @@ class Schedule:
     """The penalty ρ of each iteration, and when to stop.
 
     A small ρ moves the estimate fast but rings, and reweighting can feed the ringing. So ρ grows by
-    `growth` at each reweighting, up to `max_penalty`.
+    `growth` at each reweighting.
     """
 
     penalty: float
@@ -56,14 +56,12 @@ class Schedule:
     tolerance: float
     """Both residuals must fall below it."""
     growth: float = 1.0
-    max_penalty: float = np.inf
     reweight_every: int = 3
     stop_early: bool = True
 
     def penalty_at(self, iteration: int) -> float:
         """ρ at an iteration, counted from 0."""
-        logarithm = np.log(self.penalty) + iteration // self.reweight_every * np.log(self.growth)
-        return float(np.exp(min(logarithm, np.log(self.max_penalty))))
+        return self.penalty * self.growth ** (iteration // self.reweight_every)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Linear maps, given by their action on arrays."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +10,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 
 # A norm is approached from below. The margin keeps the estimate above it.
-_POWER_ITERATIONS, _NORM_MARGIN = 20, 1.05
+_POWER_ITERATIONS, _NORM_MARGIN = 8, 1.05
 
 
 class Operator(Protocol):
@@ -51,9 +53,16 @@ class Scaled:
         return self.gain * self.operator.adjoint(values)
 
 
-def operator_norm(operator: Operator, like: Array) -> float:
-    """A little more than ‖K‖ on arrays like this one, by power iteration from a fixed start."""
+def largest_eigenvalue(normal: Callable[[Array], Array], like: Array) -> float:
+    """A little more than that of a positive map on arrays like this one, by power iteration."""
     vector = np.random.default_rng(0).standard_normal(like.shape).astype(like.dtype)
     for _ in range(_POWER_ITERATIONS):
-        vector = operator.adjoint(operator.forward(vector / (np.linalg.norm(vector) or 1)))
-    return _NORM_MARGIN * float(np.linalg.norm(vector)) ** 0.5 or 1.0
+        vector = normal(vector / (np.linalg.norm(vector) or 1))
+    return _NORM_MARGIN * float(np.linalg.norm(vector))
+
+
+def operator_norm(operator: Operator, like: Array) -> float:
+    """A little more than ‖K‖."""
+    return (
+        math.sqrt(largest_eigenvalue(lambda vector: operator.adjoint(operator.forward(vector)), like)) or 1.0
+    )

@@ -14,6 +14,9 @@ from sparsecli.core.arrays import Array
 from sparsecli.linear.conjugate_gradients import LinearMap, LinearSolution, conjugate_gradients
 from sparsecli.linear.operators import Operator
 
+# Where conjugate gradients stop. They find the largest variances last, so an early stop lacks those.
+STEPS, TOLERANCE = 150, 1e-2
+
 
 @dataclass(frozen=True, eq=False)
 class PosteriorPrecision:
@@ -32,14 +35,16 @@ class PosteriorPrecision:
         return np.asarray(fit + self.transform.adjoint(self.weights * self.transform.forward(values)))
 
     def solve(
-        self, target: Array, *, steps: int, tolerance: float, start: Array | None = None
+        self, target: Array, *, steps: int = STEPS, tolerance: float = TOLERANCE, start: Array | None = None
     ) -> LinearSolution:
         """A⁻¹·target."""
         return conjugate_gradients(
             self, target, steps=steps, start=start, precondition=self.precondition, tolerance=tolerance
         )
 
-    def draws(self, random: np.random.Generator, *, steps: int, tolerance: float) -> Iterator[Array]:
+    def draws(
+        self, random: np.random.Generator, *, steps: int = STEPS, tolerance: float = TOLERANCE
+    ) -> Iterator[Array]:
         """Endless draws from N(0, A⁻¹): A⁻¹(Xᴴe₁ + Bᴴ√W·e₂) for white noise e."""
         while True:
             target = self.operator.adjoint(_white(random, self.data))
@@ -93,7 +98,6 @@ class SampledVariances:
     samples: int = 16
     steps: int = 300
     tolerance: float = 1e-3
-    """Conjugate gradients find the largest variances last, so a draw that stops early lacks just those."""
     seed: int = 0
 
     def __call__(self, precision: PosteriorPrecision) -> Variances:

@@ -9,8 +9,6 @@ from sparsecli.linear.admm import RELAXATION
 from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.priors import Prior
 
-# The share of the earlier moments that a reweighting keeps. More damps the ringing, and adapts later.
-MEMORY = 0.25
 # Stands in for the posterior variance, in units². Without it a coefficient that reaches zero stays there.
 VARIANCE_FLOOR = 0.12
 
@@ -30,16 +28,15 @@ class NeighbourhoodShrinkage:
         self._weight = weight
         self._unit = unit
         self._pooling = pooling
-        self._moments: Array | None = None
         self._diagonal = self._coupling = np.empty(0)
 
     def reweight(self, scaled: Array, penalty: float) -> None:
-        moments = self._updated_moments(scaled, penalty)
+        moments = self._moments(scaled, penalty)
         self._diagonal, self._coupling = _of_tensor(lambda c: self._removed_share(c, penalty), moments)
 
     def weights(self, coefficients: Array) -> Array:
         """The diagonal of weight·precision(C) at these coefficients."""
-        moments = self._updated_moments(coefficients, 1.0)
+        moments = self._moments(coefficients, 1.0)
         return self._weight * _of_tensor(self._prior.precision, moments)[0]
 
     def remove(self, scaled: Array, penalty: float) -> None:
@@ -58,23 +55,19 @@ class NeighbourhoodShrinkage:
         share *= RELAXATION
         return share
 
-    def _updated_moments(self, scaled: Array, penalty: float) -> Array:
+    def _moments(self, scaled: Array, penalty: float) -> Array:
         """The entries of C: each band's square, then the product of a pair."""
         products = np.empty((2 * len(scaled) - 1, *scaled.shape[1:]), scaled.dtype)
         np.square(scaled, out=products[: len(scaled)])
         if len(scaled) == 2:
             np.multiply(scaled[0], scaled[1], out=products[2])
-        gain = (1 if self._moments is None else 1 - MEMORY) / (9 * (penalty * self._unit) ** 2)
+        gain = 1 / (9 * (penalty * self._unit) ** 2)
         for product in products:
             neighbourhood_sum(product)
             pooled = product.sum(axis=0)
             pooled *= gain * self._pooling / len(product)
             product *= gain * (1 - self._pooling)
             product += pooled
-        if self._moments is not None:
-            self._moments *= MEMORY
-            products += self._moments
-        self._moments = products
         return products
 
 

@@ -28,7 +28,6 @@ from sparsecli.priors import Prior
 
 # More inner iterations save outer ones, which cost more. Neither solve has to finish for the bound to fall.
 INNER_ITERATIONS, INNER_TOLERANCE = 60, 1e-4
-MEAN_STEPS, MEAN_TOLERANCE = 300, 1e-6
 # ADMM's penalty follows the prior's typical weight, inside these limits. Beyond them it crawls.
 PENALTY_RANGE = (1e-3, 1.0)
 
@@ -106,7 +105,7 @@ def double_loop(
     for iteration in range(max_iterations):
         before: tuple[Any, ...] = mean, variance, model.noise, model.scale
         precision = model.precision(weights)
-        solution = precision.solve(target, start=mean, steps=MEAN_STEPS, tolerance=MEAN_TOLERANCE)
+        solution = precision.solve(target, start=mean, tolerance=INNER_TOLERANCE)
         mean = solution.estimate
         found, noise = estimator(precision), model.noise
         variance, smoothing = noise**2 * found.unknowns, noise**2 * found.coefficients

@@ -23,8 +23,6 @@ MAX_SIGNAL_SHARE = 0.6
 # Anatomy folds over where the second eigenvalue passes this, and a second set of maps is added if it does in
 # this share of the image. A needless set costs half as much time again; a missing one leaves the fold-over.
 FOLDED_EIGENVALUE, FOLDED_SHARE = 0.97, 0.03
-# The second set is zero below this eigenvalue, where it would only add unknowns.
-SECOND_SET_EIGENVALUE = 0.8
 
 
 def espirit_maps(calibration: Array, shape: tuple[int, ...], noise: float) -> Array:
@@ -37,8 +35,6 @@ def espirit_maps(calibration: Array, shape: tuple[int, ...], noise: float) -> Ar
     coarse = vectors[..., ::-1][..., : MAX_SETS if is_folded else 1]
     coarse = (coarse * unit_phase(coarse[:, :, :1]).conj()).transpose(2, 3, 0, 1)
     maps = _interpolate(coarse.astype(np.complex64), shape)
-    if is_folded:
-        maps[:, 1] *= _interpolate(values[..., -2], shape) > SECOND_SET_EIGENVALUE
     return orthonormalise(maps)
 
 

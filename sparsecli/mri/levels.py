@@ -8,7 +8,6 @@ from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
 
 # The outermost share of the samples gives the noise. More steadies the estimate and lets more signal in.
 OUTER_SHARE = 0.12
-MIN_SAMPLES_PER_COIL = 10
 # Strips of the image whose noise is compared. Narrow ones find background more often, but scatter more.
 STRIPS = 16
 QUIET_SHARE = 0.15
@@ -31,8 +30,7 @@ def noise_level(kspace: Array, mask: Array) -> float:
     quiet strip. The strips run down the columns, along which undersampled rows alias.
     """
     radius = np.hypot(*np.meshgrid(*(np.linspace(-1, 1, n) for n in mask.shape), indexing="ij", sparse=True))
-    share = min(1.0, max(OUTER_SHARE, MIN_SAMPLES_PER_COIL * len(kspace) / mask.sum()))
-    outer = mask & (radius >= np.quantile(radius[mask], 1 - share))
+    outer = mask & (radius >= np.quantile(radius[mask], 1 - OUTER_SHARE))
     samples = kspace[:, outer]
     mixture = np.linalg.eigh(samples @ samples.conj().T).eigenvectors[:, len(kspace) // 4]
     quiet = np.zeros_like(kspace[0])

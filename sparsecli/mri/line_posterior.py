@@ -22,7 +22,7 @@ RIDGE = 1e-4
 
 
 class LinePosterior:
-    """For maps [coil, row, column] that leave `image` [row, column] nearly real, and a prior on a Haar frame."""
+    """For maps [coil, row, column] that leave `image` [row, column] nearly real, and a Haar prior."""
 
     def __init__(self, maps: Array, image: Array, prior: FramePrior) -> None:
         self._maps = maps

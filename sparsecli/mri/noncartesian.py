@@ -19,19 +19,15 @@ from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.layout import Layout, resized_image, resized_kspace
 from sparsecli.mri.levels import OUTER_SHARE
 from sparsecli.mri.nufft import NormalSense, Nufft, Toeplitz, density_weights
-from sparsecli.mri.sampling import central_region
+from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
 from sparsecli.mri.slices import SliceImage, empty_slice, finish, usable_maps
 from sparsecli.mri.trajectories import solving_grid
 
-# ADMM's first penalty. More stops sooner, with the gaps between few spokes less well filled.
-PENALTY = 0.012
-# The prior's weight over a Cartesian scan's. More clears streaks, and with them faint detail.
-WEIGHT_RATIO = 2.0
 # The centre serves for calibration as far out as the samples cover this share of its cells.
 COVERED_SHARE = 0.8
 # The centre is fitted on a grid this many cells wider, by this many steps. More steps amplify the noise.
 CENTRE_MARGIN, CENTRE_STEPS = 16, 10
-MIN_CENTRE_SIDE, MAX_CENTRE_SIDE = 12, 32
+MIN_CENTRE_SIDE = 12
 
 
 def reconstruct_shots(
@@ -81,10 +77,8 @@ def reconstruct_shots(
     # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
     level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
     frame = choose_frame(settings.wavelet)
-    prior = image_prior(
-        frame, settings.prior, noise=level, weight_scale=WEIGHT_RATIO * settings.weight_scale, is_real=True
-    )
-    schedule = solver.schedule(PENALTY, level, settings)
+    prior = image_prior(frame, settings.prior, noise=level, weight_scale=settings.weight_scale, is_real=True)
+    schedule = solver.schedule(solver.SCATTERED_PENALTY, level, settings)
     solution = solver.minimise(
         [penalty_of(prior), *terms], LinearisedStep(), start, schedule, threads, progress
     )
@@ -145,7 +139,7 @@ def _fitted_centre(samples: Array, cells: Array, weights: Array, side: int) -> A
 def _covered_side(cells: Array, weights: Array) -> int:
     """The side of the central square that gridding fills without streaks."""
     distance = np.abs(cells).max(axis=1)
-    sides = range(MAX_CENTRE_SIDE, MIN_CENTRE_SIDE, -2)
+    sides = range(CALIBRATION_SIDE, MIN_CENTRE_SIDE, -2)
     return next(
         (n for n in sides if weights[distance < n / 2].sum() >= COVERED_SHARE * n**2), MIN_CENTRE_SIDE
     )

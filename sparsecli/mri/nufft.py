@@ -7,14 +7,13 @@ from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import import_extra
+from sparsecli.linear.operators import largest_eigenvalue
 from sparsecli.mri.fourier import seen_by
 
 # The relative error of a transform, and its grid's oversampling. This error is far below any scan's noise.
 ACCURACY, UPSAMPLING = 1e-3, 1.25
 # More rounds even out the density a little better, at two transforms each.
 DENSITY_ROUNDS = 4
-# The largest eigenvalue is approached from below. The margin keeps the estimate above it.
-POWER_ITERATIONS, NORM_MARGIN = 8, 1.05
 
 
 class Nufft:
@@ -75,11 +74,8 @@ class Toeplitz:
         return result
 
     def norm(self) -> float:
-        """A bound on the largest eigenvalue, by power iteration from a fixed start."""
-        vector = np.random.default_rng(0).standard_normal(self.shape).astype(np.complex64)
-        for _ in range(POWER_ITERATIONS):
-            vector = self(vector / np.linalg.norm(vector))
-        return NORM_MARGIN * float(np.linalg.norm(vector))
+        """A bound on the largest eigenvalue."""
+        return largest_eigenvalue(self, np.empty(self.shape, np.complex64))
 
 
 @dataclass(frozen=True)

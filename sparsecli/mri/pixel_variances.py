@@ -23,7 +23,7 @@ GROWTH_COLUMNS = 8
 # The exact variances cost the cube of the number of lines. Past this, draws are cheaper.
 MAX_EXACT_LINES = 640
 # The map is smoothed, which makes up for few draws. Each costs about two thirds of a reconstruction.
-DRAWS, DRAW_STEPS, DRAW_TOLERANCE = 3, 150, 1e-2
+DRAWS = 3
 
 
 class PixelVariances(Protocol):
@@ -80,7 +80,7 @@ class DrawnVariances:
         precision = PosteriorPrecision(
             sense, sense.forward(self._images), self._transform, self._weights, precondition
         )
-        draws = precision.draws(self._random, steps=DRAW_STEPS, tolerance=DRAW_TOLERANCE)
+        draws = precision.draws(self._random)
         # Where two sets of maps overlap, each moves the magnitude by its share of it.
         direction = np.abs(self._images) + np.finfo(np.float32).eps
         direction /= np.linalg.norm(direction, axis=0)

@@ -29,9 +29,9 @@ from sparsecli.mri.sampling import has_lines
 MODEL_ERROR = 0.007
 # ADMM's first penalty, in units of the noise, where the mask leaves whole lines out. Scattered samples make
 # a better conditioned problem, which a larger one solves sooner.
-LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.025
+LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.012
 # Faster growth stops the ringing sooner, and the progress with it.
-PENALTY_GROWTH, MAX_PENALTY = 1.12, 0.1
+PENALTY_GROWTH = 1.12
 # Residuals must fall below this share of the noise, and below the cap. Less trades time for about 0.1 dB.
 TOLERANCE, MAX_TOLERANCE = 0.13, 3e-3
 MAX_ITERATIONS = 200
@@ -143,7 +143,6 @@ def schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> 
         min(TOLERANCE * noise, MAX_TOLERANCE),
         growth=PENALTY_GROWTH,
         reweight_every=REWEIGHT_EVERY,
-        max_penalty=MAX_PENALTY,
     )
     if settings.iterations is None:
         return automatic

@@ -20,7 +20,7 @@ from sparsecli.mri.coils import unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares
 from sparsecli.mri.pixel_variances import MAX_EXACT_LINES, DrawnVariances, ExactVariances, PixelVariances
 from sparsecli.mri.sampling import has_lines
-from sparsecli.mri.scores import foreground
+from sparsecli.mri.scores import FOREGROUND_SHARE, SMOOTHING_PIXELS, foreground
 from sparsecli.mri.solver import ReconstructionSettings, misfit_level, slice_prior, solve, solving_maps
 
 # A fold holds out one outer line or sample in so many. More of them moves further from the scan's own mask.
@@ -31,11 +31,8 @@ LINE_FOLDS = (1, 3)
 FOLD_EFFORT = 0.75
 # The share of the map that follows the image's movement, and that movement's smoothing, in pixels.
 MOVEMENT_SHARE, MOVEMENT_PIXELS = 0.4, 5.0
-# Texture and the maps' error grow with brightness, which the prior does not know. This is its least value.
-DARK_LEVEL, BRIGHTNESS_PIXELS = 0.1, 2.0
-# On the variance. What lies between lines is missed by every fold alike, while scattered errors have tails
-# so heavy that intervals from their variance are too wide.
-LINE_MARGIN, SCATTERED_MARGIN = 1.05, 0.65
+# On the variance. Scattered errors have tails so heavy that intervals from their variance are too wide.
+SCATTERED_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -66,9 +63,10 @@ def pixel_uncertainty(
     mask, noise = calibration.mask, misfit_level(calibration)
     magnitude = root_sum_of_squares(coil_images)
     inside, posterior = foreground(magnitude), _posterior(calibration, settings, solution.estimate)
-    brightness = np.sqrt(gaussian_filter(magnitude, BRIGHTNESS_PIXELS) + DARK_LEVEL)
     # Where the maps are zero, so is the image, whatever the prior allows.
-    shape = posterior.variance * brightness * calibration.maps.any(axis=(0, 1))
+    shape = posterior.variance * calibration.maps.any(axis=(0, 1))
+    # Texture and the maps' error grow with brightness, which the prior does not know.
+    shape = shape * np.sqrt(gaussian_filter(magnitude, SMOOTHING_PIXELS) + FOREGROUND_SHARE)
     expected = noise**2 / 2 * float(posterior.variance[inside].mean())
 
     folds, moved, ratios = _folds(calibration, settings.seed), np.zeros_like(magnitude), []
@@ -86,7 +84,7 @@ def pixel_uncertainty(
         # One line can rule a fold, which a geometric mean forgives.
         expected *= np.prod(ratios) ** (1 / len(ratios))
     unmeasured_noise = calibration.noise**2 / 2 * (1 - mask.mean())
-    margin = LINE_MARGIN if has_lines(mask) else SCATTERED_MARGIN
+    margin = 1.0 if has_lines(mask) else SCATTERED_MARGIN
     variance = (margin * expected * shape + unmeasured_noise) * _gain(calibration)
     return PixelUncertainty(variance, float(sum(held.sum() for held in folds) / mask.sum()))
 

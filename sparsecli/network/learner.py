@@ -20,6 +20,8 @@ FRESH_RATE = 1.4e-3
 RELATIVE_RATE = 0.018
 # The share by which point weights decay in a step at the full learning rate.
 WEIGHT_DECAY = 4e-4
+# A posterior's first σ, as a share of the layer's RMS weight, and Adam's step for a logarithm.
+INITIAL_STD, LOG_RATE = 0.1, 0.03
 
 
 @dataclass(frozen=True)

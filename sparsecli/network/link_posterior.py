@@ -16,17 +16,16 @@ from sparsecli.network.activations import TEMPERATURE, Winner
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource, sigmoid
 from sparsecli.network.graph import Gradients, Network
-from sparsecli.network.learner import Learner, SaliencyRows
+from sparsecli.network.learner import INITIAL_STD, LOG_RATE, Learner, SaliencyRows
 from sparsecli.network.sticks import break_sticks
 
 # The weight of the KL terms of weights, gates and sticks, and that of the winners', which every row pays.
 KL_WEIGHT = 0.1
 WINNER_KL_WEIGHT = 1e-4
-# The first σ and the prior's, as multiples of the layer's RMS weight.
-INITIAL_STD, PRIOR_STD = 0.1, 2.0
+# The prior's σ, as a multiple of the layer's RMS weight.
+PRIOR_STD = 2.0
+# Every gate starts almost open.
 FIRST_LOG_ODDS = 3.0
-# Adam's steps for log σ, the gates' log-odds and the sticks' log shapes.
-STD_RATE, GATE_RATE, STICK_RATE = 0.01, 0.03, 0.01
 
 
 @dataclass(frozen=True)
@@ -51,9 +50,9 @@ class LinkPosterior(Learner):
             units = 2 if any(isinstance(reader, Winner) for reader in network.readers(value)) else 1
             blocks = len(weight.value) // units
             weight.state = weight.state.reshape(3, blocks, units, -1)
-            self.log_stds.append(Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), STD_RATE))
-            self.log_odds.append(Parameter(np.full_like(weight.value[:, :1], FIRST_LOG_ODDS), GATE_RATE))
-            self.sticks.append(Parameter(np.log([[10.0 * blocks] * blocks, [1.0] * blocks]), STICK_RATE))
+            self.log_stds.append(Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), LOG_RATE))
+            self.log_odds.append(Parameter(np.full_like(weight.value[:, :1], FIRST_LOG_ODDS), LOG_RATE))
+            self.sticks.append(Parameter(np.log([[10.0 * blocks] * blocks, [1.0] * blocks]), LOG_RATE))
             self.alive.append(np.ones_like(weight.value[:, :1]))
         self.parameters |= {"log_std": self.log_stds, "log_odds": self.log_odds, "sticks": self.sticks}
         self._draws: list[_Draw] = []

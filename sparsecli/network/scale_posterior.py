@@ -11,16 +11,13 @@ from sparsecli.core.arrays import Array
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.graph import Gradients, Network
-from sparsecli.network.learner import Learner, SaliencyRows, fan_out, per_input
+from sparsecli.network.learner import INITIAL_STD, LOG_RATE, Learner, SaliencyRows, fan_out, per_input
 from sparsecli.network.removal import remove_nodes
 from sparsecli.priors import Prior, prior_named
 
 # The weight of the KL term if all nodes stay, and its limit. It grows with the cube root of the compression:
 # a tight budget needs a prior that sorts the nodes sooner, and under a loose one that prior would underfit.
 KL_WEIGHT, MAX_KL_WEIGHT = 0.075, 0.3
-# The first σ, as a share of the layer's RMS weight, and Adam's step for log σ.
-INITIAL_STD = 0.1
-STD_RATE = 0.03
 # Steps between updates of q(γ). It changes slowly, and some priors need a quadrature.
 PRECISION_STEPS = 32
 # The scale below which a node counts as switched off, where a prior has such a scale.
@@ -35,7 +32,7 @@ class ScalePosterior(Learner):
         self.prior, self.kl_weight, self.multiply_adds = prior, KL_WEIGHT / rows, multiply_adds
         self._rows, self._full_size = rows, self.size()
         self.log_stds = self.parameters["log_std"] = [
-            Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), STD_RATE)
+            Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), LOG_RATE)
             for weight, unit in zip(self.weights, self.units, strict=True)
         ]
         self._deviations: list[Array] = []

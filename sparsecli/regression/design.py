@@ -6,8 +6,9 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
-# A feature with less than this share of the largest sum of squares is constant on these rows.
-CONSTANT = 1e-10
+# With less than this share of a sum of squares left, once the mean or other features are taken out, a
+# feature adds nothing.
+DEPENDENT = 1e-10
 
 
 class DesignMatrix:
@@ -50,7 +51,7 @@ class DesignMatrix:
     def norms(self) -> Array:
         """Each feature's sum of squares. A constant one gets infinity, and so no effect."""
         norms = self._squares - self.total * np.abs(self.centre) ** 2
-        return np.where(norms > CONSTANT * self._squares.max(initial=0), norms, np.inf)
+        return np.where(norms > DEPENDENT * self._squares.max(initial=0), norms, np.inf)
 
     @cached_property
     def _sums(self) -> Array:

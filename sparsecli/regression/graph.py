@@ -14,17 +14,16 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import RegressionData
-from sparsecli.regression.precision import GraphicalLasso, Refit, refit
+from sparsecli.regression.precision import DETERMINED, GraphicalLasso, Refit, refit
 from sparsecli.regression.regression import tuned_model
+from sparsecli.regression.validation import MIN_PATIENCE
 
-# The path's penalties fall by this factor, until they pass the best by so many steps or reach mere chance.
-PATH_STEP, PATIENCE, CHANCE = 0.7, 2, 1.0
+# The path's penalties fall by this factor, until they have passed the best or reach mere chance, 1/√rows.
+PATH_STEP = 0.7
 # The path only proposes edges, so it is solved loosely. A fixed penalty is solved to the end.
-PATH_TOLERANCE, PATH_STEPS, TOLERANCE, MAX_STEPS = 5e-3, 60, 1e-8, 10_000
+PATH_TOLERANCE, TOLERANCE, MAX_STEPS = 5e-3, 1e-8, 10_000
 PRUNING_ROUNDS = 4
-FILLING_ROUNDS, FILLING_SHRINKAGE = 8, 0.3
-# A column that the others explain but for this share of its variance is computed from them.
-DETERMINED = 1e-6
+FILLING_ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +53,13 @@ def graphical_lasso(x: Array, penalty: float | None = None, progress: Progress =
 
     edge_penalty = math.log(rows) + 2 * math.log(variables) - 1
     largest = max(np.abs(correlations - np.eye(variables)).max(), 1e-9)
-    steps = max(math.ceil(math.log(CHANCE / math.sqrt(rows) / largest, PATH_STEP)), 1)
+    steps = max(math.ceil(math.log(1 / math.sqrt(rows) / largest, PATH_STEP)), 1)
     best, best_score, best_step = Graph(np.eye(variables), largest, True), rows * variables, 0
     for step in range(1, steps + 1):
-        solver.solve(penalty := largest * PATH_STEP**step, PATH_TOLERANCE, PATH_STEPS)
+        solver.solve(penalty := largest * PATH_STEP**step, PATH_TOLERANCE, MAX_STEPS)
         edges = _edges(solver.precision)
         # A variable with nearly as many neighbours as there are rows would be fitted exactly.
-        if step - best_step > PATIENCE or edges.sum(axis=0).max() > rows / 2:
+        if step - best_step > MIN_PATIENCE or edges.sum(axis=0).max() > rows / 2:
             break
         fit = _pruned(correlations, refit(correlations, edges, solver.precision), rows, edge_penalty)
         if (score := rows * fit.misfit + edge_penalty * _edges(fit.precision).sum() / 2) < best_score - 1:
@@ -86,7 +85,7 @@ def drawn_into_gaps(x: Array, gaps: Array, seed: int) -> Array:
     """Stochastic EM. Left at their means, the gaps would weaken true edges and make false ones."""
     x, random, (rows, variables) = x.copy(), np.random.default_rng(seed), x.shape
     for _ in range(FILLING_ROUNDS):
-        shrinkage = FILLING_SHRINKAGE * variables / rows
+        shrinkage = variables / rows
         precision = np.linalg.inv((x.T @ x / rows + shrinkage * np.eye(variables)) / (1 + shrinkage))
         for variable in np.flatnonzero(gaps.any(axis=0)):
             missing, own = gaps[:, variable], precision[variable, variable]

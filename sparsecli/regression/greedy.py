@@ -9,15 +9,9 @@ import math
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.regression.design import DEPENDENT
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem
-
-# The search goes on past its best size until it has lost the penalty of this many features.
-LOOKAHEAD = 1.5
-# With less than this share of its length outside the span of the chosen, a feature adds nothing.
-DEPENDENT = 1e-10
-# The prior variance of a chosen coefficient.
-FLAT = 1e9
+from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem, max_variances
 
 
 def matching_pursuit(
@@ -25,7 +19,8 @@ def matching_pursuit(
 ) -> RegressionFit:
     """Least squares on the chosen features."""
     variances = np.zeros(problem.x.features)
-    variances[forward_selection(problem, by_gain=False)] = min(FLAT, problem.likelihood.max_effect_variance)
+    chosen = forward_selection(problem, by_gain=False)
+    variances[chosen] = max_variances(problem)[chosen]
     return RegressionFit(CoefficientPosterior(problem, variances).mean, variances)
 
 
@@ -65,6 +60,6 @@ def forward_selection(problem: RegressionProblem, *, by_gain: bool) -> Array:
         score += deviances[0] - deviances[1] - feature_penalty
         if score > best:
             best, best_size = score, len(chosen)
-        elif score < best - LOOKAHEAD * feature_penalty:
+        elif score < best - feature_penalty:
             break
     return np.array(chosen[:best_size], int)

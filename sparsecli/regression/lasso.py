@@ -9,13 +9,12 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 from sparsecli.core.arrays import Array
-from sparsecli.regression.problem import RegressionFit, RegressionProblem
+from sparsecli.regression.problem import MAX_ROUNDS, RegressionFit, RegressionProblem
 
-# The path falls by this factor from one penalty to the next, and so many times.
-PATH_STEP, PATH_LENGTH = 0.8, 50
+# The path falls by this factor from one penalty to the next, and so many times: to 1e-8 of the first.
+PATH_STEP, PATH_LENGTH = 0.8, 84
 # The elastic net's ridge over its ℓ₁ penalty, for a standardised target. More keeps more features.
 RIDGE = 3.0
-MAX_ROUNDS = 200
 # Each round admits this many groups, and a tenth of those that it has.
 ADMITTED = 5
 # The optimality conditions may be off by this share of the penalty: for single real features, and otherwise.
@@ -57,10 +56,10 @@ def adaptive_lasso(
     return weighted_lasso(problem, thresholds, first)
 
 
-def lasso_penalties(problem: RegressionProblem, length: int = PATH_LENGTH) -> Array:
+def lasso_penalties(problem: RegressionProblem) -> Array:
     """From the least that keeps no feature."""
     return np.asarray(
-        (np.abs(problem.correlations).max() or 1) / problem.x.rows * PATH_STEP ** np.arange(length)
+        (np.abs(problem.correlations).max() or 1) / problem.x.rows * PATH_STEP ** np.arange(PATH_LENGTH)
     )
 
 

@@ -12,9 +12,6 @@ from sparsecli.regression import greedy, lasso, relevance, ridge
 from sparsecli.regression.problem import RegressionFit, RegressionProblem, squared_norm
 from sparsecli.regression.variational import variational
 
-# Basis pursuit follows the Lasso's path this far at most, which is to a penalty of 1e-8 of the first.
-PURSUIT_STEPS = 84
-
 
 def _no_penalty(problem: RegressionProblem) -> Array:
     return np.array([np.nan])
@@ -57,7 +54,7 @@ def _basis_pursuit(
         * relevance.noise_variance(problem, relevance.sequential(problem, penalty)),
         None,
     )
-    for step in lasso.lasso_penalties(problem, PURSUIT_STEPS).tolist():
+    for step in lasso.lasso_penalties(problem).tolist():
         fit = lasso.lasso(problem, step, fit)
         if squared_norm(problem.residual(fit.coefficients)) <= allowed * (1 + 1e-9):
             break

@@ -14,9 +14,8 @@ from sparsecli.likelihoods import GaussianLikelihood, LinearLikelihood
 from sparsecli.regression.design import DesignMatrix, FoldDesignMatrix
 from sparsecli.regression.methods import Method
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem
+from sparsecli.regression.problem import MAX_ROUNDS, ROUNDING, RegressionFit, RegressionProblem
 
-MAX_REWEIGHTINGS = 25
 # The probabilities have settled when none moves by more.
 TOLERANCE = 2e-3
 
@@ -123,7 +122,7 @@ def fit_model(
     )
     if start is not None:
         scores += rows.x @ start.coefficients
-    for turn in range(MAX_REWEIGHTINGS):
+    for turn in range(MAX_ROUNDS):
         before = likelihood.mean(scores)
         centred = rows.weighted(*likelihood.working_response(scores, rows.y))
         model = RegressionModel(fit := method.solve(centred.problem, penalty, fit), centred)

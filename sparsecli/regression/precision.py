@@ -6,14 +6,16 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sparsecli.core.arrays import Array
+from sparsecli.linear.admm import RELAXATION
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
+from sparsecli.regression.problem import MAX_ROUNDS
 
-RELAXATION = 1.6
 # ADMM's penalty changes by a factor of 2 whenever one residual is this many times the other.
 IMBALANCE = 5.0
-MAX_NEWTON_STEPS, NEWTON_TOLERANCE, INNER_STEPS = 60, 1e-4, 60
-# Added to the diagonal of S in a refit, so that a variable which others determine has a finite precision.
-LOADING = 1e-6
+NEWTON_TOLERANCE = 1e-4
+# A variable that the others explain but for this share of its variance is computed from them. A refit adds
+# as much to the diagonal of S, which keeps its precision finite.
+DETERMINED = 1e-6
 
 
 class GraphicalLasso:
@@ -68,9 +70,9 @@ class Refit:
 def refit(correlations: Array, edges: Array, start: Array | None = None) -> Refit:
     """Newton's method, with conjugate gradients on the entries that the graph allows."""
     identity = np.eye(len(edges))
-    free, loaded = edges | (identity > 0), correlations + LOADING * identity
+    free, loaded = edges | (identity > 0), correlations + DETERMINED * identity
     state = (None if start is None else _evaluated(loaded, start * free)) or _evaluated(loaded, identity)
-    for _ in range(MAX_NEWTON_STEPS):
+    for _ in range(MAX_ROUNDS):
         assert state is not None
         slope = free * (state.covariance - loaded)
         step = _newton_step(state.covariance, free, slope)
@@ -93,7 +95,7 @@ def _newton_step(covariance: Array, free: Array, slope: Array) -> Array:
     step = conjugate_gradients(
         lambda change: free * (covariance @ change @ covariance),
         slope,
-        steps=INNER_STEPS,
+        steps=MAX_ROUNDS,
         precondition=inverse.__mul__,
         tolerance=0.05,
     ).estimate

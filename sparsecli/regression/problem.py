@@ -11,6 +11,10 @@ from sparsecli.regression.design import DesignMatrix
 
 # Residuals under this share of the target's energy are rounding.
 ROUNDING = 1e-14
+# An outer loop that has not settled after so many rounds says so.
+MAX_ROUNDS = 100
+# No prior is wider than this many times a feature's standard error, squared. Beyond, rounding would decide.
+MAX_VARIANCE = 1e11
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,3 +104,8 @@ class RegressionFit:
 def squared_norm(values: Array) -> float:
     """Σ|value|²."""
     return float(np.vdot(values, values).real)
+
+
+def max_variances(problem: RegressionProblem) -> Array:
+    """The prior variances that stand for a flat prior."""
+    return np.minimum(MAX_VARIANCE / problem.x.norms, problem.likelihood.max_effect_variance)

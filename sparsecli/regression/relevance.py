@@ -16,13 +16,18 @@ from sparsecli.core.arrays import Array
 from sparsecli.regression.greedy import forward_selection
 from sparsecli.regression.lasso import weighted_lasso
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.problem import ROUNDING, RegressionFit, RegressionProblem, squared_norm
+from sparsecli.regression.problem import (
+    MAX_ROUNDS,
+    ROUNDING,
+    RegressionFit,
+    RegressionProblem,
+    max_variances,
+    squared_norm,
+)
 
-MAX_STEPS, MAX_REWEIGHTINGS = 2000, 50
+MAX_STEPS = 2000
 # The variances have settled when none changes by this share.
 TOLERANCE = 0.02
-# No prior is wider than this many times a feature's standard error, squared. Beyond, rounding would decide.
-MAX_VARIANCE = 1e11
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +50,15 @@ def sequential(
 ) -> RegressionFit:
     """From a greedy start: delete, add or swap one feature at a time, and update all variances in between."""
     kept = forward_selection(problem, by_gain=True) if start is None else start.kept
-    max_variances = _max_variances(problem)
-    variances = max_variances[kept] if start is None else start.variances[kept]
+    limits = max_variances(problem)
+    variances = limits[kept] if start is None else start.variances[kept]
     feature_penalty, visited = 2 * math.log(problem.x.features) / problem.parts, set()
     for _ in range(MAX_STEPS):
         state = _state(problem, kept, variances)
         quality = np.maximum(state.quality, 1)
         gains, best = (
             quality - 1 - np.log(quality) - feature_penalty,
-            np.minimum((quality - 1) / state.sparsity, max_variances),
+            np.minimum((quality - 1) / state.sparsity, limits),
         )
         visited.add(frozenset(kept.tolist()))
         outsiders = gains.copy()
@@ -82,9 +87,9 @@ def reweighted(
     strictness = 1 + 2 * math.log(problem.x.features) / problem.parts
     variances = np.zeros(problem.x.features)
     chosen = forward_selection(problem, by_gain=True) if start is None else start.kept
-    variances[chosen] = _max_variances(problem)[chosen]
+    variances[chosen] = max_variances(problem)[chosen]
     fit = RegressionFit(CoefficientPosterior(problem, variances).mean, variances)
-    for _ in range(MAX_REWEIGHTINGS):
+    for _ in range(MAX_ROUNDS):
         kept = fit.kept
         state = _state(problem, kept, fit.variances[kept])
         weights = state.sparsity.copy()
@@ -99,10 +104,6 @@ def noise_variance(problem: RegressionProblem, fit: RegressionFit) -> float:
     """The dispersion, as a sparse fit's residual shows it."""
     misfit = max(squared_norm(problem.residual(fit.coefficients)), ROUNDING * problem.energy)
     return problem.likelihood.dispersion(misfit / max(problem.degrees_of_freedom - len(fit.kept), 1))
-
-
-def _max_variances(problem: RegressionProblem) -> Array:
-    return np.minimum(MAX_VARIANCE / problem.x.norms, problem.likelihood.max_effect_variance)
 
 
 def _state(problem: RegressionProblem, kept: Array, variances: Array) -> _State:

@@ -12,9 +12,9 @@ from sparsecli.regression.model import RegressionData, RegressionModel, fit_mode
 FOLDS = 5
 # A path ends this many penalties after its best one; or fewer, once the loss is this much above the best.
 PATIENCE, MIN_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
-# Differences of loss, in standard errors: a tie; enough to overrule a model with no feature; and enough to
-# give a method up before the last fold, which takes this many rows.
-TIE, SIGNIFICANT, HOPELESS, ROWS_TO_GIVE_UP = 0.5, 2.0, 2.0, 80
+# Differences of loss, in standard errors: a tie, and enough to overrule a model with no feature. That is also
+# enough to give a method up before the last fold, given this many rows.
+TIE, SIGNIFICANT, ROWS_TO_GIVE_UP = 0.5, 2.0, 80
 # With few rows a standard error is large. A tie also needs a loss within this multiple of the best.
 TIED_LOSS = 1.05
 
@@ -88,17 +88,16 @@ def choose(trials: list[PenaltyPath], progress: Progress = no_progress) -> Penal
         best = min(losses, key=np.mean)
         behind = [_standard_errors(own - best) for own in losses]
         if count < FOLDS and len(best) >= ROWS_TO_GIVE_UP:
-            trials = [trial for trial, lag in zip(trials, behind, strict=True) if lag < HOPELESS]
+            trials = [trial for trial, lag in zip(trials, behind, strict=True) if lag < SIGNIFICANT]
         progress(count, FOLDS + 1)
     # The best of many penalties looks better than it is, which on pure noise would be enough to win.
     empty = len(trials) > 1 and sum(len(trials[0].model(fold).fit.kept) for fold in range(FOLDS)) < FOLDS / 2
     if empty and behind[0] <= SIGNIFICANT:
         return trials[0]
-    return next(
-        trial
-        for trial, own, lag in zip(trials, losses, behind, strict=True)
-        if lag <= TIE and own.mean() <= TIED_LOSS * best.mean()
+    tied = (
+        lag <= TIE and own.mean() <= TIED_LOSS * best.mean() for own, lag in zip(losses, behind, strict=True)
     )
+    return next(trial for trial, is_tied in zip(trials, tied, strict=True) if is_tied)
 
 
 def _standard_errors(differences: Array) -> float:

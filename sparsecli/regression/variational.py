@@ -9,16 +9,14 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.priors import Prior
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.problem import RegressionFit, RegressionProblem
+from sparsecli.regression.problem import MAX_ROUNDS, RegressionFit, RegressionProblem
 from sparsecli.regression.relevance import noise_variance, sequential
 
-MAX_ITERATIONS, INNER_STEPS = 100, 10
+INNER_STEPS = 10
 # It has settled when the fitted values move by less than this share of the noise.
 TOLERANCE = 3e-3
 # A feature is dropped when its prior variance is under this share of its standard error's square.
 NEGLIGIBLE = 0.02
-# The start's prior variance for the features that relevance determination dropped, in the same units.
-STARTING_VARIANCE = 0.1
 
 
 def variational(
@@ -27,10 +25,10 @@ def variational(
     """A group's precision comes from its posterior mean square. The noise is that of a sparse fit."""
     sparse = sequential(problem, penalty)
     noise, groups = noise_variance(problem, sparse), problem.groups
-    variances = np.maximum(sparse.variances, STARTING_VARIANCE / len(problem.y))
+    variances = np.maximum(sparse.variances, NEGLIGIBLE / len(problem.y))
     sizes, fitted = problem.parts * np.bincount(groups), np.zeros_like(problem.y)
     scale, converged = float(np.median(variances)), False
-    for _ in range(MAX_ITERATIONS):
+    for _ in range(MAX_ROUNDS):
         posterior = CoefficientPosterior(problem, variances)
         before, fitted = fitted, problem.x.apply(posterior.mean)
         if converged := np.mean(np.abs(fitted - before) ** 2) < TOLERANCE**2 * noise:

@@ -9,6 +9,9 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
+# The least share of observed cells at which a cell still has observed neighbours.
+MIN_DENSITY = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -58,6 +61,11 @@ class Cells:
         tensor = np.full(self.shape, 0 if self.rest_is_zero else np.nan, self.values.dtype)
         tensor[tuple(self.index)] = self.values
         return tensor
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether so little is observed that a random start finds nothing, and dense trials are waste."""
+        return self.count < MIN_DENSITY * self.size
 
     def with_values(self, values: Array) -> Self:
         """The same list with other values."""

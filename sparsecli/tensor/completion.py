@@ -13,13 +13,10 @@ from sparsecli.tensor.residuals import look_like_noise
 from sparsecli.tensor.search import TensorFit, fit
 from sparsecli.tensor.settings import TensorSettings
 from sparsecli.tensor.transforms import transformed, untransformed
-from sparsecli.tensor.validation import HoldoutFit, fit_with_holdout, like_the_gaps
+from sparsecli.tensor.validation import MIN_HIDDEN_CELLS, HoldoutFit, fit_with_holdout, like_the_gaps
 
 # The square root makes factors harder to read, so it must cut the absolute error by this share.
 CLEAR_GAIN = 0.03
-MIN_CELLS_TO_COMPARE = 50
-# With a smaller share of the cells observed, a cell has no neighbours, and dense trials cost too much.
-MIN_DENSITY = 0.01
 # Residuals under this share of the data's size are rounding, whatever they look like.
 EXACT = 1e-4
 # Averaging tames the noise of weak components, so those fits start from this multiple of the learned rank.
@@ -52,7 +49,7 @@ def complete(
 ) -> Completion:
     """Predict every cell, or only those of `index`, in which case no dense array is made."""
     fills_gaps = index is None and cells.count < cells.size and cells.values.dtype.kind != "c"
-    if refinement != "always" and cells.count < MIN_DENSITY * cells.size:
+    if refinement != "always" and cells.is_sparse:
         fills_gaps = False
     gain = None
     if transform == "auto":
@@ -84,7 +81,7 @@ def _gain_of_square_root(
 ) -> float | None:
     tensor = cells.dense() / (np.nanmax(cells.values) or 1)
     hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
-    if not MIN_CELLS_TO_COMPARE <= hidden.sum() < cells.count:
+    if not MIN_HIDDEN_CELLS <= hidden.sum() < cells.count:
         return None
     ranks = settings.starting_ranks(cells)
     trials = [HoldoutFit(data, hidden, settings, ranks, (seed,)) for data in (tensor, np.sqrt(tensor))]

@@ -26,19 +26,12 @@ from sparsecli.tensor.gaussians import FactorRows, pack, with_unseen_like_the_re
 from sparsecli.tensor.model import Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.nonnegative import solve_nonnegative
+from sparsecli.tensor.rotation import NEGLIGIBLE
 from sparsecli.tensor.spectral_start import steered
 from sparsecli.tensor.statistics import Statistics
 
-# A component is gone when its means explain less than this, in noise variances over all observed cells.
-NEGLIGIBLE = 1e-3
-# Two components whose cosines multiply to more than this may be one that was split.
-CONGRUENT = 0.3
-# The variances keep their start this long. Sooner, the strong components would crowd out the weak.
-SWEEPS_WITHOUT_SHRINKING = 15
 # Up to this noise precision, single precision resolves the residual. It halves the time.
 SINGLE_PRECISION_UP_TO = 500
-# With a smaller share of the cells observed, the start is steered. Above, a random one keeps more.
-STEERED_BELOW = 0.01
 
 
 class CP:
@@ -56,7 +49,7 @@ class CP:
         nonnegative: bool = False,
     ) -> None:
         self.observe(cells)
-        self.noise, self.elbo, self._sweeps = noise, -math.inf, 0
+        self.noise, self.elbo = noise, -math.inf
         self._nonnegative, self._prune = nonnegative, prune
         self._parts = 2 if cells.values.dtype.kind == "c" else 1
         self._prior = ComponentPrior(prior, self._parts * sum(cells.shape))
@@ -64,7 +57,7 @@ class CP:
         deviation = (self._parts * self._precision[0]) ** -0.5
         draws = [random.normal(0, deviation, (length, ranks[0] * self._parts)) for length in cells.shape]
         draws = [np.abs(draw) if nonnegative else draw.view(cells.values.dtype) for draw in draws]
-        if not nonnegative and cells.count < STEERED_BELOW * cells.size:
+        if not nonnegative and cells.is_sparse:
             draws = [steered(cells, mode, draw) for mode, draw in enumerate(draws)]
         self.rows = list(map(FactorRows.exact, draws))
 
@@ -82,9 +75,6 @@ class CP:
             misfit, error = misfit + terms[0], error + sum(terms)
         self.noise = self.noise.updated(self._count, misfit if warming else error, warming=warming)
         self._rebalance()
-        self._sweeps += 1
-        if warming and self._sweeps <= SWEEPS_WITHOUT_SHRINKING:
-            return
         energy = self._parts * np.sum([part.energy for part in self.rows], axis=0)
         self._prior = self._prior.refitted(energy)
         self._precision = self._prior.precision(energy)
@@ -104,10 +94,8 @@ class CP:
         products = np.abs(np.prod([part.mean.conj().T @ part.mean for part in self.rows], axis=0))
         lengths = np.sqrt(products.diagonal())
         congruence = np.triu(products / np.outer(lengths, lengths), 1)
-        suspects = [int(strength.argmin())]
-        if congruence.max() > CONGRUENT:
-            pair = np.unravel_index(congruence.argmax(), congruence.shape)
-            suspects.append(int(min(pair, key=strength.__getitem__)))
+        pair = np.unravel_index(congruence.argmax(), congruence.shape)
+        suspects = int(strength.argmin()), int(min(pair, key=strength.__getitem__))
         for suspect in dict.fromkeys(suspects):
             trial = copy.copy(self)
             trial._keep(np.arange(len(strength)) != suspect)

@@ -16,7 +16,13 @@ from sparsecli.tensor.residuals import neighbourhood_means, relative_noise
 from sparsecli.tensor.search import normalised
 from sparsecli.tensor.settings import TensorSettings
 from sparsecli.tensor.transforms import transformed, untransformed
-from sparsecli.tensor.validation import Estimate, HoldoutFit, fit_with_holdout, like_the_gaps
+from sparsecli.tensor.validation import (
+    MIN_HIDDEN_CELLS,
+    Estimate,
+    HoldoutFit,
+    fit_with_holdout,
+    like_the_gaps,
+)
 
 TrialMap = Callable[[Callable[[HoldoutFit], list[Estimate]], Iterable[HoldoutFit]], Iterator[list[Estimate]]]
 
@@ -24,7 +30,6 @@ TrialMap = Callable[[Callable[[HoldoutFit], list[Estimate]], Iterable[HoldoutFit
 FITS = 5
 # With fewer hidden cells than this for each coefficient, no correction is learned.
 CELLS_PER_COEFFICIENT = 20
-MIN_CELLS_TO_CALIBRATE = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +83,7 @@ def _averaged(
     enough = len(errors) >= CELLS_PER_COEFFICIENT * design.shape[1]
     weights = np.linalg.lstsq(design, errors, rcond=1e-3)[0] if enough else np.zeros(design.shape[1])
     scale = 1.0
-    if len(errors) >= MIN_CELLS_TO_CALIBRATE:
+    if len(errors) >= MIN_HIDDEN_CELLS:
         scale = variance_scale(errors - design @ weights, _variance(without, residual)[hidden])
 
     residual = tensor - whole.mean

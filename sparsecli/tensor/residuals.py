@@ -8,12 +8,8 @@ from sparsecli.core.arrays import Array
 
 # How fast a neighbour's weight falls with each step: from the next cell alone to the whole fibre.
 DECAYS = (0.2, 0.6, 0.9, 1.0)
-# The weight of a residual of zero among the neighbours, so that one far neighbour counts for little.
-IDLE_WEIGHT = 0.5
 # Slices are compared with each other in modes up to this length.
 MAX_SLICES_COMPARED = 2000
-# Cells' worth of trust that a slice is as noisy as the rest.
-EVEN_NOISE_CELLS = 20
 # Deviations from white Gaussian noise that count: in standard errors, and in size.
 SIGNIFICANT, MIN_CORRELATION, MIN_KURTOSIS = 5.0, 0.02, 0.5
 
@@ -37,7 +33,8 @@ def neighbourhood_means(residual: Array) -> Iterator[Array]:
     values, observed = np.nan_to_num(residual), (~np.isnan(residual)).astype(float)
     for mode, length in enumerate(residual.shape):
         for decay in DECAYS:
-            yield _both_ways(values, decay, mode) / (_both_ways(observed, decay, mode) + IDLE_WEIGHT)
+            # The cell counts as a neighbour with no residual, so that one far neighbour counts for little.
+            yield _both_ways(values, decay, mode) / (_both_ways(observed, decay, mode) + 1)
         if length <= MAX_SLICES_COMPARED:
             slices = np.moveaxis(values, mode, 0).reshape(length, -1)
             lengths = np.linalg.norm(slices, axis=1, keepdims=True)
@@ -54,7 +51,7 @@ def relative_noise(residual: Array) -> Array:
     for mode in range(residual.ndim):
         others = tuple(other for other in range(residual.ndim) if other != mode)
         total, count = (part.sum(axis=others, keepdims=True) for part in (squares / level, observed))
-        level = level * (total + EVEN_NOISE_CELLS) / (count + EVEN_NOISE_CELLS)
+        level = level * (total + 1) / (count + 1)
     return level
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
-# A rank index is gone when the means on its two sides, each against its prior, multiply to less than this.
+# A component is gone when its means explain less than this: in noise variances over all cells for CP, and for
+# a rank index as the product of its two sides, each against its prior.
 NEGLIGIBLE = 1e-3
 
 

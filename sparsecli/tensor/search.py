@@ -2,7 +2,7 @@
 
 1. Fit from too many components. The model's own sweeps drop those whose variance collapses.
 2. Try deleting one more, refit, and keep the deletion if the ELBO rises. Repeat until none does.
-3. If almost all components stayed, start again from a higher rank.
+3. If all components stayed, start again from a higher rank.
 """
 
 import copy
@@ -23,13 +23,11 @@ WARM_UP = 36
 # The ELBO has settled when a sweep gains less than this for each observed cell.
 TOLERANCE, PICTURE_TOLERANCE = 5e-5, 6e-3
 MAX_SWEEPS = 400
-# Sweeps that a deletion gets to prove itself in.
+# Sweeps that a deletion, or a thawed copy, gets to prove itself in.
 TRIAL_SWEEPS = 30
-# A fit that keeps this share of its starting rank may have lacked room.
-CROWDED = 0.97
 GROWTH = 1.5
-# Above this noise precision a fit gets these sweeps, and a thawed copy as many at the starting precision.
-FROZEN_ABOVE, THAW_SWEEPS = 50, 30
+# Above this noise precision a fit is tried against a thawed copy.
+FROZEN_ABOVE = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,7 @@ def fit(cells: Cells, settings: TensorSettings, seed: int, progress: Progress = 
         converged = search.run()
         kept = zip(search.model.ranks, start, full, strict=True)
         grows = not settings.rank and settings.model != "picture"
-        crowded = [grows and rank >= CROWDED * began and began < most for rank, began, most in kept]
+        crowded = [grows and rank >= began and began < most for rank, began, most in kept]
         wanted = tuple(
             math.ceil(GROWTH * began) if grow else min(began, rank + 2)
             for began, grow, rank in zip(start, crowded, search.model.ranks, strict=True)
@@ -100,7 +98,7 @@ class RankSearch:
 
     def run(self) -> bool:
         """Settle, and delete components while that raises the ELBO. Returns whether it converged."""
-        converged = self.settle(THAW_SWEEPS)
+        converged = self.settle(TRIAL_SWEEPS)
         frozen = self._may_thaw and self.model.noise.precision > FROZEN_ABOVE
         if frozen and self._beats_the_model(thawed := self._thawed()):
             self.model, converged = thawed, False
@@ -127,7 +125,7 @@ class RankSearch:
         """With little noise, twin components take for ever to merge. A copy that assumes more lets them."""
         trial = copy.copy(self.model)
         trial.noise = NoisePrecision(fixed=True)
-        for _ in range(THAW_SWEEPS):
+        for _ in range(TRIAL_SWEEPS):
             self._sweep(trial)
         trial.noise = NoisePrecision()
         return trial

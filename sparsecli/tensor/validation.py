@@ -10,19 +10,20 @@ from sparsecli.tensor.search import RankSearch, normalised
 from sparsecli.tensor.settings import TensorSettings
 
 # More hidden cells judge better, and leave a fit that is less like the one on all of them.
-MIN_HIDDEN, MAX_HIDDEN, ENOUGH_CELLS = 0.05, 0.1, 1000
+HIDDEN_SHARE = 0.1
+# Fewer hidden cells than this decide nothing.
+MIN_HIDDEN_CELLS = 50
 # These fits stop early: averaging several gains more than finishing one.
 FIRST_SWEEPS, FURTHER_SWEEPS = 38, 8
 
 
 def like_the_gaps(missing: Array, random: np.random.Generator) -> Array:
     """Observed cells to hide. Outages are harder than single cells, so fibres lend their gaps to others."""
-    share = np.clip(ENOUGH_CELLS / np.count_nonzero(~missing), MIN_HIDDEN, MAX_HIDDEN)
     mode = max(range(missing.ndim), key=lambda n: _share_in_runs(np.moveaxis(missing, n, 0)))
     along = np.moveaxis(missing, mode, -1)
     fibres = along.reshape(-1, along.shape[-1])
-    patterns = fibres[fibres.any(axis=1)] if missing.any() else random.random(fibres.shape) < share
-    takers = random.random(len(fibres)) < share / max(patterns.mean(), 1e-9)
+    patterns = fibres[fibres.any(axis=1)] if missing.any() else random.random(fibres.shape) < HIDDEN_SHARE
+    takers = random.random(len(fibres)) < HIDDEN_SHARE / max(patterns.mean(), 1e-9)
     lent = patterns[random.integers(len(patterns), size=len(fibres))] & takers[:, None]
     return np.moveaxis(lent.reshape(along.shape), -1, mode) & ~missing
 

@@ -8,12 +8,13 @@ from sparsecli.imaging.blind import find_blur
 from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import pursue
-from sparsecli.imaging.haar_posterior import FRAME, HaarPosterior
+from sparsecli.imaging.haar_posterior import HaarPosterior
 from sparsecli.imaging.inpainting import _conditional_means
 from sparsecli.imaging.noise import noise_level
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.registration import align
 from sparsecli.imaging.tiles import tiles
+from sparsecli.linear.frame_prior import HAAR
 
 CAMERAMAN = data.camera()[60:252, 160:352] / 255
 HOOK = np.array([[1, 1, 1, 0], [0, 0, 1, 0], [0, 0, 1, 2]]) / 7
@@ -110,7 +111,7 @@ def test_sampled_variances_agree_with_the_dense_posterior(random):
     prior, scene = HaarPosterior("laplace"), CAMERAMAN[None, 40:72, 40:72].astype("f")
     posterior = prior.posterior(camera, scene, 0.05)
     units = np.eye(32**2, dtype="f").reshape(-1, 1, *camera.shape)
-    matrix = [camera.normal(unit) + FRAME.adjoint(posterior.weights * FRAME.forward(unit)) for unit in units]
+    matrix = [camera.normal(unit) + HAAR.adjoint(posterior.weights * HAAR.forward(unit)) for unit in units]
     exact = 0.05**2 * np.linalg.inv(np.reshape(matrix, (32**2, -1))).diagonal()
     assert prior.variance(camera, scene, 0.05, random).mean() == pytest.approx(exact.mean(), rel=0.15)
 

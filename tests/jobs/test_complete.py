@@ -136,7 +136,7 @@ def test_the_sample_mail_falls_into_its_teams(cli, sample_data):
 
 
 def test_a_tensor_too_large_to_write_gives_factors_and_the_listed_cells(cli, monkeypatch, truth, gappy):
-    monkeypatch.setattr("sparsecli.jobs.complete.plan.DENSE_CELLS", 100)
+    monkeypatch.setattr("sparsecli.jobs.complete.read.DENSE_CELLS", 100)
     long_table(gappy).to_csv("loads.csv", index=False)
     wanted = long_table(np.where(np.isnan(gappy), truth, np.nan))[::9]
     wanted[["hour", "site", "day"]].to_csv("wanted.csv", index=False)
@@ -209,5 +209,5 @@ def test_the_values_may_come_first_and_a_remark_is_no_mode(cli, sample_data):
         ["kw", "meter", "day", "remark", "hour"]
     ].to_csv("moved.csv", index=False)
     moved = cli("complete", "moved.csv", "--rank", 3, "-o", "-")
-    assert "columns left out: remark" in moved.err
+    assert "Skipped the columns remark" in moved.err
     assert moved.out == cli("complete", sample_data / "sensors.csv", "--rank", 3, "-o", "-").out

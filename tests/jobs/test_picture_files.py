@@ -24,7 +24,7 @@ def test_data_bands_reach_the_result_and_the_tiff(cli, command, model, count):
     flags = ["--noise", 0.01] if command == "restore" else []
     done = cli(command, "a.tif", "-o", "b.tif", "--plot", "b.png", *flags)
     assert done.code == 0
-    assert "kept as data" in done.err
+    assert "as data." in done.err
     with tifffile.TiffFile("b.tif") as file:
         np.testing.assert_array_equal(file.asarray(), bands(count), strict=True)
         assert not any(file.pages[0].extrasamples)

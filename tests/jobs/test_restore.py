@@ -35,13 +35,14 @@ def test_denoising_beats_tuned_total_variation_and_scores_as_scikit_image_does()
     assert 0.82 < result.metrics["coverage_90"] < 0.96
 
 
-@pytest.mark.parametrize(
-    "prior", ["dictionary", "student-t", "laplace", "generalised-hyperbolic", "horseshoe"]
-)
-def test_every_prior_denoises_and_inpaints(prior):
+def test_every_prior_denoises_and_inpaints_in_its_own_way():
     given, gaps = noisy(SMALL, 0.08), np.random.default_rng(0).random(SMALL.shape) < 0.5
-    assert psnr(sparsecli.restore(given, prior=prior)["image"], SMALL) > psnr(given, SMALL) + 4
-    assert psnr(sparsecli.restore(SMALL, mask=~gaps, prior=prior)["image"], SMALL) > 27
+    priors = "mixture", "dictionary", "student-t", "laplace", "generalised-hyperbolic", "horseshoe"
+    denoised = {psnr(sparsecli.restore(given, prior=prior)["image"], SMALL) for prior in priors}
+    filled = {psnr(sparsecli.restore(SMALL, mask=~gaps, prior=prior)["image"], SMALL) for prior in priors}
+    assert len(denoised) == len(filled) == len(priors)
+    assert min(denoised) > psnr(given, SMALL) + 4
+    assert min(filled) > 27
 
 
 def test_deblurring_does_not_ring_at_the_borders(cli):

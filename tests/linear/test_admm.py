@@ -13,7 +13,7 @@ from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
 from sparsecli.linear.penalties import Penalty, ProximalShrinkage
 from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
 
-SCHEDULE = Schedule(penalty=0.05, max_iterations=20_000, tolerance=1e-10, growth=1.05, max_penalty=0.2)
+SCHEDULE = Schedule(penalty=0.2, max_iterations=20_000, tolerance=1e-10)
 SIZE = 24
 
 

@@ -75,7 +75,7 @@ def test_the_bound_never_worsens(name, is_complex, learns):
 
 def test_a_sparse_prior_recovers_what_a_gaussian_cannot():
     errors = []
-    for prior in PRIORS["student-t"], Gaussian():
+    for prior in prior_named("student-t"), Gaussian():
         model, truth = problem(prior, rows=12, scale=0.1)
         errors.append(np.linalg.norm(double_loop(model, exact_variances).mean - truth))
     assert errors[0] < errors[1] / 4

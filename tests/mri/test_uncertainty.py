@@ -2,30 +2,32 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import ndimage, stats
 
 import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
+from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.mri import design, uncertainty
 from sparsecli.mri.fourier import SampledFourier, Sense, to_image, to_kspace
 from sparsecli.mri.layout import Layout
-from sparsecli.mri.line_posterior import BANDS, RIDGE, LinePosterior, LinePrior
+from sparsecli.mri.line_posterior import RIDGE, LinePosterior
 from sparsecli.mri.sampling import centre_lines, thinned_lines
 from sparsecli.mri.scores import foreground, foreground_coverage
+from sparsecli.priors import StudentT
 from tests.raw_scans import golden_spokes, header, readouts, sample_at, write_ismrmrd
 
 SHAPE = (80, 96)
 LINES = thinned_lines(SHAPE[1], 3)
 SCATTERED = np.random.default_rng(0).random(SHAPE) < 0.2
 SCATTERED[32:48, 40:56] = True
-PRIOR = LinePrior((0.3, 0.2, 0.1), floor=0.5)
+PRIOR = FramePrior(StudentT(), unit=1.0, weight=0.3, coarse=(StudentT(), 0.1))
 
 
 def small_posterior(length):
-    """With an image of zeros, so that every weight is weight/floor."""
+    """With an image of zeros, so that each band has one weight."""
     random = np.random.default_rng(0)
     maps = (random.normal(size=(2, length, 3, 2)) @ [1, 1j]).astype(np.complex64) / 2
-    return maps, LinePosterior(maps, np.zeros((length, 3), np.complex64), 1.0, PRIOR)
+    return maps, LinePosterior(maps, np.zeros((length, 3), np.complex64), PRIOR)
 
 
 def dense_precision(maps, lines, column):
@@ -34,10 +36,9 @@ def dense_precision(maps, lines, column):
     sense = Sense(SampledFourier(lines[:, None]), maps[:, None, :, [column]])
     units = np.vstack([np.eye(length), 1j * np.eye(length)]).astype(np.complex64)
     samples = np.array([sense.forward(unit[None, :, None]).ravel() for unit in units])
-    prior = RIDGE * np.eye(length)
-    for (taps, _), weight in zip(BANDS, PRIOR.weights, strict=True):
-        band = sum(tap * np.roll(np.eye(length), shift, axis=1) for shift, tap in enumerate(taps))
-        prior += weight / PRIOR.floor * band.T @ band
+    bands = HAAR.forward(np.eye(length)[..., None])[..., 0]
+    weights = PRIOR.weights(np.zeros((len(bands), 2, 3, 3)))[:, 0, 0, 0]
+    prior = RIDGE * np.eye(length) + np.einsum("b,bit,bjt->ij", weights, bands, bands)
     return (samples.conj() @ samples.T).real + np.kron(np.eye(2), prior)
 
 
@@ -76,7 +77,8 @@ def test_intervals_hold_and_the_image_stays(mask, coils):
     assert "std" not in plain
     assert 0.8 < result.metrics["coverage_90"] < 0.98
     inside, error = foreground(result["reference"][0]), np.abs(result["reconstruction"] - result["reference"])
-    assert stats.spearmanr(result["std"][0][inside], error[0][inside]).statistic > 0
+    smoothed = (ndimage.uniform_filter(values[0], 5)[inside] for values in (result["std"], error))
+    assert stats.spearmanr(*smoothed).statistic > 0.2
 
 
 def test_draws_stand_in_where_there_are_too_many_lines(monkeypatch):
@@ -133,8 +135,7 @@ def test_a_variance_is_laid_out_as_its_image_is():
 def test_other_scans_and_priors(coils, mask, keywords):
     full = full_scan(SHAPE, coils)[None]
     result = sparsecli.reconstruct(full, mask=mask, reference=full, uncertainty=True, **keywords)
-    assert result.metrics["coverage_90"] > 0.8
-    assert np.median(result["std"]) < 0.1 * result["reference"].max()
+    assert 0.8 < result.metrics["coverage_90"] < 0.995
 
 
 def test_given_maps_that_are_cropped_and_no_centre():
@@ -143,7 +144,7 @@ def test_given_maps_that_are_cropped_and_no_centre():
     result = sparsecli.reconstruct(
         full, mask=np.arange(96) % 3 == 0, maps=maps, reference=full, uncertainty=True
     )
-    assert result.metrics["coverage_90"] > 0.8
+    assert 0.8 < result.metrics["coverage_90"] < 0.995
 
 
 def test_a_whitened_scan_with_an_oversampled_readout(cli):
@@ -172,7 +173,7 @@ def test_a_volume_has_std_in_the_axes_of_its_images():
     volume, axes = to_kspace(planes, (1, 2, 3)), "coil,readout,phase,partition"
     result = sparsecli.reconstruct(volume, axes=axes, undersample=2, uncertainty=True)
     assert result["std"].shape == result["reconstruction"].shape == (32, 8, 40)
-    assert result.metrics["coverage_90"] > 0.8
+    assert 0.8 < result.metrics["coverage_90"] < 0.98
     with pytest.raises(ValueError, match="is a 3-D scan"):
         sparsecli.design(volume, axes=axes)
 

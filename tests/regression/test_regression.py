@@ -1,3 +1,4 @@
+import typing
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.covariance import graphical_lasso
 from sklearn.linear_model import BayesianRidge, ElasticNet, Lasso, LogisticRegression, Ridge
 
 import sparsecli
-from sparsecli.priors import PRIORS
+from sparsecli.options.kinds import PriorName
 from sparsecli.regression.model import RegressionData
 from sparsecli.regression.posterior import CoefficientPosterior
 from sparsecli.regression.validation import choose, folds_of
@@ -24,6 +25,8 @@ METHODS = [
     "group-lasso",
     "variational",
 ]
+
+PRIOR_NAMES = typing.get_args(PriorName)
 
 
 def sparse_problem(rows=80, features=150, noise=0.3, seed=0, kind=float):
@@ -102,13 +105,13 @@ def test_every_method_finds_the_effects(method, kind):
         assert np.count_nonzero(result["coefficient"]) <= 5
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-def test_every_prior_beats_least_squares(prior):
+def test_every_prior_gives_its_own_answer_and_beats_least_squares():
     x, y, truth = sparse_problem(rows=50, features=40)
-    plain = np.linalg.lstsq(x, y - y.mean())[0]
-    assert np.linalg.norm(sparsecli.regress(x, y, prior=prior)["coefficient"] - truth) < np.linalg.norm(
-        plain - truth
-    )
+    errors = {
+        np.linalg.norm(sparsecli.regress(x, y, prior=prior)["coefficient"] - truth) for prior in PRIOR_NAMES
+    }
+    assert len(errors) == len(PRIOR_NAMES)
+    assert max(errors) < np.linalg.norm(np.linalg.lstsq(x, y - y.mean())[0] - truth)
 
 
 @pytest.mark.parametrize("features", [30, 150])

@@ -15,6 +15,15 @@ from tests.release.surface import surface
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/recipe.yaml"))
 RESULTS = [path for release in RELEASES for path in sorted(release.glob("results/*.h5"))]
 SCREEN_LINES = 32
+# Each command's main answer. A better solver moves it a little; another unit, order or meaning moves it far.
+ANSWERS = {
+    "forecast": ("forecast", "lower", "upper"),
+    "reconstruct": ("reconstruction",),
+    "restore": ("image",),
+    "regress": ("coefficient", "prediction"),
+    "graph": ("precision",),
+    "complete": ("completed",),
+}
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 every_result = pytest.mark.parametrize(
     "path", RESULTS, ids=lambda path: f"{path.parents[1].name}-{path.stem}"
@@ -48,13 +57,15 @@ def test_no_name_disappears(release):
 
 
 @every_release
-def test_the_recipe_still_gives_every_dataset_and_metric(cli, release):
+def test_the_recipe_still_gives_every_dataset_and_metric_and_much_the_same_answers(cli, release):
     shutil.copytree(release, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("results"))
     assert cli("run", "recipe.yaml").code == 0
     for path in release.glob("results/*.h5"):
         old, new = sparsecli.load(path), sparsecli.load(Path("results", path.name))
         assert old.axes.items() <= new.axes.items()
         assert set(old.metrics) <= set(new.metrics)
+        for name in ANSWERS.get(old.command, ()):
+            assert np.linalg.norm(new[name] - old[name]) < 0.1 * np.linalg.norm(old[name]), (path.name, name)
 
 
 @every_result

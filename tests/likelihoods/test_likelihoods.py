@@ -1,0 +1,27 @@
+"""Each likelihood against finite differences of its own log probability."""
+
+import numpy as np
+import pytest
+
+from sparsecli.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood
+from sparsecli.likelihoods.categorical import one_hot
+
+SCORES, STEP = np.random.default_rng(0).normal(size=(3, 4)), 1e-4
+
+
+@pytest.mark.parametrize("likelihood", [GaussianLikelihood(), BernoulliLikelihood()])
+def test_the_working_response_is_a_newton_step(likelihood):
+    scores, targets = SCORES[0], np.array([0.0, 1, 1, 0])
+    below, here, above = (likelihood.deviance(scores + move, targets) for move in (-STEP, 0, STEP))
+    slope, curvature = (above - below) / (2 * STEP), (above - 2 * here + below) / STEP**2
+    response, weights = likelihood.working_response(scores, targets)
+    np.testing.assert_allclose(response, scores - slope / curvature, atol=1e-4)
+    np.testing.assert_allclose(weights / weights[0], curvature / curvature[0], rtol=1e-4)
+
+
+@pytest.mark.parametrize("likelihood", [GaussianLikelihood(), CategoricalLikelihood()])
+def test_a_loss_has_its_own_gradient(likelihood):
+    targets, direction = one_hot(np.array([0, 2, 1, 1]), 3), SCORES[::-1]
+    below, above = (likelihood.loss(SCORES + move * direction, targets)[0] for move in (-STEP, STEP))
+    slope = np.vdot(likelihood.loss(SCORES, targets)[1], direction)
+    assert slope == pytest.approx((above - below) / (2 * STEP), rel=1e-4)
