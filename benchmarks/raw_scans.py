@@ -35,11 +35,19 @@ with open_scan(pathlib.Path(sys.argv[1])) as scan:
 """
 
 
-def radial(folder: Path) -> None:
+def write_radial(folder: Path) -> Path:
+    """head8's coil images on golden-angle spokes."""
     with h5py.File(data_folder() / "mri/head8.h5") as file:
-        images, reference = to_image(file["kspace"][0]), file["reconstruction_rss"][0]
-    side, trajectory = len(reference), RAW["golden_spokes"](SPOKES, SAMPLES)
-    kspace = RAW["sample_at"](images, trajectory)
+        images, trajectory = to_image(file["kspace"][0]), RAW["golden_spokes"](SPOKES, SAMPLES)
+    with h5py.File(folder / "radial.h5", "w") as file:
+        file.update(kspace=RAW["sample_at"](images, trajectory)[None], trajectory=trajectory)
+    return folder / "radial.h5"
+
+
+def radial(folder: Path) -> None:
+    with h5py.File(data_folder() / "mri/head8.h5") as full, h5py.File(write_radial(folder)) as file:
+        reference, kspace, trajectory = full["reconstruction_rss"][0], file["kspace"][0], file["trajectory"][()]
+    side = len(reference)
     ramp = np.minimum(1, np.maximum(side * np.linalg.norm(trajectory, axis=-1), 1 / 8) * np.pi / (2 * SPOKES))
     gridded = Nufft(trajectory.reshape(-1, 2), reference.shape).adjoint(
         (kspace * ramp).reshape(len(kspace), -1)
@@ -63,8 +71,6 @@ def radial(folder: Path) -> None:
         image *= np.vdot(image, reference) / np.vdot(image, image)  # Its NUFFT has a scale of its own.
         rows.append(row(f"BART, L = {weight}", image, f"{seconds:.1f}"))
 
-    with h5py.File(folder / "radial.h5", "w") as file:
-        file.update(kspace=kspace[None], trajectory=trajectory)
     command = (*SPARSECLI, "reconstruct", "radial.h5", "--workers", 1, "--quiet")
     seconds = np.median([measure(*command, cwd=folder).cpu_seconds for _ in range(REPEATS)])
     image = sparsecli.load(folder / "radial.reconstruct.h5")["reconstruction"][0]
