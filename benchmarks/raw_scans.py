@@ -46,7 +46,11 @@ def write_radial(folder: Path) -> Path:
 
 def radial(folder: Path) -> None:
     with h5py.File(data_folder() / "mri/head8.h5") as full, h5py.File(write_radial(folder)) as file:
-        reference, kspace, trajectory = full["reconstruction_rss"][0], file["kspace"][0], file["trajectory"][()]
+        reference, kspace, trajectory = (
+            full["reconstruction_rss"][0],
+            file["kspace"][0],
+            file["trajectory"][()],
+        )
     side = len(reference)
     ramp = np.minimum(1, np.maximum(side * np.linalg.norm(trajectory, axis=-1), 1 / 8) * np.pi / (2 * SPOKES))
     gridded = Nufft(trajectory.reshape(-1, 2), reference.shape).adjoint(

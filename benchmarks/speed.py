@@ -73,7 +73,9 @@ def forecast(folder: Path) -> None:
         write_competition("M3 monthly", folder / "monthly.csv")
         for name, file, horizon in ("M4 hourly", "hourly.csv", 48), ("M3 monthly", "monthly.csv", 18):
             table = pd.read_csv(folder / file)
-            share = share_of(("levinson", "evidence", "r2c", "c2r"), sparsecli.forecast, table, horizon=horizon)
+            share = share_of(
+                ("levinson", "evidence", "r2c", "c2r"), sparsecli.forecast, table, horizon=horizon
+            )
             yield row(folder, name, "forecast", file, "--horizon", horizon, share=share)
 
     print_table("forecast", HEADINGS, rows())

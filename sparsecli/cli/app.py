@@ -27,7 +27,9 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(f"sparsecli {__version__}")
+        from sparsecli.kernels.extension import DESCRIPTION
+
+        typer.echo(f"sparsecli {__version__} ({DESCRIPTION})")
         raise typer.Exit
 
 
@@ -36,7 +38,11 @@ def _program(
     version: Annotated[
         bool,
         typer.Option(
-            "--version", callback=_print_version, is_eager=True, metavar="", help="Print the version."
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            metavar="",
+            help="Print the version, and which kernels run.",
         ),
     ] = False,
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.design import SeriesDesign
-from sparsecli.gp.posterior import SeriesPosterior
+from sparsecli.gp.evidence import KernelEvidence
 
 SPIKE, SHIFT = 0, 1
 # Robust standard deviations beyond which a spike or a shift is set aside. Lower cleans more, and narrows
@@ -26,11 +26,11 @@ LASTING_SHARE = 0.2
 
 
 def find_anomalies(
-    design: SeriesDesign, posterior: SeriesPosterior, periods: tuple[float, ...]
+    design: SeriesDesign, evidence: KernelEvidence, periods: tuple[float, ...]
 ) -> tuple[list[int], list[int]]:
     """The modelled steps that are spikes, and those at which a new level starts."""
     observed = design.sampling.observed
-    scores, effects = _scores(posterior, observed)
+    scores, effects = _scores(evidence, observed)
     sizes = np.abs(scores)
     # The upper quintile gives a standard deviation even for counts that are mostly alike.
     robust_std = _quantile(sizes[:, observed], 0.8) / 1.28
@@ -58,9 +58,9 @@ def find_anomalies(
     return sorted(spikes), sorted(shifts)
 
 
-def _scores(posterior: SeriesPosterior, observed: Flags) -> tuple[Floats, Floats]:
+def _scores(evidence: KernelEvidence, observed: Flags) -> tuple[Floats, Floats]:
     """Scores and estimates [kind, step]; zero where there is nothing to test."""
-    dual, (diagonal, beside) = posterior.dual, posterior.bands
+    dual, (diagonal, beside) = evidence.dual, evidence.bands
     fits, information = np.zeros((2, len(observed))), np.zeros((2, len(observed)))
     fits[:, 1:], information[:, 1:] = dual, diagonal
     fits[SPIKE, :-1] -= dual

@@ -2,16 +2,11 @@
 
 The Kᵢ are the trends and seasons of `atoms.py`, and any atoms of the grid spectral mixture that the evidence
 asks for (Yin et al., IEEE Trans. Signal Processing 68, 2020). This module makes the choices for one series.
-
-Each function is a generator that yields the problems it needs fitted, and is sent their fits. So the logic
-reads as one series at a time, while `gp.forecast` fits the problems of many series together.
 """
 
 import dataclasses
 import math
-from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,10 +20,7 @@ from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.gp.transform import candidate_transforms, is_intermittent
-from sparsecli.gp.weights import KernelFit, KernelProblem
-
-Answer = TypeVar("Answer")
-Fitting = Generator[list[KernelProblem], list[KernelFit], Answer]
+from sparsecli.gp.weights import KernelFit, fit_weights
 
 MAX_CYCLES = 20
 MAX_SEARCHED_PERIODS = 2
@@ -59,29 +51,27 @@ class KernelModel:
         return self.fit.objective + (sampling.size - len(sampling.gaps)) * math.log(self.design.scale)
 
 
-def auto_forecast(
-    series: Series, periods: tuple[float, ...], settings: ForecastSettings
-) -> Fitting[Forecast]:
+def auto_forecast(series: Series, periods: tuple[float, ...], settings: ForecastSettings) -> Forecast:
     """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     atoms = structural_atoms(periods, len(series.values) + settings.horizon)
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
-    models = yield from _under_transforms(SeriesDesign(series, settings.horizon), atoms, None)
+    models = _under_transforms(SeriesDesign(series, settings.horizon), atoms, None)
     first = best = models[0]
     if len(observed) >= NEIGHBOURHOOD and not intermittent:
-        best = yield from _without_anomalies(best, periods)
+        best = _without_anomalies(best, periods)
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
-        models = yield from _under_transforms(best.design, best.atoms, best.fit.log_weights)
+        models = _under_transforms(best.design, best.atoms, best.fit.log_weights)
         first = best = models[0]
     if len(periods) > 1 and settings.periods is None:
-        best, periods = yield from _without_idle_season(best, periods)
-    best, cycles = yield from _with_cycles(best)
+        best, periods = _without_idle_season(best, periods)
+    best, cycles = _with_cycles(best)
     if best is not first:
         rivals = [
             dataclasses.replace(best.design, transform=m.design.transform) for _, m in _shares(models)[1:]
         ]
-        models = [best, *(yield from _fit([(design, best.atoms, best.fit.log_weights) for design in rivals]))]
+        models = [best, *(_fit(design, best.atoms, best.fit.log_weights) for design in rivals)]
 
     shares = _shares(models)
     members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
@@ -93,7 +83,7 @@ def auto_forecast(
     return dataclasses.replace(forecast, cycles=lengths)
 
 
-def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
+def search_periods(series: Series) -> tuple[float, ...]:
     """The seasons that raise the evidence by more than their penalty, the strongest first found."""
     transforms = candidate_transforms(series.values[~np.isnan(series.values)])
     design = SeriesDesign(Series(series.values), 1, transforms[len(transforms) // 2])
@@ -102,9 +92,9 @@ def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
     while candidates and len(chosen) < MAX_SEARCHED_PERIODS:
         options = {chosen: 0.0} | {tuple(sorted((*chosen, p))): penalty for p, penalty in candidates.items()}
         size = len(series.values)
-        models = yield from _fit([(design, structural_atoms(periods, size), None) for periods in options])
         nats = {
-            periods: model.nats + options[periods] for periods, model in zip(options, models, strict=True)
+            periods: _fit(design, structural_atoms(periods, size), None).nats + penalty
+            for periods, penalty in options.items()
         }
         if (winner := min(nats, key=nats.__getitem__)) == chosen:
             break
@@ -115,53 +105,50 @@ def search_periods(series: Series) -> Fitting[tuple[float, ...]]:
     return chosen
 
 
-def _fit(requests: Sequence[tuple[SeriesDesign, Atoms, Floats | None]]) -> Fitting[list[KernelModel]]:
-    fits = yield [KernelProblem(design.observations, atoms, start) for design, atoms, start in requests]
-    return [KernelModel(design, atoms, fit) for (design, atoms, _), fit in zip(requests, fits, strict=True)]
+def _fit(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> KernelModel:
+    return KernelModel(design, atoms, fit_weights(design.observations, atoms, start))
 
 
-def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> Fitting[list[KernelModel]]:
+def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> list[KernelModel]:
     """The design under each transform that is worth fitting, best first. Each fit starts the next."""
     transforms = candidate_transforms(design.series.values[design.kept])
     models: list[KernelModel] = []
     for transform in transforms:
         if transform.power == 0 and models[0].nats - models[1].nats < LOGARITHM_NATS:
             break
-        models += yield from _fit([(dataclasses.replace(design, transform=transform), atoms, start)])
+        models.append(_fit(dataclasses.replace(design, transform=transform), atoms, start))
         start = models[-1].fit.log_weights
     return sorted(models, key=lambda model: model.nats)
 
 
 def _without_idle_season(
     model: KernelModel, periods: tuple[float, ...]
-) -> Fitting[tuple[KernelModel, tuple[float, ...]]]:
+) -> tuple[KernelModel, tuple[float, ...]]:
     """The calendar only suggests the longer season: temperatures have no week."""
     design, shared = model.design, model.atoms.components != FIRST_SEASON + len(periods) - 1
-    (simpler,) = yield from _fit([(design, model.atoms.subset(shared), model.fit.log_weights[shared])])
+    simpler = _fit(design, model.atoms.subset(shared), model.fit.log_weights[shared])
     return (simpler, periods[:-1]) if simpler.nats - model.nats < SEASON_PENALTY else (model, periods)
 
 
-def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> Fitting[KernelModel]:
+def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> KernelModel:
     most = max(2, MAX_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
         design = model.design
-        found = find_anomalies(design, model.fit.posterior, periods)
+        found = find_anomalies(design, model.fit.posterior.evidence, periods)
         spikes, shifts = (tuple(design.first + step for step in steps) for steps in found)
         cleaned = dataclasses.replace(design, spikes=design.spikes + spikes, shifts=design.shifts + shifts)
         if not (spikes or shifts) or len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
             break
         start = model.fit.log_weights if cleaned.scale > DOMINATED_SCALE * design.scale else None
-        (model,) = yield from _fit([(cleaned, model.atoms, start)])
+        model = _fit(cleaned, model.atoms, start)
     return model
 
 
-def _with_cycles(model: KernelModel) -> Fitting[tuple[KernelModel, list[Cycle]]]:
+def _with_cycles(model: KernelModel) -> tuple[KernelModel, list[Cycle]]:
     cycles: list[Cycle] = []
-    while len(cycles) < MAX_CYCLES and (cycle := best_cycle(model.fit.posterior)):
+    while len(cycles) < MAX_CYCLES and (cycle := best_cycle(model.fit.posterior.evidence)):
         atoms = model.atoms.with_cycle(cycle.frequency, cycle.bandwidth, cycle.log_weight)
-        (richer,) = yield from _fit(
-            [(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))]
-        )
+        richer = _fit(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))
         if not model.nats - richer.nats > cycle_cost(model.design.sampling.size):
             break
         model = richer

@@ -4,13 +4,16 @@ It is the add step of sparse Bayesian learning (Tipping and Faul, AISTATS 2003),
 features. `evidence.py` defines each candidate's q and s.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.fft import rfft
 
-from sparsecli.gp.posterior import SeriesPosterior
+from sparsecli.core.arrays import Floats
+from sparsecli.gp.evidence import KernelEvidence
+from sparsecli.kernels.toeplitz import correlation_length
 
 # Bandwidths of the candidates times the series' length, and the spacing of each kind on the frequency grid.
 _SHAPES = ((0.25, 1), (2.0, 4))
@@ -34,14 +37,15 @@ def cycle_cost(size: int) -> float:
     return COST_PER_LOG_SIZE * math.log(size) + COST_PER_POINT * size
 
 
-def best_cycle(posterior: SeriesPosterior) -> Cycle | None:
+def best_cycle(evidence: KernelEvidence) -> Cycle | None:
     """Score every candidate with one FFT. With r = q/s, an atom of rank d promises d(r − 1 − ln r)."""
-    lag_sums = posterior.lag_sums
+    lag_sums = np.array([evidence.data_lags, evidence.trace_lags])
     size = lag_sums.shape[1]
+    fft_length = correlation_length(size)
+    spectra = rfft(_envelopes(size)[:, None] * lag_sums, fft_length).real
     best, best_gain = None, cycle_cost(size)
-    for width, spacing in _SHAPES:
-        envelope = np.exp(-2 * (np.pi * width / size * np.arange(size)) ** 2)
-        fitted, expected = rfft(lag_sums * envelope, 2 * size).real[:, ::spacing]
+    for (width, spacing), spectrum in zip(_SHAPES, spectra, strict=True):
+        fitted, expected = spectrum[:, ::spacing]
         expected = np.maximum(expected, 1e-9 * expected.max())
         ratio = np.maximum(fitted / expected, 1)
         rank = 2 + 5 * width
@@ -49,5 +53,10 @@ def best_cycle(posterior: SeriesPosterior) -> Cycle | None:
         if gains[peak := int(gains.argmax())] > best_gain:
             best_gain = gains[peak]
             weight = rank * (ratio[peak] - 1) / expected[peak]
-            best = Cycle(peak * spacing / (2 * size), width / size, math.log(weight))
+            best = Cycle(peak * spacing / fft_length, width / size, math.log(weight))
     return best
+
+
+@functools.lru_cache(maxsize=128)
+def _envelopes(size: int) -> Floats:
+    return np.array([np.exp(-2 * (np.pi * width / size * np.arange(size)) ** 2) for width, _ in _SHAPES])

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecli.gp.auto import Answer, Fitting, auto_forecast, search_periods
+from sparsecli.gp.auto import auto_forecast, search_periods
 from sparsecli.gp.fallback import fallback_forecast, needs_fallback
 from sparsecli.gp.periods import usable_periods
 from sparsecli.gp.precision import solver_costs
 from sparsecli.gp.series import Components, Forecast, ForecastSettings, Series
 from sparsecli.gp.spectral import spectral_forecast
-from sparsecli.gp.weights import KernelFit, fit_weights
 
 # A fit is quadratic in its length, so it takes the latest steps only: these, or more to hold a few seasons.
 USUAL_WINDOW = 4096
@@ -21,23 +20,22 @@ SEASONS_IN_WINDOW = 4
 # Gaps shorten the window until one evaluation of the evidence takes about this many nanoseconds.
 MAX_COST = 6e7
 
-_NUMERICAL_FAILURES = (ArithmeticError, np.linalg.LinAlgError)
-
 
 def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> list[Forecast]:
     """One forecast per series. A series that cannot be fitted gets a status, and harms no other."""
-    try:
-        return _run_together([_forecast(one, settings) for one in series])
-    except _NUMERICAL_FAILURES as error:
-        if len(series) == 1:
-            return [_failed(series[0], settings, f"the model could not be fitted ({error})")]
-    middle = len(series) // 2
-    return forecast_series(series[:middle], settings) + forecast_series(series[middle:], settings)
+    forecasts = []
+    for one in series:
+        try:
+            with np.errstate(over="raise", divide="raise", invalid="raise"):
+                forecasts.append(_forecast(one, settings))
+        except (ArithmeticError, np.linalg.LinAlgError) as error:
+            forecasts.append(_failed(one, settings, f"the model could not be fitted ({error})"))
+    return forecasts
 
 
 def find_periods(series: Sequence[Series], settings: ForecastSettings) -> list[tuple[float, ...]]:
     """The seasons that a forecast of each series would model."""
-    return _run_together([_periods(_normalised(_window(one, settings))[0], settings) for one in series])
+    return [_periods(_normalised(_window(one, settings))[0], settings) for one in series]
 
 
 def _failed(series: Series, settings: ForecastSettings, reason: str) -> Forecast:
@@ -48,24 +46,7 @@ def _failed(series: Series, settings: ForecastSettings, reason: str) -> Forecast
     )
 
 
-def _run_together(fittings: list[Fitting[Answer]]) -> list[Answer]:
-    """Advance all the generators in step, and fit what they ask for in one call."""
-    answers: dict[int, Answer] = {}
-    replies: dict[int, list[KernelFit] | None] = dict.fromkeys(range(len(fittings)))
-    with np.errstate(over="raise", divide="raise", invalid="raise"):
-        while replies:
-            requests = {}
-            for index, reply in replies.items():
-                try:
-                    requests[index] = next(fittings[index]) if reply is None else fittings[index].send(reply)
-                except StopIteration as finished:
-                    answers[index] = finished.value
-            fits = iter(fit_weights([problem for request in requests.values() for problem in request]))
-            replies = {index: [next(fits) for _ in request] for index, request in requests.items()}
-    return [answers[index] for index in range(len(fittings))]
-
-
-def _forecast(series: Series, settings: ForecastSettings) -> Fitting[Forecast]:
+def _forecast(series: Series, settings: ForecastSettings) -> Forecast:
     if not len(series.values):
         return _failed(series, settings, "it has no value")
     settings = dataclasses.replace(settings, horizon=series.lead + settings.horizon)
@@ -73,7 +54,7 @@ def _forecast(series: Series, settings: ForecastSettings) -> Fitting[Forecast]:
     if needs_fallback(window.values):
         forecast = fallback_forecast(window.values, settings)
     elif settings.kernel == "auto":
-        forecast = yield from auto_forecast(window, (yield from _periods(window, settings)), settings)
+        forecast = auto_forecast(window, _periods(window, settings), settings)
     else:
         forecast = spectral_forecast(window, settings)
 
@@ -93,12 +74,12 @@ def _forecast(series: Series, settings: ForecastSettings) -> Fitting[Forecast]:
     )
 
 
-def _periods(series: Series, settings: ForecastSettings) -> Fitting[tuple[float, ...]]:
+def _periods(series: Series, settings: ForecastSettings) -> tuple[float, ...]:
     if settings.periods is not None:
         return settings.periods
     if settings.calendar_periods:
         return usable_periods(settings.calendar_periods, len(series.values))
-    return () if needs_fallback(series.values) else (yield from search_periods(series))
+    return () if needs_fallback(series.values) else search_periods(series)
 
 
 def _window(series: Series, settings: ForecastSettings) -> Series:

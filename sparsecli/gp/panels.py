@@ -12,7 +12,7 @@ from sparsecli.gp.forecast import MAX_WINDOW, find_periods, forecast_series
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
 
 HORIZON_WITHOUT_SEASON = 10
-# The work in one piece, in points of short series. More stacks better; less spreads better over workers.
+# The work in one piece, in points of short series. More saves on hand-overs; less spreads better.
 _PIECE_WORK = 48_000
 # Beyond this length a series' quadratic cost outweighs its linear one.
 _QUADRATIC_FROM = 400
@@ -60,7 +60,7 @@ def backtest(
 
 
 def _pieces(series: Iterable[Series], settings: ForecastSettings) -> Iterator[list[Series]]:
-    # The published kernels fit one series at a time, at many times the cost.
+    # The published kernels cost many times as much.
     budget = _PIECE_WORK if settings.kernel == "auto" else _PIECE_WORK / 30
     piece: list[Series] = []
     work = 0.0

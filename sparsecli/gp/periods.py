@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.fft import irfft, rfft
+from scipy.fft import rfft
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.toeplitz import correlation_length, power
+from sparsecli.kernels.toeplitz import correlate, correlation_length
 
 # Periods that time steps commonly have. They pay a smaller penalty than one picked from the data.
 COMMON_PERIODS = (4.0, 7.0, 12.0, 24.0, 48.0, 365.25 / 7, 168.0, 336.0, 365.25)
@@ -50,8 +50,8 @@ def candidate_periods(values: Floats) -> dict[float, float]:
 
 def _peak_heights(values: Floats, longest: int) -> Floats:
     """The autocorrelation at each lag, above its mean over the half of the lags just before."""
-    centred = values - values.mean()
-    sums = irfft(power(rfft(centred[None], correlation_length(len(values)))))[: longest + 2]
+    centred = values[None] - values.mean()
+    sums = correlate(centred, centred, longest + 2)[0, 0]
     if sums[0] <= 0:
         return np.zeros(longest + 2)
     correlation = sums / sums[0]
@@ -63,7 +63,7 @@ def _peak_heights(values: Floats, longest: int) -> Floats:
 def _refined(values: Floats, lag: int) -> float:
     """The period within a step of `lag` whose first harmonics hold the most power."""
     fft_length = 32 * correlation_length(len(values))
-    spectrum = power(rfft(values[None] * np.hanning(len(values)), fft_length))
+    spectrum = np.abs(rfft(values * np.hanning(len(values)), fft_length)) ** 2
     periods = np.linspace(max(2, lag - 1), lag + 1, 201)
     harmonics = np.arange(1, max(1, min(6, (lag - 1) // 2)) + 1)
     bins = np.rint(np.outer(fft_length / periods, harmonics)).astype(int)

@@ -30,13 +30,12 @@ class Sampling:
         """Each column of H as a pair (i, j) that stands for eᵢ − eⱼ, where e₋₁ is zero."""
         missing = np.flatnonzero(~self.observed)
         pair = (missing - 1, missing) if self.differenced else (missing, np.full_like(missing, -1))
-        return np.array(pair).T
+        return np.array(pair).T.copy()
 
     @cached_property
     def prefers_dense(self) -> bool:
         """Whether so much is missing that a dense factor of the rest is the cheaper way."""
-        toeplitz, dense = solver_costs(len(self.observed), len(self.gaps))
-        return bool(len(self.gaps) > 32 and dense < toeplitz)
+        return len(self.gaps) > 32 and bool(np.greater(*solver_costs(len(self.observed), len(self.gaps))))
 
 
 def solver_costs(points: Floats | int, gaps: Floats | int) -> tuple[Floats, Floats]:
@@ -47,19 +46,16 @@ def solver_costs(points: Floats | int, gaps: Floats | int) -> tuple[Floats, Floa
 
 
 class StationaryPrecision(Protocol):
-    """P = C⁻¹ − C⁻¹H(HᵀC⁻¹H)⁻¹HᵀC⁻¹, for a stack of stationary covariances C, each with its gaps H.
+    """P = C⁻¹ − C⁻¹H(HᵀC⁻¹H)⁻¹HᵀC⁻¹, for a stationary covariance C and the gaps H."""
 
-    Arrays have one row per matrix, and zeros past a matrix's size.
-    """
-
-    log_det: Floats
+    log_det: float
     """log det C + log det HᵀC⁻¹H; infinite where C is not positive definite."""
 
     def apply(self, vectors: Floats) -> Floats:
-        """P·x for each vector of [matrix, vector, time]."""
+        """P·x for each row x."""
 
     def quadratic(self, vectors: Floats) -> Floats:
-        """xᵀP·x for each vector of [matrix, vector, time]."""
+        """xᵀP·x for each row x."""
 
     def lag_sums(self) -> Floats:
         """Σ P[i, j] over |i − j| = k, for each lag k. So tr(P·K) is their product with K's first column."""

@@ -55,22 +55,23 @@ def combined_forecast(
         components=Components(totals[0], parts[:-4], parts[-4], parts[-3], parts[-2], parts[-1], outliers),
         outliers=np.array(spikes, dtype=np.intp),
         shifts=np.array(sorted(design.shifts), dtype=np.intp),
-        spectrum=amplitude_spectrum(posterior.column, differenced=design.differenced) * design.scale,
-        effects=posterior.coefficients[: len(units)] * units * design.scale if len(units) else None,
+        spectrum=amplitude_spectrum(posterior.column[: design.sampling.size], differenced=design.differenced)
+        * design.scale,
+        effects=posterior.evidence.coefficients[: len(units)] * units * design.scale if len(units) else None,
     )
 
 
 def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats) -> tuple[Floats, Floats]:
     """The quantiles, and the running sums of the components in their order."""
-    design, paths = member.design, member.posterior.paths
+    design, paths = member.design, member.posterior.paths()
     last, season_count = len(design.levels) - 1, len(periods)
-    mean, variance = member.posterior.prediction
+    mean, variance = member.posterior.prediction()
     parts = np.zeros((season_count + 5, paths.shape[1]))
     parts[:-2] = paths[[TREND, *range(FIRST_SEASON, FIRST_SEASON + season_count), CYCLES, TRANSIENT]]
     if design.differenced:
         # Differences leave each part's level open. Seasons, cycles and transients swing around zero.
         parts[1:-2] -= parts[1:-2, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
-    for name, path in design.effect_paths(member.posterior.coefficients).items():
+    for name, path in design.effect_paths(member.posterior.evidence.coefficients).items():
         parts[{"shifts": 0, "regressors": -2, "holidays": -1}[name]] += path
     if design.differenced:
         # Noise is zero in the future, and everything together passes through the last value.
@@ -78,7 +79,9 @@ def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats)
         parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
         cut, added_variance = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
         parts[0, last + 1 :] -= cut
-        volatility = recent_volatility(member.posterior, design.sampling.observed, periods, design.horizon)
+        volatility = recent_volatility(
+            member.posterior.evidence, design.sampling.observed, periods, design.horizon
+        )
         mean, variance = mean + origin - cut, variance * volatility + added_variance
     quantiles = mean[-design.horizon :, None] + np.sqrt(variance[-design.horizon :, None]) * offsets
     inverse = design.transform.inverse

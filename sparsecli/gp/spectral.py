@@ -18,7 +18,7 @@ from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.evidence import KernelEvidence, Observations
-from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
+from sparsecli.gp.posterior import SeriesPosterior
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.gp.weights import TOLERANCE_PER_POINT
@@ -56,21 +56,19 @@ def spectral_forecast(series: Series, settings: ForecastSettings) -> Forecast:
         mixture = fit_sparse_spectrum(design.observations, mixture)
     table = mixture.table(len(series.values) + settings.horizon)
     components = np.array([CYCLES] * len(mixture.frequencies) + [NOISE])
-    stack = PosteriorStack([design.observations], table[None], mixture.weights[None], components[None])
+    posterior = SeriesPosterior(design.observations, table, mixture.weights, components)
     widths = ndtri(0.5 + np.array(settings.levels) / 200)
-    return combined_forecast(
-        [Member(design, SeriesPosterior(stack))], (), widths, converged=mixture.converged
-    )
+    return combined_forecast([Member(design, posterior)], (), widths, converged=mixture.converged)
 
 
 def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
     """The objective at these weights, and the next weights αᵢ√(qᵢ/sᵢ), at which it is no higher."""
-    evidence = KernelEvidence((weights @ table)[None], [observations])
-    fitted, expected = table @ evidence.data_lags[0], table @ evidence.trace_lags[0]
+    evidence = KernelEvidence(weights @ table, observations)
+    fitted, expected = table @ evidence.data_lags, table @ evidence.trace_lags
     tiny = np.finfo(float).tiny
     # The floor keeps switched-off weights out of the slow range of denormal numbers.
     updated = weights * np.sqrt(np.maximum(fitted, 0) / np.maximum(expected, tiny))
-    return float(evidence.objective[0]), np.maximum(updated, 1e-30)
+    return evidence.objective, np.maximum(updated, 1e-30)
 
 
 def fit_grid_mixture(observations: Observations) -> SpectralMixture:
@@ -124,12 +122,12 @@ def mixture_gradient(
     """The objective, and its derivatives in the frequencies, the log bandwidths and the log weights."""
     angles = 2 * np.pi * np.arange(observations.sampling.size)
     terms = mixture.weights[:, None] * mixture.table(len(angles))
-    evidence = KernelEvidence(terms.sum(axis=0)[None], [observations])
-    slope = 0.5 * (evidence.trace_lags[0] - evidence.data_lags[0])
+    evidence = KernelEvidence(terms.sum(axis=0), observations)
+    slope = 0.5 * (evidence.trace_lags - evidence.data_lags)
     exponents = np.outer(mixture.bandwidths, angles) ** 2
     sines = np.exp(-0.5 * exponents) * np.sin(np.outer(mixture.frequencies, angles))
     by_frequency = -mixture.weights[:-1] * (sines @ (angles * slope))
-    return float(evidence.objective[0]), by_frequency, -(terms[:-1] * exponents) @ slope, terms @ slope
+    return evidence.objective, by_frequency, -(terms[:-1] * exponents) @ slope, terms @ slope
 
 
 def _peaks(grid: SpectralMixture, most: int) -> tuple[Floats, Floats, float]:

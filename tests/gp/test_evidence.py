@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from scipy.linalg import null_space, toeplitz
+from sparsecli.gp.levinson import levinson
+from sparsecli.gp.stacking import stack_padded
 
 from sparsecli.gp.atoms import structural_atoms
 from sparsecli.gp.dense import DensePrecision
 from sparsecli.gp.evidence import KernelEvidence, Observations
-from sparsecli.gp.levinson import levinson
 from sparsecli.gp.posterior import PosteriorStack, SeriesPosterior
 from sparsecli.gp.precision import Sampling
-from sparsecli.gp.stacking import stack_padded
 from sparsecli.gp.toeplitz import ToeplitzPrecision
 from sparsecli.gp.weights import KernelProblem, fit_weights
 

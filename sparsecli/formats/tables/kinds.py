@@ -45,9 +45,10 @@ def column_kind(cells: Sequence[str]) -> Kind:
     if counts["number"] > counts["date"]:
         return "number"
     # A code such as 1234-56 has the shape of a date, but not its digits.
-    dates = [cell for cell, shape in zip(cells, _shapes(cells), strict=False) if cell_kind(shape) == "date"]
+    values = list(dict.fromkeys(cells))
+    dates = [cell for cell, shape in zip(values, _shapes(values), strict=False) if cell_kind(shape) == "date"]
     sample = dates[:: 1 + len(dates) // _DATES_TO_CONFIRM]
-    return "date" if 2 * sum(map(looks_like_date, set(sample))) > len(set(sample)) else "text"
+    return "date" if 2 * sum(map(looks_like_date, sample)) > len(sample) else "text"
 
 
 def has_mostly_numeric_values(cells: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from sparsecli.formats.tables.dates import is_year, looks_like_date
 from sparsecli.formats.tables.kinds import Kind, cell_kind, column_kind
 from sparsecli.formats.tables.numbers import parse_number
-from sparsecli.formats.tables.rows import Row
+from sparsecli.formats.tables.rows import Row, columns_of
 
 MAX_HEADER_ROW = 100
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -17,7 +17,7 @@ _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 def kinds_of(rows: list[Row]) -> list[Kind]:
     """The kind of each column, from all rows but those that could be titles or the header."""
-    return list(map(column_kind, itertools.zip_longest(*_surely_data(rows), fillvalue="")))
+    return list(map(column_kind, columns_of(_surely_data(rows))))
 
 
 def find_header(rows: list[Row], kinds: list[Kind]) -> tuple[int | None, int]:

@@ -14,7 +14,7 @@ from sparsecli.formats.tables.frames import read_parquet
 from sparsecli.formats.tables.kinds import cell_kind
 from sparsecli.formats.tables.layout import count_footer, find_header, is_units_row, kinds_of, with_groups
 from sparsecli.formats.tables.numbers import DecimalMark, parse_number, settled_mark
-from sparsecli.formats.tables.rows import Row, TableRows, require_table_memory
+from sparsecli.formats.tables.rows import Row, TableRows, columns_of, require_table_memory
 from sparsecli.formats.tables.table import Column, Table
 from sparsecli.formats.tables.text import read_text_rows
 from sparsecli.formats.tables.workbook import read_sheet_rows
@@ -121,7 +121,7 @@ def _table_in(rows: TableRows, name: str, header: Header) -> Table:
                     "A cell that holds the separator needs quotes around it. "
                     "If the layout was misread, give --separator or --header."
                 )
-    cells = itertools.chain(itertools.zip_longest(*body, fillvalue=""), itertools.repeat([""] * len(body)))
+    cells = itertools.chain(columns_of(body), itertools.repeat([""] * len(body)))
     labels = [*names, *[""] * (width - len(names))]
     columns = [
         Column(label or f"column {number}", list(values), bool(label))

@@ -1,5 +1,6 @@
 """The rows of a text file or a sheet, before it is known which of them are the table."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,3 +42,12 @@ def require_table_memory(name: Path | str, rows: int, cells: int, characters: in
     """Refuse a table that would not fit. Short cells cost far more than their text."""
     needed = _BYTES_PER_ROW * rows + _BYTES_PER_CELL * cells + BYTES_PER_CHARACTER * characters
     require_memory(needed, f"Reading the {cells:,} cells of {name}")
+
+
+def columns_of(rows: Sequence[Row]) -> list[list[str]]:
+    """The cells by column, with blanks past the end of a short row."""
+    widths = set(map(len, rows))
+    if len(widths) == 1:  # Many times faster on a long table.
+        cells, width = list(itertools.chain.from_iterable(rows)), widths.pop()
+        return [cells[index::width] for index in range(width)]
+    return list(map(list, itertools.zip_longest(*rows, fillvalue="")))

@@ -45,7 +45,7 @@ def forecast_panel(
     *,
     may_all_fail: bool = False,
 ) -> Report:
-    """Forecast every series and write the  Unless `may_all_fail`, one series at least must work."""
+    """Forecast every series and write the result. Unless `may_all_fail`, one series at least must work."""
     tracks = panel.tracks
     settings = _settings(panel, options)
     inputs = ModelInputs(panel, options, settings)
