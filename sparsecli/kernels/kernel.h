@@ -22,15 +22,22 @@ typedef struct {
 
 /* A signature lists the arguments: "number", or an array's type and axes, as in "out double[v,n]". Arrays
    are C-contiguous, and axes of one name have one length. A digit is a fixed length. */
-typedef struct {
+typedef struct Kernel {
     const char *name;
     double (*run)(Call *);
     const char *signature;
+    struct Kernel *next;
 } Kernel;
 
-#define KERNEL(name, signature)                                \
-    static double run_##name(Call *);                          \
-    const Kernel name##_kernel = {#name, run_##name, signature}; \
+/* Every kernel joins this list as the library loads, and becomes a function of the module. */
+extern Kernel *kernels;
+
+#define KERNEL(name, signature)                                    \
+    static double run_##name(Call *);                              \
+    __attribute__((constructor)) static void list_##name(void) {   \
+        static Kernel kernel = {#name, run_##name, signature};     \
+        kernel.next = kernels, kernels = &kernel;                  \
+    }                                                              \
     static double run_##name(Call *call)
 
 /* Zeroed memory that starts on a cache line, and lasts until the kernel returns. */

@@ -6,14 +6,9 @@
 
 #include "kernel.h"
 
-#define EACH_KERNEL(DO) \
-    DO(levinson) DO(correlate) DO(convolve) DO(lag_sums) DO(solve_gaps) DO(fit_weights)
+enum { CACHE_LINE = 64 };
 
-#define DECLARE(name) extern const Kernel name##_kernel;
-#define ADDRESS(name) &name##_kernel,
-EACH_KERNEL(DECLARE)
-static const Kernel *const KERNELS[] = {EACH_KERNEL(ADDRESS)};
-enum { KERNEL_COUNT = sizeof KERNELS / sizeof *KERNELS, CACHE_LINE = 64 };
+Kernel *kernels;
 
 void *scratch(Call *call, Size bytes) {
     void **block = calloc(1, bytes + 2 * CACHE_LINE);
@@ -71,8 +66,8 @@ static int run(const Kernel *kernel, Call *call, double *answer) {
     return 1;
 }
 
-static PyObject *call_kernel(PyObject *number, PyObject *const *arguments, Py_ssize_t count) {
-    const Kernel *kernel = KERNELS[PyLong_AsLong(number)];
+static PyObject *call_kernel(PyObject *address, PyObject *const *arguments, Py_ssize_t count) {
+    const Kernel *kernel = PyLong_AsVoidPtr(address);
     Py_buffer views[MAX_ARGUMENTS] = {0};
     PyObject *result = NULL;
     Call call = {0};
@@ -105,16 +100,17 @@ static PyObject *instruction_sets(PyObject *module, PyObject *nothing) {
 #define INITIALISER(name) JOINED(PyInit_, name)
 
 __attribute__((visibility("default"))) PyObject *INITIALISER(BUILD)(void) {
-    static PyMethodDef methods[KERNEL_COUNT], plain[] = {{"instruction_sets", instruction_sets, METH_NOARGS}, {0}};
+    static PyMethodDef plain[] = {{"instruction_sets", instruction_sets, METH_NOARGS}, {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, TEXT(BUILD), NULL, -1, plain};
     PyObject *module = PyModule_Create(&definition);
-    for (long index = 0; module && index < KERNEL_COUNT; index++) {
-        const Kernel *kernel = KERNELS[index];
-        methods[index] = (PyMethodDef){kernel->name, (PyCFunction)call_kernel, METH_FASTCALL, kernel->signature};
-        PyObject *number = PyLong_FromLong(index);
-        PyObject *function = number ? PyCFunction_New(&methods[index], number) : NULL;
+    for (Kernel *kernel = kernels; module && kernel; kernel = kernel->next) {
+        PyMethodDef *method = malloc(sizeof *method); /* A module of C functions is never unloaded. */
+        if (!method) return PyErr_NoMemory();
+        *method = (PyMethodDef){kernel->name, (PyCFunction)call_kernel, METH_FASTCALL, kernel->signature};
+        PyObject *address = PyLong_FromVoidPtr(kernel);
+        PyObject *function = address ? PyCFunction_New(method, address) : NULL;
         if (PyModule_AddObjectRef(module, kernel->name, function)) Py_CLEAR(module);
-        Py_XDECREF(number);
+        Py_XDECREF(address);
         Py_XDECREF(function);
     }
     return module;
