@@ -1,10 +1,20 @@
 import os
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import typer.main
+
+from sparsecli.batch.perform import perform
+from sparsecli.cli.app import app
+from tests.forking import load_libraries
 
 ROOT = Path(__file__).parent.parent
+PROCESS_FLAGS = {"--workers", "--timeout", "--scheduler"}
+
+# One BLAS thread, as a worker has. It must be set before NumPy loads.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")
@@ -27,16 +37,47 @@ class Finished:
     err: str
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capfd):
-    """Runs the command line in this process, inside an empty folder."""
-    from sparsecli.cli.app import app
+class InlinePool:
+    """Performs each task in this process, which takes a third of the time that a forked worker does."""
 
+    def __init__(self, settings, progress):
+        self._settings, self._ended = settings, []
+
+    def try_start(self, position, task, ready_count):
+        if self._ended:
+            return False
+        self._ended.append((position, through_a_pipe(perform(through_a_pipe(task), 1, self._settings))))
+        return True
+
+    def wait(self):
+        yield self._ended.pop()
+
+    def close(self):
+        pass
+
+
+def through_a_pipe(message):
+    return pickle.loads(pickle.dumps(message))
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The app's commands, which Typer would build again for each call."""
+    load_libraries()
+    return typer.main.get_command(app)
+
+
+@pytest.fixture
+def cli(program, tmp_path, monkeypatch, capfd):
+    """Runs the command line in this process, inside an empty folder. `PROCESS_FLAGS` get real workers."""
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            app([str(argument) for argument in arguments], prog_name="sparsecli")
+        with monkeypatch.context() as patch:
+            if PROCESS_FLAGS.isdisjoint(arguments):
+                patch.setattr("sparsecli.batch.execute.LocalPool", InlinePool)
+            with pytest.raises(SystemExit) as stop:
+                program([str(argument) for argument in arguments], prog_name="sparsecli")
         captured = capfd.readouterr()
         assert "Traceback" not in captured.err, captured.err
         return Finished(stop.value.code, captured.out, captured.err)

@@ -157,7 +157,17 @@ def test_warnings_are_raised_at_the_callers_line_and_kept_in_the_result(tmp_path
         sparsecli.run(tmp_path / "r.yaml")
 
 
-def test_overlapping_calls_restore_the_blas_threads():
+@pytest.fixture
+def two_blas_threads():
+    """Set from a passing thread, as no other can undo a limit while the thread that set it lives."""
+    with ThreadPoolExecutor(1) as pool:
+        limits = pool.submit(threadpool_limits, 2).result()
+    yield
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limits.restore_original_limits).result()
+
+
+def test_overlapping_calls_restore_the_blas_threads(two_blas_threads):
     first_in, second_in, first_out = (threading.Event() for _ in range(3))
 
     def counts():
@@ -172,8 +182,6 @@ def test_overlapping_calls_restore_the_blas_threads():
 
         solved(GraphOptions(), solve)
 
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(threadpool_limits, 2)
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(call, first_in, second_in)
         assert first_in.wait(30)

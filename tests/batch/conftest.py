@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import sparsecli.jobs.forecast  # noqa: F401  Loaded once here, and not by every forked worker.
+from tests.forking import start_forked
 
 
 def write_series(path, size=40, seed=0):
@@ -55,10 +55,14 @@ class Processes:
     def __init__(self):
         self.started = []
 
-    def start(self, module, *arguments, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        command = [sys.executable, "-m", module, *map(str, arguments)]
-        self.started.append(subprocess.Popen(command, text=True, start_new_session=True, **options))
+    def start(self, module, *arguments, fresh=False, **options):
+        """`python -m module`, in a `fresh` interpreter where its imports or its exit matter."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True} | options
+        if fresh:
+            command = [sys.executable, "-m", module, *map(str, arguments)]
+            self.started.append(subprocess.Popen(command, text=True, **options))
+        else:
+            self.started.append(start_forked(module, *arguments, **options))
         return self.started[-1]
 
     def members(self, leader):

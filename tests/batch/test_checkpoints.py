@@ -7,8 +7,6 @@ import numpy as np
 import onnx
 import pytest
 
-import sparsecli.jobs.prune  # noqa: F401  Loaded once here, and not by every forked worker.
-
 NETWORK = Path(__file__).parent.parent / "formats" / "onnx" / "exports" / "perceptron-script.onnx"
 
 

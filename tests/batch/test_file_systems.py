@@ -27,10 +27,11 @@ def mode(path):
 @pytest.fixture
 def room(monkeypatch):
     """Limits the size of each file that a task writes, in the task's own process."""
-    original = perform._perform
+    original, tester = perform._perform, os.getpid()
 
     def limit(size):
         def limited(*arguments):
+            assert os.getpid() != tester, "give --workers"
             resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
             return original(*arguments)
 
@@ -43,10 +44,10 @@ def test_results_are_written_where_hdf5_must_lock(folder, processes):
     Path("r.yaml").write_text("jobs: [{command: forecast, input: in/a.csv, output: [a.h5, a.csv]}]")
     Path("script.py").write_text("import sparsecli\nprint(sparsecli.run('r.yaml')[0]['status'])")
     environment = os.environ | {"HDF5_USE_FILE_LOCKING": "TRUE"}
-    assert processes.start("script", env=environment).communicate() == ("done\n", "")
+    assert processes.start("script", fresh=True, env=environment).communicate() == ("done\n", "")
     with Path("a.h5").open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
-        run = processes.start("sparsecli", "run", "r.yaml", "--json", env=environment)
+        run = processes.start("sparsecli", "run", "r.yaml", "--json", fresh=True, env=environment)
         assert '"up_to_date"' in run.communicate()[0]
 
 
@@ -70,7 +71,7 @@ def test_an_export_that_is_cut_short_in_silence_is_not_published(cli, folder, ro
 
     room(200_000)
     monkeypatch.setitem(sparsecli.jobs.forecast.EXPORTERS, ".csv", careless)
-    finished = cli("forecast", "in/a.csv", "-o", "out/a.h5", "-o", "out/a.csv")
+    finished = cli("forecast", "in/a.csv", "-o", "out/a.h5", "-o", "out/a.csv", "--workers", 1)
     assert (finished.code, list(Path("out").iterdir())) == (1, [])
     assert "out/a.csv cannot be written" in finished.err
 

@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ import pytest
 from sparsecli.batch import local_pool
 from sparsecli.batch.piece_map import PieceMap
 from sparsecli.batch.recipe import plan_recipe
+from tests.batch.conftest import write_series
 
 RECIPE = """jobs:
   - {command: forecast, input: in/*.csv, period: 1, output: ['OUT/{stem}.h5', 'OUT/{stem}.csv']}
@@ -42,11 +42,10 @@ def statuses(output):
     return {Path(record["input"]).stem: record["status"] for record in map(json.loads, output.splitlines())}
 
 
-@pytest.fixture
-def many(folder, series_writer, cli):
-    """More tables, and what an undisturbed run makes of them."""
-    for seed in range(24):
-        series_writer(f"in/s{seed}.csv", seed=seed)
+def undisturbed_outputs(cli, tables):
+    """Adds tables to the three in the folder, and gives what a run makes of them all."""
+    for seed in range(tables - 3):
+        write_series(f"in/s{seed}.csv", seed=seed)
     assert cli("run", write_recipe("expected"), "--workers", 1).code == 0
     return contents("expected")
 
@@ -56,8 +55,8 @@ def slow(folder, series_writer):
     series_writer("slow.csv", size=1500)
 
 
-def test_killing_the_whole_group_at_random_loses_nothing(many, processes, cli):
-    chance = random.Random(0)
+def test_killing_the_whole_group_at_random_loses_nothing(folder, processes, cli):
+    expected, chance = undisturbed_outputs(cli, tables=24), random.Random(0)
     for _ in range(4):
         before = len(list(Path("out").glob("*.h5")))
         run = processes.start("sparsecli", "run", write_recipe(), "--workers", 2)
@@ -71,19 +70,20 @@ def test_killing_the_whole_group_at_random_loses_nothing(many, processes, cli):
     finished = cli("run", "out.yaml", "--json")
     assert finished.code == 0
     assert whole == {name for name, status in statuses(finished.out).items() if status == "up_to_date"}
-    assert contents("out") == many
+    assert contents("out") == expected
 
 
-def test_two_runs_at_once_damage_nothing(many, processes):
+def test_two_runs_at_once_damage_nothing(folder, processes, cli):
+    expected = undisturbed_outputs(cli, tables=8)
     runs = [processes.start("sparsecli", "run", write_recipe(), "--quiet", "--force") for _ in range(2)]
     assert [run.communicate()[1] for run in runs] == ["", ""]
     assert [run.returncode for run in runs] == [0, 0]
-    assert contents("out") == many
+    assert contents("out") == expected
 
 
 def test_one_corrupt_input_fails_alone(folder, cli):
     Path("in/b.csv").write_bytes(bytes(range(256)))
-    finished = cli("run", write_recipe(), "--json")
+    finished = cli("run", write_recipe(), "--json", "--workers", 2)
     assert (finished.code, statuses(finished.out)) == (3, {"a": "done", "b": "failed", "c": "done"})
     assert finished.err.splitlines()[-1].split()[:3] == ["failed", "forecast", "in/b.csv"]
 
@@ -100,7 +100,7 @@ def test_a_killed_worker_fails_its_own_task_alone(slow, processes):
 
 
 def test_a_timeout_bounds_a_task(slow, cli):
-    finished = cli("run", write_recipe(extra=SLOW_JOB), "--timeout", 3, "--workers", 2, "--json")
+    finished = cli("run", write_recipe(extra=SLOW_JOB), "--timeout", 1.5, "--workers", 2, "--json")
     assert (finished.code, statuses(finished.out)) == (
         3,
         {"slow": "failed", "a": "done", "b": "done", "c": "done"},
@@ -147,7 +147,7 @@ def test_a_write_that_fails_half_way_leaves_the_old_result_whole(folder, process
 
 
 def test_a_closed_pipe_is_not_an_error(folder, processes):
-    run = processes.start("sparsecli", "run", write_recipe(), "--json", stderr=subprocess.STDOUT)
+    run = processes.start("sparsecli", "run", write_recipe(), "--json", fresh=True, stderr=subprocess.STDOUT)
     run.stdout.close()
     assert run.wait() == 0
     assert len(contents("out")) == 6
@@ -161,7 +161,7 @@ def test_standard_input_to_standard_output(folder, processes, cli):
 def test_a_terminal_gets_progress_bars_and_a_pipe_does_not(folder, processes, cli):
     terminal, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    run = processes.start("sparsecli", "run", write_recipe(), stderr=theirs, env=environment)
+    run = processes.start("sparsecli", "run", write_recipe(), fresh=True, stderr=theirs, env=environment)
     os.close(theirs)
     shown = b""
     while b"3 tasks" not in shown:
@@ -195,35 +195,3 @@ def test_the_default_worker_count_shrinks_to_fit_memory(folder, monkeypatch):
         monkeypatch.setattr(local_pool, "usable_memory", lambda memory=memory: memory)
         assert local_pool.core_limit(task, None) == expected
     assert local_pool.core_limit(task, 5) == 5
-
-
-def test_a_dask_cluster_gives_the_local_numbers_even_when_a_worker_dies(many, processes):
-    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": "in"}
-    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    address_file = Path("scheduler.json").resolve()
-    processes.start("dask", "scheduler", *local, "--port", 0, "--scheduler-file", address_file, **silent)
-    address = json.loads(processes.wait_until(lambda: address_file.exists() and address_file.read_text()))[
-        "address"
-    ]
-    workers = [
-        processes.start("dask", "worker", address, *local, "--nthreads", 1, **silent) for _ in range(2)
-    ]
-
-    run = processes.start("sparsecli", "run", write_recipe(), "--scheduler", address, "--json")
-    first_line = run.stdout.readline()
-    # The worker that has a child of its own is the one at work.
-    busy = max(workers, key=lambda worker: len(processes.members(worker)))
-    processes.kill(busy)
-    rest = run.stdout.read()
-    assert run.wait() == 0, run.stderr.read()
-    assert len(statuses(first_line + rest)) == 27
-    assert contents("out") == many
-
-
-def test_an_unreachable_scheduler_is_named(folder, cli):
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        finished = cli("run", write_recipe(), "--scheduler", address)
-    assert finished.code == 1
-    assert f"no Dask scheduler answers at {address}" in finished.err

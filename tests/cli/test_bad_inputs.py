@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from sparsecli.options.registry import COMMANDS
+from tests.forking import start_forked
 
 # A good file for each command, its flags, and the array that its HDF5 files hold.
 USES = {
@@ -33,7 +34,7 @@ CAUSES = {
     "wrong kind": "PDF|not an? |binary|not utf-8|not UTF-8",
     "all NaN": "NaN|not finite|no value|blank|0 observed|missing|no column|0 rows",
 }
-MEMORY_CAP = 8_000_000_000
+SPARE_MEMORY = 4_000_000_000
 
 
 def write_nan(path, name, shape):
@@ -43,6 +44,11 @@ def write_nan(path, name, shape):
         file.create_dataset(name, shape, dtype, fillvalue=np.array(np.nan, dtype))
         if name == "x":
             file.create_dataset("y", shape[:1], dtype, fillvalue=np.nan)
+
+
+def cap_memory():
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + SPARE_MEMORY,) * 2)
 
 
 def test_every_command_is_covered():
@@ -89,14 +95,10 @@ def test_an_oversized_file_is_refused_under_a_memory_cap(tmp_path, command):
         with path.open("wb") as file:
             file.write(b"day,units\n")
             file.truncate(20 * 10**9)  # A hole, which takes no disk.
-    finished = subprocess.run(
-        [sys.executable, "-m", "sparsecli", command, path.name, *flags],
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
-        capture_output=True,
-        text=True,
-        check=False,
+    run = start_forked(
+        "sparsecli", command, path.name, *flags, cwd=tmp_path, preexec_fn=cap_memory, stderr=subprocess.PIPE
     )
+    _, err = run.communicate()
     path.unlink()
-    assert finished.returncode == 2
-    assert re.search(rf"{path.name}.*(memory|limit|larger)", finished.stderr)
+    assert run.returncode == 2
+    assert re.search(rf"{path.name}.*(memory|limit|larger)", err)

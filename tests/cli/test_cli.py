@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import h5py
-import pytest
 
 import sparsecli
 from docs.generate import generated_files
@@ -17,12 +16,18 @@ def test_version(cli):
     assert cli("--version").out == f"sparsecli {sparsecli.__version__}\n"
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_help_shows_examples_and_loads_no_numerical_library(command):
-    arguments = [sys.executable, "-X", "importtime", "-m", "sparsecli", command, "--help"]
-    finished = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    assert "Examples:" in finished.stdout
-    imported = {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+def test_help_shows_examples_and_loads_no_numerical_library():
+    program = (
+        "import sys; from sparsecli.cli.main import main\n"
+        "for command in sys.argv[1:]:\n"
+        "    sys.argv[1:] = command, '--help'\n"
+        "    try: main()\n"
+        "    except SystemExit as stop: assert not stop.code\n"
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    finished = subprocess.run([sys.executable, "-c", program, *COMMANDS], capture_output=True, text=True)
+    assert finished.stdout.count("Examples:") == len(COMMANDS), finished.stderr
+    imported = set(finished.stderr.split())
     assert "typer" in imported
     assert not imported & {"numpy", "scipy", "h5py", "pandas", "matplotlib"}
 

@@ -5,10 +5,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import h5py
+import pandas as pd
 import pytest
-import typer.main
+from PIL import Image
 
-from sparsecli.cli.app import app
+from sparsecli.network.pruning import default_epochs
 from sparsecli.options.registry import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -21,14 +23,42 @@ def typed_lines(page):
 
 
 def on_samples(page):
-    """The lines that name a sample, a recipe or an earlier line's output."""
-    return [line for line in typed_lines(page) if re.search(r"sample_data/|recipes/|show out/", line)]
+    """The lines that name a sample, a recipe or an earlier line's output. A plain run has its own test."""
+    plain_runs = {f"sparsecli run recipes/{recipe.name}" for recipe in RECIPES}
+    lines = [line for line in typed_lines(page) if line.partition("#")[0].strip() not in plain_runs]
+    return [line for line in lines if re.search(r"sample_data/|recipes/|show out/", line)]
+
+
+@pytest.fixture(scope="module")
+def small_samples(sample_data, tmp_path_factory):
+    """The samples under their own names, with the large ones cut down. `tests/jobs` judges the answers."""
+    folder = shutil.copytree(sample_data, tmp_path_factory.mktemp("clone") / "sample_data")
+    for path in folder.glob("cat*.png"):
+        with Image.open(path) as picture:
+            picture.crop((60, 40, 100, 72)).save(path)
+    for path in folder.glob("full_*.h5"):
+        with h5py.File(path, "r+") as file:
+            file["kspace"] = file.pop("kspace")[..., 40:-40, 48:-48]
+    with h5py.File(folder / "phantom.h5", "r+") as file:
+        file["kspace"], file["mask"] = file.pop("kspace")[..., 96:-96, 84:-84], file.pop("mask")[84:-84]
+    with h5py.File(folder / "phantom_reference.h5", "r+") as file:
+        file["reconstruction_rss"] = file.pop("reconstruction_rss")[:, ::4, ::4]
+    pd.read_csv(folder / "pumps.csv", nrows=200).to_csv(folder / "pumps.csv", index=False)
+    pd.read_csv(folder / "sales.csv").query("product == 'tea'").to_csv(folder / "sales.csv", index=False)
+    sensors, mail = (pd.read_csv(folder / name) for name in ("sensors.csv", "mail.csv"))
+    sensors.query("day < '2025-03-07' and hour < 8").to_csv(folder / "sensors.csv", index=False)
+    mail = mail[mail["sender"].str.match(r"\D+[1-3]$") & mail["recipient"].str.match(r"\D+[1-3]$")]
+    mail.to_csv(folder / "mail.csv", index=False)
+    return folder
 
 
 @pytest.fixture
-def in_a_clone(cli):
-    Path("sample_data").symlink_to(ROOT / "sample_data")
+def in_a_clone(cli, small_samples, monkeypatch):
+    Path("sample_data").symlink_to(small_samples)
     shutil.copytree(ROOT / "recipes", "recipes")
+    monkeypatch.setattr(
+        "sparsecli.jobs.prune.solve.default_epochs", lambda rows: min(default_epochs(rows), 2)
+    )
     return cli
 
 
@@ -40,15 +70,18 @@ def test_a_pages_commands_on_sample_data_run(in_a_clone, page):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.name)
-def test_a_recipe_runs_and_is_then_up_to_date(in_a_clone, recipe):
+def test_a_recipe_runs_and_is_then_up_to_date(in_a_clone, sample_data, recipe):
+    if recipe.name == "quickstart.yaml":  # `make demo` is tested as it is shipped.
+        Path("sample_data").unlink()
+        Path("sample_data").symlink_to(sample_data)
     assert in_a_clone("run", f"recipes/{recipe.name}").code == 0
     assert any(Path("out").glob("*.h5"))
     statuses = re.findall(r'"status": "(\w+)"', in_a_clone("run", f"recipes/{recipe.name}", "--json").out)
     assert set(statuses) == {"up_to_date"}
 
 
-def test_every_other_example_has_only_flags_that_exist():
-    commands = typer.main.get_command(app).commands
+def test_every_other_example_has_only_flags_that_exist(program):
+    commands = program.commands
     lines = [line for page in PAGES for line in typed_lines(page)]
     lines += [line for command in commands.values() for line in command.epilog.split("\n\n")[1:]]
     for line in lines:

@@ -74,8 +74,13 @@ def test_names_and_labels_are_text_in_summaries_and_plots(cli, command, write, f
 
     ElementTree.parse("plot.svg")
     assert SHOWN_LABEL in Path("plot.svg").read_text()
+
+
+def test_such_labels_are_drawn_in_the_other_formats_too(cli):
+    write_table(f"{STEM}.csv")
+    assert cli("graph", f"{STEM}.csv").code == 0
     for extension, signature in ("png", b"\x89PNG"), ("pdf", b"%PDF"):
-        assert cli("show", f"{STEM}.{command}.h5", "--plot", f"plot.{extension}").code == 0
+        assert cli("show", f"{STEM}.graph.h5", "--plot", f"plot.{extension}").code == 0
         assert Path(f"plot.{extension}").read_bytes().startswith(signature)
 
 

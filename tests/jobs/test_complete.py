@@ -1,5 +1,6 @@
 import gzip
 import json
+import typing
 from pathlib import Path
 
 import h5py
@@ -12,6 +13,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import sparsecli
+from sparsecli.options.kinds import PriorName
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +65,14 @@ def test_pure_noise_gives_rank_0_and_every_output(cli, model):
         assert not result["rank"].any()
         assert result["std"].dims == ("mode_0", "mode_1", "mode_2")
         assert float(result["std"].mean()) == pytest.approx(1, rel=0.1)
+
+
+def test_each_prior_gives_a_fill_of_its_own(cli, gappy):
+    np.save("t.npy", gappy[:8, :7, :6])
+    priors = typing.get_args(PriorName)
+    for prior in priors:
+        assert cli("complete", "t.npy", "--rank", 2, "--prior", prior, "-o", f"out/{prior}.npy").code == 0
+    assert len({path.read_bytes() for path in Path("out").glob("*.npy")}) == len(priors)
 
 
 def test_every_way_to_save_a_tensor_and_mark_its_gaps_gives_the_same_fill(cli, gappy):

@@ -11,7 +11,6 @@ import xarray
 from PIL import Image
 
 import sparsecli
-import sparsecli.jobs.forecast  # Loaded once here, and not by every forked worker.
 
 
 @pytest.fixture
@@ -357,8 +356,9 @@ def test_the_backtest_is_the_forecast_from_an_earlier_export(forecast):
     assert "seasonal naive" in summary
 
 
-def test_the_bits_do_not_depend_on_the_workers(cli):
-    values = wave(100, 12) + noise((600, 100))
+def test_the_bits_do_not_depend_on_the_workers(cli, monkeypatch):
+    monkeypatch.setattr("sparsecli.gp.panels._PIECE_WORK", 400)
+    values = wave(100, 12) + noise((12, 100))
     pd.DataFrame(values.T).add_prefix("s").rename_axis("t").to_csv("many.csv")
     for workers in (1, 2):
         assert (

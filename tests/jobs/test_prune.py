@@ -15,11 +15,11 @@ from skl2onnx import to_onnx
 from sklearn.neural_network import MLPClassifier
 
 import sparsecli
-import sparsecli.jobs.prune  # Loaded once here, and not by every forked worker.
 from sparsecli.formats.onnx.read import read_network
 from sparsecli.formats.onnx.runtime import run_file
 
 EXPORTS = Path(__file__).parent.parent / "formats" / "onnx" / "exports"
+PRIORS = ("normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp")
 QUICK = ("--hidden", "24,12", "--epochs", 12)
 
 
@@ -49,9 +49,15 @@ def metrics_of(finished):
     return json.loads(finished.out)["metrics"]
 
 
-@pytest.mark.parametrize(
-    "prior", ["normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp"]
-)
+def test_each_prior_gives_a_network_of_its_own(cli, data):
+    for prior in PRIORS:
+        flags = ("--hidden", 8, "--epochs", 2, "--keep", 0.5, "--prior", prior)
+        assert cli("prune", "data.npz", *flags, "-o", f"{prior}.h5").code == 0
+    weights = {sparsecli.load(f"{prior}.h5")["layers/1/weight"].tobytes() for prior in PRIORS}
+    assert len(weights) == len(PRIORS)
+
+
+@pytest.mark.parametrize("prior", PRIORS)
 def test_each_prior_meets_the_budget_and_the_file_scores_what_the_report_says(cli, data, prior):
     flags = ("--hidden", "24,12", "--epochs", 60 if prior == "ibp" else 25, "--keep", 0.3, "--prior", prior)
     metrics = metrics_of(cli("prune", "data.npz", *flags, "--json"))

@@ -165,7 +165,9 @@ def test_the_logistic_ridge_agrees_with_scikit_learn():
 def test_a_yes_no_target_gives_probabilities(method):
     x, _, truth = sparse_problem(rows=300, features=26)
     chances = expit(x @ truth)
-    result = sparsecli.regress(x, np.random.default_rng(1).random(300) < chances, method=method)
+    # The default prior needs a quadrature in each of thousands of steps, and knows nothing of the likelihood.
+    flags = {"prior": "student-t"} if method == "variational" else {}
+    result = sparsecli.regress(x, np.random.default_rng(1).random(300) < chances, method=method, **flags)
     assert np.abs(result["prediction"] - chances).mean() < 0.08
     assert result["coefficient"][truth != 0].all()
 

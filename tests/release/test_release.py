@@ -1,5 +1,6 @@
 """Each folder here holds what a release wrote and offered. Later versions must keep all of it."""
 
+import collections
 import shutil
 from pathlib import Path
 
@@ -81,10 +82,13 @@ def test_a_result_opens_whole(path):
 
 @every_result
 def test_xarray_opens_a_result_with_named_axes(path):
+    groups = collections.defaultdict(dict)
     for name, axes in sparsecli.load(path).axes.items():
         group, _, key = name.rpartition("/")
+        groups[group][key] = axes
+    for group, expected in groups.items():
         with xarray.open_dataset(path, engine="h5netcdf", group=group or None) as opened:
-            assert opened[key].dims == axes
+            assert {key: opened[key].dims for key in expected} == expected
 
 
 @every_result

@@ -1,9 +1,11 @@
 import itertools
+import typing
 
 import numpy as np
 import pytest
 import tensorly
 
+from sparsecli.options.kinds import PriorName
 from sparsecli.priors import PRIORS
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import DenseContraction, SparseContraction, at_cells, everywhere
@@ -50,14 +52,19 @@ def test_the_elbo_never_falls_while_the_ranks_stay(settings):
     assert search.history[-1][0] > search.history[0][0]
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-def test_every_prior_finds_the_rank_and_the_noise(prior):
+def test_every_prior_finds_the_rank_and_the_noise_by_a_fit_of_its_own():
     random = np.random.default_rng(1)
     signal = cp_signal(random)
-    fitted = fit(Cells.of(damaged(signal, random)), TensorSettings(prior=prior, max_rank=10), seed=0)
-    assert fitted.model.ranks == (3,)
-    assert relative_error(fitted, signal) < 0.05
-    assert fitted.scale / fitted.model.noise.precision**0.5 == pytest.approx(0.1 * signal.std(), rel=0.15)
+    cells, errors = Cells.of(damaged(signal, random)), {}
+    for prior in PRIORS:
+        fitted = fit(cells, TensorSettings(prior=prior, max_rank=10), seed=0)
+        noise, error = fitted.scale / fitted.model.noise.precision**0.5, relative_error(fitted, signal)
+        assert fitted.model.ranks == (3,), prior
+        assert error < 0.05, prior
+        assert noise == pytest.approx(0.1 * signal.std(), rel=0.15), prior
+        errors[prior] = error
+    offered = typing.get_args(PriorName)
+    assert len({errors[prior] for prior in offered}) == len(offered)
 
 
 @pytest.mark.parametrize("shape", [(30, 25), (8, 7, 6, 5), (5, 4, 5, 4, 5)])

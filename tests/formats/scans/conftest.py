@@ -8,7 +8,7 @@ def reconstruct(cli):
     """Runs `sparsecli reconstruct`, which must succeed, and gives its result."""
 
     def run(*arguments):
-        finished = cli("reconstruct", *arguments, "-o", "result.h5", "--workers", 1)
+        finished = cli("reconstruct", *arguments, "-o", "result.h5")
         assert finished.code == 0, finished.err
         return sparsecli.load("result.h5")
 
@@ -20,7 +20,7 @@ def refusal(cli):
     """Runs `sparsecli reconstruct`, which must call its input wrong, and gives the message."""
 
     def run(*arguments):
-        finished = cli("reconstruct", *arguments, "--workers", 1)
+        finished = cli("reconstruct", *arguments)
         assert finished.code == 2, finished.err
         return " ".join(finished.err.split())
 
