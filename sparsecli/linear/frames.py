@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
 from sparsecli.core.arrays import Array
+from sparsecli.kernels import haar
 from sparsecli.linear.operators import Operator
-from sparsecli.linear.shifts import with_shifted
 
 
 @dataclass(frozen=True)
@@ -50,37 +48,7 @@ class UndecimatedHaar:
         return 1.0
 
     def forward(self, image: Array) -> Array:
-        bands = np.empty((3 * self.levels + 1, *image.shape), image.dtype)
-        coarse, low, high = bands[-1], np.empty_like(bands[0]), np.empty_like(bands[0])
-        for level in range(self.levels):
-            across, down, mixed = bands[3 * level : 3 * level + 3]
-            np.multiply(coarse if level else image, 0.25, out=coarse)
-            _split(coarse, 2**level, -2, low, high)
-            _split(low, 2**level, -1, coarse, across)
-            _split(high, 2**level, -1, down, mixed)
-        return bands
+        return haar.analysis(image, self.levels)
 
     def adjoint(self, bands: Array) -> Array:
-        coarse = bands[-1]
-        image: Array = np.empty_like(coarse)
-        low, high, *work = (np.empty_like(coarse) for _ in range(4))
-        for level in reversed(range(self.levels)):
-            across, down, mixed = bands[3 * level : 3 * level + 3]
-            _merge(coarse, across, 2**level, -1, low, work)
-            _merge(down, mixed, 2**level, -1, high, work)
-            _merge(low, high, 2**level, -2, image, work)
-            image *= 0.25
-            coarse = image
-        return image
-
-
-def _split(values: Array, shift: int, axis: int, low: Array, high: Array) -> None:
-    with_shifted(np.add, values, values, shift, axis, low)
-    with_shifted(np.subtract, values, values, shift, axis, high)
-
-
-def _merge(low: Array, high: Array, shift: int, axis: int, out: Array, work: list[Array]) -> None:
-    """The adjoint of `_split`."""
-    with_shifted(
-        np.add, np.add(low, high, out=work[0]), np.subtract(low, high, out=work[1]), -shift, axis, out
-    )
+        return haar.synthesis(bands)

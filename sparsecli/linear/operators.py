@@ -30,13 +30,22 @@ class OnParts:
     frame: Operator
 
     def forward(self, image: Array) -> Array:
-        return self.frame.forward(np.stack([image.real, image.imag]))
+        return self.frame.forward(to_parts(image))
 
     def adjoint(self, bands: Array) -> Array:
-        parts = self.frame.adjoint(bands)
-        image = np.empty(parts.shape[1:], np.result_type(parts, np.complex64))
-        image.real, image.imag = parts
-        return image
+        return from_parts(self.frame.adjoint(bands))
+
+
+def to_parts(image: Array) -> Array:
+    """The real and the imaginary part, along a new first axis."""
+    return np.stack([image.real, image.imag])
+
+
+def from_parts(parts: Array) -> Array:
+    """The inverse of `to_parts`."""
+    image = np.empty(parts.shape[1:], np.result_type(parts, np.complex64))
+    image.real, image.imag = parts
+    return image
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels import haar
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.operators import Operator
-from sparsecli.linear.reweighting import VARIANCE_FLOOR
+from sparsecli.linear.operators import Operator, from_parts, to_parts
+from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
 from sparsecli.priors import ProximalPrior
 
 
@@ -48,6 +49,31 @@ class Penalty:
             multiplier *= 1 - RELAXATION
             multiplier += scaled
         return self._frame.adjoint(self._multiplier)
+
+
+class HaarPenalty:
+    """`Penalty` for a complex image in the undecimated Haar frame, where the shrinkage is linear.
+
+    One pass then does the transform, the update and the adjoint, and the bands are stored only to reweight.
+    """
+
+    def __init__(self, levels: int, shrinkages: Sequence[NeighbourhoodShrinkage]) -> None:
+        self._levels = levels
+        self._shrinkages = shrinkages
+        self._multiplier = self._shares = np.empty(0)
+
+    def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
+        parts = to_parts(estimate)
+        if not self._multiplier.size:
+            self._multiplier = np.zeros((3 * self._levels + 1, *parts.shape), parts.dtype)
+            self._shares = np.zeros((4 * self._levels + 1, *parts.shape), parts.dtype)
+        if reweight:
+            bands = haar.analysis(penalty * parts, self._levels)
+            for shrinkage in self._shrinkages:
+                scaled, first = bands[shrinkage.bands], shrinkage.bands.start
+                first += (first + 1) // 3  # Each gradient before it has three shares for its two bands.
+                shrinkage.removed_shares(scaled, penalty, self._shares[first : first + 2 * len(scaled) - 1])
+        return from_parts(haar.shrink(parts, penalty, 1 - RELAXATION, self._shares, self._multiplier))
 
 
 class ProximalShrinkage:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.neighbourhoods import of_covariance
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.priors import Prior
 
 # Stands in for the posterior variance, in units². Without it a coefficient that reaches zero stays there.
@@ -28,65 +28,37 @@ class NeighbourhoodShrinkage:
         self._weight = weight
         self._unit = unit
         self._pooling = pooling
-        self._diagonal = self._coupling = np.empty(0)
+        self._shares = np.empty(0)
 
     def reweight(self, scaled: Array, penalty: float) -> None:
-        moments = self._moments(scaled, penalty)
-        self._diagonal, self._coupling = _of_tensor(lambda c: self._removed_share(c, penalty), moments)
+        self._shares = self.removed_shares(scaled, penalty)
+
+    def removed_shares(self, scaled: Array, penalty: float, out: Array | None = None) -> Array:
+        """α·W/(W + ρ) for W = weight·precision(C): its diagonal and, for two bands, the entry beside it."""
+
+        def share(variance: Array) -> Array:
+            precision = self._prior.precision(variance)
+            return RELAXATION * precision / (precision + penalty / self._weight)
+
+        return self._of_covariance(share, scaled, penalty * self._unit, out)
 
     def weights(self, coefficients: Array) -> Array:
         """The diagonal of weight·precision(C) at these coefficients."""
-        moments = self._moments(coefficients, 1.0)
-        return self._weight * _of_tensor(self._prior.precision, moments)[0]
+        precision = self._of_covariance(self._prior.precision, coefficients, self._unit)
+        return self._weight * precision[: len(coefficients)]
 
     def remove(self, scaled: Array, penalty: float) -> None:
         if len(scaled) == 1:
-            scaled *= self._diagonal
+            scaled *= self._shares
         else:
-            crossed = scaled[::-1] * self._coupling
-            scaled *= self._diagonal
+            crossed = scaled[::-1] * self._shares[2]
+            scaled *= self._shares[:2]
             scaled += crossed
 
-    def _removed_share(self, variance: Array, penalty: float) -> Array:
-        """α·w/(w + ρ) for the weight w = weight·precision."""
-        precision = self._prior.precision(variance)
-        share: Array = precision + penalty / self._weight
-        np.divide(precision, share, out=share)
-        share *= RELAXATION
-        return share
-
-    def _moments(self, scaled: Array, penalty: float) -> Array:
-        """The entries of C: each band's square, then the product of a pair."""
-        products = np.empty((2 * len(scaled) - 1, *scaled.shape[1:]), scaled.dtype)
-        np.square(scaled, out=products[: len(scaled)])
-        if len(scaled) == 2:
-            np.multiply(scaled[0], scaled[1], out=products[2])
-        gain = 1 / (9 * (penalty * self._unit) ** 2)
-        for product in products:
-            neighbourhood_sum(product)
-            pooled = product.sum(axis=0)
-            pooled *= gain * self._pooling / len(product)
-            product *= gain * (1 - self._pooling)
-            product += pooled
-        return products
-
-
-def _of_tensor(function: Callable[[Array], Array], moments: Array) -> tuple[Array, Array]:
-    """The diagonal of function(C + floor) and, for two bands, the entry beside it."""
-    if len(moments) == 1:
-        return function(moments + VARIANCE_FLOOR), np.empty(0)
-    first, second, cross = moments
-    mean, skew = (first + second) * 0.5, (first - second) * 0.5
-    radius = np.sqrt(skew * skew + cross * cross)
-    mean += VARIANCE_FLOOR
-    across = function(mean + radius)
-    # Rounding can push the smaller eigenvalue of a strong straight edge below the floor.
-    along = function(np.maximum(mean - radius, VARIANCE_FLOOR))
-    # g(C) = mean(g)·I + slope·(C − mean·I), from the two eigenvalues alone.
-    slope = (across - along) / (2 * radius + 1e-12)
-    middle = (across + along) * 0.5
-    skew *= slope
-    diagonal = np.empty_like(moments[:2])
-    np.add(middle, skew, out=diagonal[0])
-    np.subtract(middle, skew, out=diagonal[1])
-    return diagonal, slope * cross
+    def _of_covariance(
+        self, function: Callable[[Array], Array], bands: Array, unit: float, out: Array | None = None
+    ) -> Array:
+        if out is None:
+            out = np.empty((2 * len(bands) - 1, *bands.shape[1:]), bands.dtype)
+        of_covariance(function, bands, out, unit=unit, pooling=self._pooling, floor=VARIANCE_FLOOR)
+        return out

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.mri.fourier import SampledFourier, Sense
+from sparsecli.mri.encoding import SampledFourier, Sense
 from sparsecli.mri.sampling import Region
 
 # The share of the centre's signal energy that compression may discard. Time is linear in the coils kept.

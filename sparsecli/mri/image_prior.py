@@ -1,10 +1,12 @@
 """The prior on an MR image: a frame, and one of the scale mixtures on its bands."""
 
 from sparsecli import priors
+from sparsecli.linear.admm import Term
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.frames import SparsifyingFrame
 from sparsecli.linear.operators import OnParts
-from sparsecli.linear.penalties import Penalty
+from sparsecli.linear.penalties import HaarPenalty, Penalty
+from sparsecli.linear.reweighting import NeighbourhoodShrinkage
 
 # The prior's precision over the data's for a coefficient as large as the noise. It puts every prior on one
 # footing. More smooths away noise and aliasing, and with them faint detail.
@@ -49,9 +51,13 @@ def image_prior(
     return FramePrior(prior, noise, weight, PART_POOLING if is_real else 1.0, frame, coarse)
 
 
-def penalty_of(prior: FramePrior) -> Penalty:
+def penalty_of(prior: FramePrior) -> Term:
     """The prior's term of the objective, on complex images."""
-    return Penalty(OnParts(prior.frame), prior.shrinkages())
+    shrinkages = prior.shrinkages()
+    linear = [shrinkage for shrinkage in shrinkages if isinstance(shrinkage, NeighbourhoodShrinkage)]
+    if prior.frame == HAAR and linear == shrinkages:
+        return HaarPenalty(HAAR.levels, linear)
+    return Penalty(OnParts(prior.frame), shrinkages)
 
 
 def _prior(name: str) -> priors.Prior:

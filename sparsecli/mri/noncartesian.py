@@ -9,12 +9,13 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.kernels.coils import seen_by
 from sparsecli.linear.admm import Term
 from sparsecli.linear.least_squares import LinearisedStep, NormalMisfit
 from sparsecli.mri import solver
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.coils import live_coils, smooth_phase
-from sparsecli.mri.fourier import root_sum_of_squares, seen_by, to_image, to_kspace
+from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.layout import Layout, resized_image, resized_kspace
 from sparsecli.mri.levels import OUTER_SHARE
@@ -84,8 +85,7 @@ def reconstruct_shots(
     )
 
     coil_images = back_projections
-    for image, coil_maps in zip(coil_images, solved_maps, strict=True):
-        modelled = seen_by(coil_maps, solution.estimate)
+    for image, modelled in zip(coil_images, seen_by(solved_maps, solution.estimate), strict=True):
         image += modelled - toeplitz(modelled)
     sampled = min(1.0, float(weights.sum()) / centre.size)
     layout = Layout(shape=shape)

@@ -7,8 +7,8 @@ from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import import_extra
+from sparsecli.kernels.coils import add_combined, seen_by
 from sparsecli.linear.operators import largest_eigenvalue
-from sparsecli.mri.fourier import seen_by
 
 # The relative error of a transform, and its grid's oversampling. This error is far below any scan's noise.
 ACCURACY, UPSAMPLING = 1e-3, 1.25
@@ -87,6 +87,6 @@ class NormalSense:
 
     def __call__(self, images: Array) -> Array:
         total = np.zeros_like(images)
-        for coil in self.maps:
-            total += coil.conj() * self.toeplitz(seen_by(coil, images))
+        for coil in self.maps[:, None]:
+            add_combined(coil, self.toeplitz(seen_by(coil, images)), total)
         return total

@@ -8,11 +8,11 @@ from typing import Protocol
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.shifts import neighbourhood_sum
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.operators import OnParts
 from sparsecli.linear.posterior import PosteriorPrecision
-from sparsecli.linear.shifts import neighbourhood_sum
-from sparsecli.mri.fourier import SampledFourier, Sense
+from sparsecli.mri.encoding import SampledFourier, Sense
 from sparsecli.mri.line_posterior import LinePosterior
 from sparsecli.mri.sampling import evenly_spaced
 

@@ -16,14 +16,16 @@ from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.kernels.coils import seen_by
 from sparsecli.linear.admm import LeastSquaresStep, Schedule, Solution, Term, TermMap, admm
 from sparsecli.linear.frame_prior import FramePrior
 from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import smooth_phase
-from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense, seen_by
+from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense, cached_blocks
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.sampling import has_lines
+from sparsecli.mri.strips import StripMisfit
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
 MODEL_ERROR = 0.007
@@ -79,6 +81,9 @@ def solve(
             back_projection=start,
             start=start,
         )
+    elif fourier.has_whole_rows:
+        step = LinearisedStep()
+        terms.append(StripMisfit(fourier, maps, data))
     else:
         step = LinearisedStep()
         terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in coil_blocks(len(maps))]
@@ -87,9 +92,9 @@ def solve(
     )
 
     images = np.empty_like(calibration.kspace)
-    for image, coil_maps, samples in zip(images, maps, data, strict=True):
-        image[...] = seen_by(coil_maps, solution.estimate)
-        image += fourier.adjoint(samples - fourier.forward(image))
+    for block in cached_blocks(maps):
+        images[block] = seen_by(maps[block], solution.estimate)
+        images[block] += fourier.adjoint(data[block] - fourier.forward(images[block]))
     return images, solution
 
 

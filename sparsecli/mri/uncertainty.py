@@ -13,8 +13,8 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.scores import variance_scale
+from sparsecli.kernels.shifts import neighbourhood_sum
 from sparsecli.linear.admm import Solution
-from sparsecli.linear.shifts import neighbourhood_sum
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares

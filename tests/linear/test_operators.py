@@ -6,12 +6,12 @@ import pywt
 from scipy import ndimage
 
 from sparsecli.core.errors import InputError
+from sparsecli.kernels.shifts import neighbourhood_sum, with_shifted
 from sparsecli.linear.frames import UndecimatedHaar
 from sparsecli.linear.operators import OnParts
-from sparsecli.linear.shifts import neighbourhood_sum, with_shifted
 from sparsecli.linear.wavelets import WaveletAndDifferences
 from sparsecli.mri.coils import orthonormalise, unit_phase
-from sparsecli.mri.fourier import PhasedFourier, SampledFourier, Sense
+from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense
 
 SHAPES = [(16, 12), (11, 19)]
 FRAMES = [UndecimatedHaar(1), UndecimatedHaar(3), WaveletAndDifferences("db4"), WaveletAndDifferences("haar")]

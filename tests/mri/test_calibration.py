@@ -6,8 +6,9 @@ import pytest
 from sample_data.make_scan import full_scan, random_lines
 from sparsecli.mri import sampling
 from sparsecli.mri.coils import compression
+from sparsecli.mri.encoding import SampledFourier
 from sparsecli.mri.espirit import espirit_maps
-from sparsecli.mri.fourier import SampledFourier, to_image
+from sparsecli.mri.fourier import to_image
 from sparsecli.mri.levels import noise_level
 from sparsecli.mri.scores import foreground, score
 

@@ -8,7 +8,8 @@ import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.mri import design, uncertainty
-from sparsecli.mri.fourier import SampledFourier, Sense, to_image, to_kspace
+from sparsecli.mri.encoding import SampledFourier, Sense
+from sparsecli.mri.fourier import to_image, to_kspace
 from sparsecli.mri.layout import Layout
 from sparsecli.mri.line_posterior import RIDGE, LinePosterior
 from sparsecli.mri.sampling import centre_lines, thinned_lines
