@@ -1,4 +1,4 @@
-/* Products with coil maps, and the sums that finish a sampled Fourier transform. coils.py has the references.
+/* Products with coil maps, and the update of measured lines. coils.py has the references.
    Complex numbers are pairs of floats. */
 #include "kernel.h"
 
@@ -38,22 +38,29 @@ static inline void multiply(float *out, int add, const float *map, float sign, c
     }
 }
 
-KERNEL(seen_by, "complex[k,s,r,c] complex[s,r,c] out complex[k,r,c]") {
-    Size sets = call->length['s'], floats = 2 * call->length['r'] * call->length['c'];
-    const float *maps = call->array[0], *images = call->array[1];
+/* The maps cover the images' columns from the last argument on. Both return 1 if those do not fit. */
+static inline double with_maps(Call *call, int is_adjoint, float *images, float *coil_images) {
+    Size sets = call->length['s'], rows = call->length['r'], width = 2 * call->length['w'];
+    Size columns = 2 * call->length['c'], first = 2 * (Size)call->number[3];
+    if (first < 0 || first + width > columns) return 1;
+    const float *map = call->array[0];
     for (Size coil = 0; coil < call->length['k']; coil++)
-        for (Size set = 0; set < sets; set++, maps += floats)
-            multiply((float *)call->array[2] + coil * floats, set > 0, maps, 1, images + set * floats, floats);
+        for (Size set = 0; set < sets; set++)
+            for (Size row = 0; row < rows; row++, map += width) {
+                float *image = images + (set * rows + row) * columns + first;
+                float *coil_image = coil_images + (coil * rows + row) * width;
+                if (is_adjoint) multiply(image, 1, map, -1, coil_image, width);
+                else multiply(coil_image, set > 0, map, 1, image, width);
+            }
     return 0;
 }
 
-KERNEL(add_combined, "complex[k,s,r,c] complex[k,r,c] out complex[s,r,c]") {
-    Size sets = call->length['s'], floats = 2 * call->length['r'] * call->length['c'];
-    const float *maps = call->array[0], *images = call->array[1];
-    for (Size coil = 0; coil < call->length['k']; coil++)
-        for (Size set = 0; set < sets; set++, maps += floats)
-            multiply((float *)call->array[2] + set * floats, 1, maps, -1, images + coil * floats, floats);
-    return 0;
+KERNEL(seen_by, "complex[k,s,r,w] complex[s,r,c] out complex[k,r,w] number") {
+    return with_maps(call, 0, call->array[1], call->array[2]);
+}
+
+KERNEL(add_combined, "complex[k,s,r,w] complex[k,r,w] out complex[s,r,c] number") {
+    return with_maps(call, 1, call->array[2], call->array[1]);
 }
 
 /* out = Σⱼ factors[j·step]·rows[j], for rows of `floats` floats that follow each other. */
@@ -70,6 +77,7 @@ static inline void sum_rows(float *out, const float *factors, Size step, float s
         }
         for (int b = 0; b < BLOCK; b++) ((FloatVector *)(out + i))[b] = real[b] + sign * times_i(imaginary[b]);
     }
+    if (i == floats) return;
     memset(out + i, 0, sizeof(float) * (floats - i));
     for (Size j = 0; j < count; j++) {
         const float *row = rows + j * floats, real = factors[2 * j * step], imaginary = sign * factors[2 * j * step + 1];
@@ -78,36 +86,28 @@ static inline void sum_rows(float *out, const float *factors, Size step, float s
     }
 }
 
-/* The lines starts[p] to starts[p + 1] draw on the rows of block p. Returns 1 if `starts` is not of that kind. */
-static inline int wrong_starts(Call *call, const int64_t *starts) {
-    int wrong = call->length['e'] != call->length['p'] + 1 || starts[0] != 0;
-    for (Size p = 0; !wrong && p < call->length['p']; p++) wrong = starts[p + 1] < starts[p];
-    return wrong || starts[call->length['p']] != call->length['m'];
-}
-
-KERNEL(gather_lines, "complex[m,q] int64[e] complex[k,p,q,c] out complex[k,m,c]") {
+/* Arguments: twiddles, each line's block, data, the two factors, multipliers, blocks. */
+KERNEL(update_lines, "complex[m,q] int64[m] complex[k,m,c] number number out complex[k,m,c] out complex[k,p,q,c]") {
     Size lines = call->length['m'], terms = call->length['q'], floats = 2 * call->length['c'];
-    const float *twiddles = call->array[0], *block = call->array[2];
-    const int64_t *starts = call->array[1];
-    if (wrong_starts(call, starts)) return 1;
-    for (Size coil = 0; coil < call->length['k']; coil++)
-        for (Size p = 0; p < call->length['p']; p++, block += terms * floats)
-            for (Size line = starts[p]; line < starts[p + 1]; line++)
-                sum_rows((float *)call->array[3] + (coil * lines + line) * floats, twiddles + 2 * line * terms, 1, 1,
-                         block, terms, floats);
-    return 0;
-}
-
-KERNEL(spread_lines, "complex[m,q] int64[e] complex[k,m,c] out complex[k,p,q,c]") {
-    Size lines = call->length['m'], terms = call->length['q'], floats = 2 * call->length['c'];
-    const float *twiddles = call->array[0], *samples = call->array[2];
-    const int64_t *starts = call->array[1];
-    float *row = call->array[3];
-    if (wrong_starts(call, starts)) return 1;
-    for (Size coil = 0; coil < call->length['k']; coil++)
-        for (Size p = 0; p < call->length['p']; p++)
-            for (Size q = 0; q < terms; q++, row += floats)
-                sum_rows(row, twiddles + 2 * (starts[p] * terms + q), terms, -1,
-                         samples + (coil * lines + starts[p]) * floats, starts[p + 1] - starts[p], floats);
+    const float *twiddles = call->array[0], kept = call->number[3], gain = call->number[4];
+    const int64_t *block_of = call->array[1];
+    float *block = call->array[6], *predicted = SCRATCH(float, floats);
+    for (Size coil = 0; coil < call->length['k']; coil++) {
+        const float *data = (const float *)call->array[2] + coil * lines * floats;
+        float *multipliers = (float *)call->array[5] + coil * lines * floats;
+        for (Size p = 0, line = 0; p < call->length['p']; p++, block += terms * floats) {
+            Size first = line;
+            for (; line < lines && block_of[line] == p; line++) {
+                sum_rows(predicted, twiddles + 2 * line * terms, 1, 1, block, terms, floats);
+#pragma omp simd
+                for (Size i = 0; i < floats; i++)
+                    multipliers[line * floats + i] =
+                        kept * multipliers[line * floats + i] + gain * (predicted[i] - data[line * floats + i]);
+            }
+            for (Size q = 0; q < terms; q++)
+                sum_rows(block + q * floats, twiddles + 2 * (first * terms + q), terms, -1, multipliers + first * floats,
+                         line - first, floats);
+        }
+    }
     return 0;
 }

@@ -1,6 +1,6 @@
-"""Products with coil maps [coil, set, row, column], and the sums that finish a sampled Fourier transform."""
+"""Products with coil maps [coil, set, row, column], and the update of measured lines."""
 
-from itertools import pairwise
+import math
 
 import numpy as np
 
@@ -8,47 +8,69 @@ from sparsecli.core.arrays import Array, Integers
 from sparsecli.kernels import extension
 
 
-def seen_by(maps: Array, images: Array) -> Array:
-    """Each coil's image [coil, row, column]: its maps times the images [set, row, column], over the sets."""
+def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """An empty array that starts on a cache line. A vector that straddles two takes twice as long to load."""
+    room = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    first = -room.__array_interface__["data"][0] % 64
+    return room[first : first - 64].view(dtype).reshape(shape)
+
+
+def seen_by(maps: Array, images: Array, first: int = 0) -> Array:
+    """Each coil's image [coil, row, column]: its maps times the images [set, row, column], over the sets.
+
+    The maps may cover only some of the images' columns, from `first` on.
+    """
     if _is_compiled(maps, images):
-        coil_images = np.empty_like(maps, shape=(len(maps), *maps.shape[2:]), order="C")
-        extension.compiled.seen_by(*map(np.ascontiguousarray, (maps, images)), coil_images)
+        coil_images = aligned((len(maps), *maps.shape[2:]), maps.dtype)
+        extension.compiled.seen_by(
+            np.ascontiguousarray(maps), np.ascontiguousarray(images), coil_images, first
+        )
         return coil_images
+    images = images[..., first : first + maps.shape[-1]]
     coil_images = maps[:, 0] * images[0]
     for index in range(1, len(images)):
         coil_images += maps[:, index] * images[index]
     return coil_images
 
 
-def add_combined(maps: Array, coil_images: Array, total: Array) -> None:
+def add_combined(maps: Array, coil_images: Array, total: Array, first: int = 0) -> None:
     """Add the adjoint of `seen_by` to the contiguous `total`."""
     if _is_compiled(maps, coil_images, total):
-        extension.compiled.add_combined(*map(np.ascontiguousarray, (maps, coil_images)), total)
+        extension.compiled.add_combined(*map(np.ascontiguousarray, (maps, coil_images)), total, first)
         return
     for coil_maps, image in zip(maps, coil_images, strict=True):
-        total += coil_maps.conj() * image
+        total[..., first : first + maps.shape[-1]] += coil_maps.conj() * image
 
 
-def gather_lines(twiddles: Array, starts: Integers, blocks: Array) -> Array:
-    """lines[:, m] = Σ twiddles[m, q]·blocks[:, p, q] over q, for m from starts[p] up to starts[p + 1]."""
-    lines = np.empty((len(blocks), len(twiddles), blocks.shape[-1]), blocks.dtype)
-    if _is_compiled(twiddles, blocks):
-        extension.compiled.gather_lines(twiddles, starts, np.ascontiguousarray(blocks), lines)
-        return lines
-    for block, (first, last) in enumerate(pairwise(starts)):
-        lines[:, first:last] = twiddles[first:last] @ blocks[:, block]
-    return lines
+def direct_factor(length: int) -> int:
+    """The prime factor of a length that an FFT is slow at, and `update_lines` fast; or else 1."""
+    primes = (61, 59, 53, 47, 43, 41, 37, 31, 29, 23, 19, 17, 13) if extension.compiled else ()
+    return next((prime for prime in primes if length % prime == 0), 1)
 
 
-def spread_lines(twiddles: Array, starts: Integers, lines: Array) -> Array:
-    """The adjoint of `gather_lines`."""
-    blocks = np.empty((len(lines), len(starts) - 1, twiddles.shape[1], lines.shape[-1]), lines.dtype)
-    if _is_compiled(twiddles, lines):
-        extension.compiled.spread_lines(twiddles, starts, np.ascontiguousarray(lines), blocks)
-        return blocks
-    for block, (first, last) in enumerate(pairwise(starts)):
-        blocks[:, block] = twiddles[first:last].conj().T @ lines[:, first:last]
-    return blocks
+def update_lines(
+    twiddles: Array,
+    block_of: Integers,
+    data: Array,
+    kept: float,
+    gain: float,
+    multiplier: Array,
+    blocks: Array,
+) -> None:
+    """multiplier ← kept·multiplier + gain·(T·blocks − data), and then blocks ← Tᴴ·multiplier, in place.
+
+    `blocks` is [coil, block, q, column], and line m of T·blocks is Σ twiddles[m, q]·blocks[:, block_of[m], q].
+    `block_of` does not fall.
+    """
+    if _is_compiled(twiddles, data, multiplier, blocks):
+        extension.compiled.update_lines(twiddles, block_of, data, kept, gain, multiplier, blocks)
+        return
+    multiplier *= kept
+    multiplier += gain * ((twiddles[..., None] * blocks[:, block_of]).sum(axis=2) - data)
+    used, starts = np.unique(block_of, return_index=True)
+    spread = twiddles.conj()[..., None] * multiplier[:, :, None]
+    blocks[...] = 0
+    blocks[:, used] = spread if len(used) == len(block_of) else np.add.reduceat(spread, starts, axis=1)
 
 
 def _is_compiled(*arrays: Array) -> bool:

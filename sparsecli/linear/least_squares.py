@@ -54,6 +54,13 @@ class LinearisedStep:
         return right_hand_side
 
 
+def misfit_factors(penalty: float) -> tuple[float, float]:
+    """ADMM's step for the data's multiplier is linear: λ ← kept·λ + gain·(Xu − y). These are the two."""
+    penalty *= DATA_PENALTY_RATIO
+    share = RELAXATION / (1 + penalty)
+    return share + 1 - RELAXATION, share * penalty
+
+
 class Misfit:
     """The term ‖data − operator·u‖²/2."""
 
@@ -63,12 +70,11 @@ class Misfit:
         self._multiplier = np.zeros_like(data)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
-        penalty *= DATA_PENALTY_RATIO
-        gain = RELAXATION / (1 + penalty)
+        kept, gain = misfit_factors(penalty)
         residual = self._operator.forward(estimate)
         residual -= self._data
-        residual *= gain * penalty
-        self._multiplier *= gain + 1 - RELAXATION
+        residual *= gain
+        self._multiplier *= kept
         self._multiplier += residual
         return self._operator.adjoint(self._multiplier)
 
@@ -83,8 +89,7 @@ class NormalMisfit:
         self._adjoint_multiplier = np.zeros_like(back_projection)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
-        penalty *= DATA_PENALTY_RATIO
-        gain = RELAXATION / (1 + penalty)
-        self._adjoint_multiplier *= gain + 1 - RELAXATION
-        self._adjoint_multiplier += gain * penalty * (self._normal(estimate) - self._back_projection)
+        kept, gain = misfit_factors(penalty)
+        self._adjoint_multiplier *= kept
+        self._adjoint_multiplier += gain * (self._normal(estimate) - self._back_projection)
         return self._adjoint_multiplier.copy()

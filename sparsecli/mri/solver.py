@@ -22,7 +22,7 @@ from sparsecli.linear.frame_prior import FramePrior
 from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import smooth_phase
-from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense, cached_blocks
+from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.sampling import has_lines
 from sparsecli.mri.strips import StripMisfit
@@ -83,7 +83,7 @@ def solve(
         )
     elif fourier.has_whole_rows:
         step = LinearisedStep()
-        terms.append(StripMisfit(fourier, maps, data))
+        terms.append(StripMisfit(fourier.measured, maps, data))
     else:
         step = LinearisedStep()
         terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in coil_blocks(len(maps))]
@@ -91,10 +91,9 @@ def solve(
         terms, step, start, schedule(_penalty(mask, noise), noise, settings), threads, progress
     )
 
-    images = np.empty_like(calibration.kspace)
-    for block in cached_blocks(maps):
-        images[block] = seen_by(maps[block], solution.estimate)
-        images[block] += fourier.adjoint(data[block] - fourier.forward(images[block]))
+    images = seen_by(maps, solution.estimate)
+    for image, samples in zip(images, data, strict=True):
+        image += fourier.adjoint(samples - fourier.forward(image))
     return images, solution
 
 

@@ -49,7 +49,8 @@ class ScanInputs:
     ) -> Self:
         """Look at one frame, and refuse what does not suit the scan."""
         index, frame = _telling_frame(scan)
-        kspace = np.nan_to_num(single_precision(frame.kspace), nan=0, posinf=0, neginf=0)
+        kspace = single_precision(frame.kspace)
+        kspace = np.where(np.isfinite(kspace), kspace, 0)
         centring, sizing = Centring(), None
         if frame.trajectory is not None:
             if mask is not None or undersample is not None:
