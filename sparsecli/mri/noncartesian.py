@@ -19,7 +19,7 @@ from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
 from sparsecli.mri.layout import Layout, resized_image, resized_kspace
 from sparsecli.mri.levels import OUTER_SHARE
-from sparsecli.mri.nufft import NormalSense, Nufft, Toeplitz, density_weights
+from sparsecli.mri.nufft import NormalNufft, NormalSense, Nufft, density_weights
 from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
 from sparsecli.mri.slices import SliceImage, empty_slice, finish, usable_maps
 from sparsecli.mri.trajectories import solving_grid
@@ -53,7 +53,8 @@ def reconstruct_shots(
     peak = float(np.abs(kspace).max())
     samples, points = kspace.reshape(len(kspace), -1) * (1 / peak), trajectory.reshape(-1, 2)
     weights, radii = density_weights(points, grid), np.linalg.norm(points, axis=1)
-    gridded = Nufft(points, grid).adjoint(samples * weights)
+    nufft = Nufft(points, grid)
+    gridded = nufft.adjoint(samples * weights)
     is_outer = radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6  # Spokes tie, but for rounding.
     if noise is None:
         noise = peak**2 * _noise_variance(samples[live_coils(samples)][:, is_outer]) * np.eye(len(samples))
@@ -64,16 +65,15 @@ def reconstruct_shots(
     fitted = peak * _fitted_centre(samples, points * grid, weights, side)
     calibration = calibrate(peak * to_kspace(gridded), centre, usable_maps(maps), centre=fitted, noise=noise)
     solved_maps = calibration.maps * smooth_phase(calibration.kspace, calibration.maps, calibration.region)
-    toeplitz = Toeplitz(points, weights, grid)
-    norm = toeplitz.norm()
-    toeplitz.spectrum /= norm
+    norm = NormalNufft(nufft, weights).norm()
+    normal = NormalNufft(nufft, weights / norm)
     back_projections = to_image(calibration.kspace) / norm
 
     terms: list[Term] = []
     start = np.zeros(solved_maps.shape[1:], np.complex64)
     for block in solver.coil_blocks(len(solved_maps)):
         projection = np.einsum("csij,cij->sij", solved_maps[block].conj(), back_projections[block])
-        terms.append(NormalMisfit(NormalSense(toeplitz, solved_maps[block]), projection))
+        terms.append(NormalMisfit(NormalSense(normal, solved_maps[block]), projection))
         start += norm * projection
     # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
     level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
@@ -86,7 +86,7 @@ def reconstruct_shots(
 
     coil_images = back_projections
     for image, modelled in zip(coil_images, seen_by(solved_maps, solution.estimate), strict=True):
-        image += modelled - toeplitz(modelled)
+        image += modelled - normal(modelled)
     sampled = min(1.0, float(weights.sum()) / centre.size)
     layout = Layout(shape=shape)
     zero_filled = peak * root_sum_of_squares(layout.apply(gridded))
@@ -126,13 +126,11 @@ def _fitted_centre(samples: Array, cells: Array, weights: Array, side: int) -> A
     points, weights = cells[inside] / shape[0], weights[inside]
     if not inside.any():
         return np.zeros((len(samples), side, side), np.complex64)
-    toeplitz, gridded = (
-        Toeplitz(points, weights, shape),
-        Nufft(points, shape).adjoint(samples[:, inside] * weights),
-    )
-    images, step = gridded.copy(), 1 / toeplitz.norm()
+    nufft = Nufft(points, shape)
+    normal, gridded = NormalNufft(nufft, weights), nufft.adjoint(samples[:, inside] * weights)
+    images, step = gridded.copy(), 1 / normal.norm()
     for _ in range(CENTRE_STEPS):
-        images += step * (gridded - toeplitz(images))
+        images += step * (gridded - normal(images))
     return resized_kspace(to_kspace(images), (side, side))
 
 

@@ -1,17 +1,22 @@
-"""The Fourier transform at any points of k-space, by finufft, and its normal operator, by FFTs."""
+"""The Fourier transform at any points of k-space, by gridding, and its normal operator.
 
+An FFT on a finer grid is interpolated with a narrow kernel, whose own transform is divided out beforehand.
+The kernel is exp(β·√(1 − z²)) for |z| ≤ 1 (Barnett et al., SIAM J. Sci. Comput. 41, 2019).
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.errors import import_extra
 from sparsecli.kernels.coils import add_combined, seen_by
+from sparsecli.kernels.gridding import WIDTH, Interpolation
 from sparsecli.linear.operators import largest_eigenvalue
 
-# The relative error of a transform, and its grid's oversampling. This error is far below any scan's noise.
-ACCURACY, UPSAMPLING = 1e-3, 1.25
+# The grid's oversampling. It leaves a relative error of 10⁻³, which is far below any scan's noise.
+UPSAMPLING = 1.25
 # More rounds even out the density a little better, at two transforms each.
 DENSITY_ROUNDS = 4
 
@@ -23,23 +28,51 @@ class Nufft:
     """
 
     def __init__(self, points: Array, shape: tuple[int, ...]) -> None:
-        self._finufft = import_extra("finufft", extra="nufft", purpose="A radial or spiral scan")
-        self._angles = [np.ascontiguousarray(2 * np.pi * axis, np.float32) for axis in points.T]
-        self._options = {"eps": ACCURACY, "upsampfac": UPSAMPLING, "nthreads": 1}
-        self._scale = float(np.prod(shape)) ** -0.5
         self.shape = shape
+        grid = tuple(2 * fft.next_fast_len(math.ceil(UPSAMPLING * n / 2), real=True) for n in shape)
+        positions = (points + 0.5) * grid
+        corners = np.ceil(positions - WIDTH / 2).astype(np.int64, order="C")
+        offsets = (corners - positions).astype(np.float32)[..., None] + np.arange(WIDTH, dtype=np.float32)
+        # The image and its spectrum lie in the middle of the grid, which gives each alternating signs.
+        signs = _signs(corners)[..., None] * _signs(np.arange(WIDTH))
+        self._interpolation = Interpolation(corners, _kernel(offsets) * signs, grid)
+        sides = list(zip(shape, grid, strict=True))
+        self._rows, self._columns = (slice(g // 2 - n // 2, g // 2 - n // 2 + n) for n, g in sides)
+        self._correction = np.outer(*(_correction(n, g) for n, g in sides)).astype(np.complex64)
 
     def forward(self, images: Array) -> Array:
-        images = np.ascontiguousarray(images, np.complex64)
-        samples: Array = self._finufft.nufft2d2(*self._angles, images, isign=-1, **self._options)
-        samples *= self._scale
-        return samples
+        if images.ndim > 2:
+            return np.stack([self.forward(image) for image in images])
+        grid = np.zeros(self._interpolation.shape, np.complex64)
+        np.multiply(images, self._correction, out=grid[self._rows, self._columns])
+        # The rows of padding need no transform of their own.
+        grid[self._rows] = fft.fft(grid[self._rows], overwrite_x=True)
+        return self._interpolation.forward(fft.fft(grid, axis=0, overwrite_x=True))
 
     def adjoint(self, samples: Array) -> Array:
-        samples = np.ascontiguousarray(samples, np.complex64)
-        images: Array = self._finufft.nufft2d1(*self._angles, samples, self.shape, isign=1, **self._options)
-        images *= self._scale
-        return images
+        if samples.ndim > 1:
+            return np.stack([self.adjoint(values) for values in samples])
+        grid = self._interpolation.adjoint(np.ascontiguousarray(samples, np.complex64))
+        rows = fft.ifft(grid, axis=0, norm="forward", overwrite_x=True)[self._rows]
+        image: Array = fft.ifft(rows, norm="forward", overwrite_x=True)[:, self._columns] * self._correction
+        return image
+
+
+def _kernel(offsets: Array) -> Array:
+    """At these distances in cells. β is the largest that keeps the image's aliases out, less 3%."""
+    beta = 0.97 * math.pi * WIDTH * (1 - 1 / (2 * UPSAMPLING))
+    return np.asarray(np.exp(beta * (np.sqrt(np.maximum(1 - np.square(offsets * (2 / WIDTH)), 0)) - 1)))
+
+
+def _correction(length: int, cells: int) -> Array:
+    """Along one axis: the inverse of the kernel's transform, by quadrature, with the signs and the scale."""
+    nodes, pixels = np.linspace(-WIDTH / 2, WIDTH / 2, 16 * WIDTH + 1), np.arange(length) - length // 2
+    transform = np.cos(2 * np.pi / cells * np.outer(pixels, nodes)) @ _kernel(nodes) * (nodes[1] - nodes[0])
+    return np.asarray(_signs(pixels) / (transform * math.sqrt(length)))
+
+
+def _signs(integers: Array) -> Array:
+    return np.asarray(1 - 2 * (integers & 1), np.float32)
 
 
 def density_weights(points: Array, shape: tuple[int, ...]) -> Array:
@@ -56,37 +89,30 @@ def density_weights(points: Array, shape: tuple[int, ...]) -> Array:
     return weights
 
 
-class Toeplitz:
-    """Fᴴ·diag(weights)·F of the `Nufft` F: a convolution, which FFTs of twice the size apply exactly."""
+@dataclass(frozen=True)
+class NormalNufft:
+    """Fᴴ·diag(weights)·F for the transform F."""
 
-    def __init__(self, points: Array, weights: Array, shape: tuple[int, ...]) -> None:
-        doubled = Nufft(points, tuple(2 * length for length in shape))
-        self.spectrum: Array = 4 * fft.fft2(fft.ifftshift(doubled.adjoint(weights)), norm="ortho").real
-        self.shape = shape
+    nufft: Nufft
+    weights: Array
 
-    def __call__(self, image: Array) -> Array:
-        # One axis at a time, so that the columns of padding are never transformed.
-        rows, columns = self.shape
-        spectrum = fft.fft(fft.fft(image, 2 * rows, axis=-2), 2 * columns, axis=-1)
-        spectrum *= self.spectrum
-        half = fft.ifft(spectrum, axis=-1, overwrite_x=True)[..., :columns]
-        result: Array = fft.ifft(half, axis=-2, overwrite_x=True)[..., :rows, :]
-        return result
+    def __call__(self, images: Array) -> Array:
+        return self.nufft.adjoint(self.weights * self.nufft.forward(images))
 
     def norm(self) -> float:
         """A bound on the largest eigenvalue."""
-        return largest_eigenvalue(self, np.empty(self.shape, np.complex64))
+        return largest_eigenvalue(self, np.empty(self.nufft.shape, np.complex64))
 
 
 @dataclass(frozen=True)
 class NormalSense:
-    """Σ mapsᴴ·Toeplitz·maps over the coils, on images [set, row, column]."""
+    """Σ mapsᴴ·normal·maps over the coils, on images [set, row, column]."""
 
-    toeplitz: Toeplitz
+    normal: NormalNufft
     maps: Array
 
     def __call__(self, images: Array) -> Array:
         total = np.zeros_like(images)
         for coil in self.maps[:, None]:
-            add_combined(coil, self.toeplitz(seen_by(coil, images)), total)
+            add_combined(coil, self.normal(seen_by(coil, images)[0])[None], total)
         return total
