@@ -1,26 +1,5 @@
-/* Products with coil maps, and the update of measured lines. coils.py has the references.
-   Complex numbers are pairs of floats. */
-#include "kernel.h"
-
-typedef int32_t IndexVector __attribute__((vector_size(VECTOR_BYTES)));
-#if VECTOR_BYTES == 64
-#define EACH_PAIR(f) f(0), f(2), f(4), f(6), f(8), f(10), f(12), f(14)
-#elif VECTOR_BYTES == 32
-#define EACH_PAIR(f) f(0), f(2), f(4), f(6)
-#else
-#define EACH_PAIR(f) f(0), f(2)
-#endif
-#define SWAPPED(i) i + 1, i
-#define REAL(i) i, i
-#define IMAGINARY(i) i + 1, i + 1
-#define SIGNS(i) -1, 1
-#if defined(__clang__)
-#define SHUFFLE(vector, order) __builtin_shufflevector(vector, vector, EACH_PAIR(order))
-#else
-#define SHUFFLE(vector, order) __builtin_shuffle(vector, (IndexVector){EACH_PAIR(order)})
-#endif
-
-static inline FloatVector times_i(FloatVector value) { return SHUFFLE(value, SWAPPED) * (FloatVector){EACH_PAIR(SIGNS)}; }
+/* Products with coil maps, and the update of measured lines. coils.py has the references. */
+#include "complex.h"
 
 /* out = (add ? out : 0) + map·values, with the map conjugated if its sign is −1. */
 static inline void multiply(float *out, int add, const float *map, float sign, const float *values, Size floats) {

@@ -15,22 +15,21 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return room[first : first - 64].view(dtype).reshape(shape)
 
 
-def seen_by(maps: Array, images: Array, first: int = 0) -> Array:
+def seen_by(maps: Array, images: Array, first: int = 0, *, out: Array | None = None) -> Array:
     """Each coil's image [coil, row, column]: its maps times the images [set, row, column], over the sets.
 
     The maps may cover only some of the images' columns, from `first` on.
     """
+    if out is None:
+        out = aligned((len(maps), *maps.shape[2:]), np.result_type(maps, images))
     if _is_compiled(maps, images):
-        coil_images = aligned((len(maps), *maps.shape[2:]), maps.dtype)
-        extension.compiled.seen_by(
-            np.ascontiguousarray(maps), np.ascontiguousarray(images), coil_images, first
-        )
-        return coil_images
+        extension.compiled.seen_by(np.ascontiguousarray(maps), np.ascontiguousarray(images), out, first)
+        return out
     images = images[..., first : first + maps.shape[-1]]
-    coil_images = maps[:, 0] * images[0]
+    np.multiply(maps[:, 0], images[0], out=out)
     for index in range(1, len(images)):
-        coil_images += maps[:, index] * images[index]
-    return coil_images
+        out += maps[:, index] * images[index]
+    return out
 
 
 def add_combined(maps: Array, coil_images: Array, total: Array, first: int = 0) -> None:

@@ -91,5 +91,8 @@ class NormalMisfit:
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
         kept, gain = misfit_factors(penalty)
         self._adjoint_multiplier *= kept
-        self._adjoint_multiplier += gain * (self._normal(estimate) - self._back_projection)
+        gradient = self._normal(estimate)
+        gradient -= self._back_projection
+        gradient *= gain
+        self._adjoint_multiplier += gradient
         return self._adjoint_multiplier.copy()

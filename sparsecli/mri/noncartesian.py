@@ -9,8 +9,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.kernels.coils import seen_by
-from sparsecli.linear.admm import Term
+from sparsecli.kernels.coils import add_combined, seen_by
 from sparsecli.linear.least_squares import LinearisedStep, NormalMisfit
 from sparsecli.mri import solver
 from sparsecli.mri.calibration import calibrate
@@ -51,7 +50,9 @@ def reconstruct_shots(
         return empty_slice(np.zeros(shape, np.float32), (len(kspace), *shape) if keep_maps else None)
     grid = shape if maps is not None else solving_grid(kspace, trajectory, shape)
     peak = float(np.abs(kspace).max())
-    samples, points = kspace.reshape(len(kspace), -1) * (1 / peak), trajectory.reshape(-1, 2)
+    # In the order of the grid's rows, the samples find their cells in cache.
+    order = np.argsort(trajectory[..., 0], axis=None, kind="stable")
+    samples, points = kspace.reshape(len(kspace), -1)[:, order] * (1 / peak), trajectory.reshape(-1, 2)[order]
     weights, radii = density_weights(points, grid), np.linalg.norm(points, axis=1)
     nufft = Nufft(points, grid)
     gridded = nufft.adjoint(samples * weights)
@@ -69,19 +70,16 @@ def reconstruct_shots(
     normal = NormalNufft(nufft, weights / norm)
     back_projections = to_image(calibration.kspace) / norm
 
-    terms: list[Term] = []
-    start = np.zeros(solved_maps.shape[1:], np.complex64)
-    for block in solver.coil_blocks(len(solved_maps)):
-        projection = np.einsum("csij,cij->sij", solved_maps[block].conj(), back_projections[block])
-        terms.append(NormalMisfit(NormalSense(normal, solved_maps[block]), projection))
-        start += norm * projection
+    projection = np.zeros(solved_maps.shape[1:], np.complex64)
+    add_combined(solved_maps, back_projections, projection)
+    misfit = NormalMisfit(NormalSense(normal, solved_maps), projection)
     # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
     level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
     frame = choose_frame(settings.wavelet)
     prior = image_prior(frame, settings.prior, noise=level, weight_scale=settings.weight_scale, is_real=True)
     schedule = solver.schedule(solver.SCATTERED_PENALTY, level, settings)
     solution = solver.minimise(
-        [penalty_of(prior), *terms], LinearisedStep(), start, schedule, threads, progress
+        [penalty_of(prior), misfit], LinearisedStep(), norm * projection, schedule, threads, progress
     )
 
     coil_images = back_projections

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from sparsecli.core.arrays import Array
-from sparsecli.kernels.coils import add_combined, seen_by
+from sparsecli.kernels.coils import add_combined, aligned, seen_by
 from sparsecli.kernels.gridding import WIDTH, Interpolation
 from sparsecli.linear.operators import largest_eigenvalue
 
@@ -37,25 +37,31 @@ class Nufft:
         signs = _signs(corners)[..., None] * _signs(np.arange(WIDTH))
         self._interpolation = Interpolation(corners, _kernel(offsets) * signs, grid)
         sides = list(zip(shape, grid, strict=True))
-        self._rows, self._columns = (slice(g // 2 - n // 2, g // 2 - n // 2 + n) for n, g in sides)
-        self._correction = np.outer(*(_correction(n, g) for n, g in sides)).astype(np.complex64)
+        self.rows, self.columns = (slice(g // 2 - n // 2, g // 2 - n // 2 + n) for n, g in sides)
+        self.grid, self.correction = grid, np.outer(*(_correction(n, g) for n, g in sides)).astype(np.float32)
 
     def forward(self, images: Array) -> Array:
         if images.ndim > 2:
             return np.stack([self.forward(image) for image in images])
-        grid = np.zeros(self._interpolation.shape, np.complex64)
-        np.multiply(images, self._correction, out=grid[self._rows, self._columns])
-        # The rows of padding need no transform of their own.
-        grid[self._rows] = fft.fft(grid[self._rows], overwrite_x=True)
-        return self._interpolation.forward(fft.fft(grid, axis=0, overwrite_x=True))
+        grid = np.zeros(self.grid, np.complex64)
+        np.multiply(images, self.correction, out=grid[self.rows, self.columns])
+        return self.from_grid(grid)
 
     def adjoint(self, samples: Array) -> Array:
         if samples.ndim > 1:
             return np.stack([self.adjoint(values) for values in samples])
+        return np.asarray(self.to_rows(samples)[:, self.columns] * self.correction)
+
+    def from_grid(self, grid: Array) -> Array:
+        """The samples of a corrected image that lies in the grid at `rows` and `columns`. It overwrites it."""
+        grid[self.rows] = fft.fft(grid[self.rows], overwrite_x=True)  # The rows of padding need none.
+        return self._interpolation.forward(fft.fft(grid, axis=0, overwrite_x=True))
+
+    def to_rows(self, samples: Array) -> Array:
+        """The adjoint of `from_grid`, in the image's rows alone."""
         grid = self._interpolation.adjoint(np.ascontiguousarray(samples, np.complex64))
-        rows = fft.ifft(grid, axis=0, norm="forward", overwrite_x=True)[self._rows]
-        image: Array = fft.ifft(rows, norm="forward", overwrite_x=True)[:, self._columns] * self._correction
-        return image
+        rows = fft.ifft(grid, axis=0, norm="forward", overwrite_x=True)[self.rows]
+        return np.asarray(fft.ifft(rows, norm="forward", overwrite_x=True))
 
 
 def _kernel(offsets: Array) -> Array:
@@ -104,15 +110,26 @@ class NormalNufft:
         return largest_eigenvalue(self, np.empty(self.nufft.shape, np.complex64))
 
 
-@dataclass(frozen=True)
 class NormalSense:
-    """Σ mapsᴴ·normal·maps over the coils, on images [set, row, column]."""
+    """Σ mapsᴴ·normal·maps over the coils, on images [set, row, column].
 
-    normal: NormalNufft
-    maps: Array
+    The maps are corrected and widened to the grid once, so that each product goes straight into the grid.
+    """
+
+    def __init__(self, normal: NormalNufft, maps: Array) -> None:
+        self._nufft, self._weights = normal.nufft, normal.weights
+        self._maps = self._widened(maps * self._nufft.correction)
 
     def __call__(self, images: Array) -> Array:
-        total = np.zeros_like(images)
-        for coil in self.maps[:, None]:
-            add_combined(coil, self.normal(seen_by(coil, images)[0])[None], total)
-        return total
+        nufft, images = self._nufft, self._widened(images)
+        total, grid = np.zeros_like(images), aligned(nufft.grid, images.dtype)
+        for coil in self._maps[:, None]:
+            grid[: nufft.rows.start] = grid[nufft.rows.stop :] = 0
+            seen_by(coil, images, out=grid[None, nufft.rows])
+            add_combined(coil, nufft.to_rows(self._weights * nufft.from_grid(grid))[None], total)
+        return total[..., nufft.columns]
+
+    def _widened(self, planes: Array) -> Array:
+        wide = np.zeros((*planes.shape[:-1], self._nufft.grid[1]), np.complex64)
+        wide[..., self._nufft.columns] = planes
+        return wide

@@ -14,7 +14,6 @@ from sparsecli.mri.coils import orthonormalise, unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares, to_image
 from sparsecli.mri.layout import Layout
 from sparsecli.mri.solver import ReconstructionSettings, solve
-from sparsecli.mri.uncertainty import noise_uncertainty, pixel_uncertainty
 
 
 @dataclass(frozen=True)
@@ -82,10 +81,13 @@ def reconstruct_slice(
     else:
         coil_images, solution = solve(calibration, settings, threads=threads, progress=progress)
     uncertainty = None
-    if settings.uncertainty and solution is None:
-        uncertainty = noise_uncertainty(calibration)
-    elif settings.uncertainty and solution is not None:
-        uncertainty = pixel_uncertainty(calibration, settings, solution, coil_images, threads=threads)
+    if settings.uncertainty:
+        from sparsecli.mri.uncertainty import noise_uncertainty, pixel_uncertainty
+
+        if solution is None:
+            uncertainty = noise_uncertainty(calibration)
+        else:
+            uncertainty = pixel_uncertainty(calibration, settings, solution, coil_images, threads=threads)
     if turned:
         coil_images = coil_images.swapaxes(-2, -1)
         calibration = dataclasses.replace(calibration, maps=calibration.maps.swapaxes(-2, -1))
