@@ -9,11 +9,14 @@ import h5py
 
 import sparsecli
 from docs.generate import generated_files
+from sparsecli.kernels.extension import usable_builds
 from sparsecli.options.registry import COMMANDS
 
 
-def test_version(cli):
-    assert cli("--version").out == f"sparsecli {sparsecli.__version__}\n"
+def test_the_version_names_the_kernels_that_run(cli):
+    builds = list(usable_builds())
+    kernels = f"compiled kernels, {builds[-1]}" if builds else "NumPy kernels: installed without a C compiler"
+    assert cli("--version").out == f"sparsecli {sparsecli.__version__} ({kernels})\n"
 
 
 def test_help_shows_examples_and_loads_no_numerical_library():
