@@ -5,7 +5,7 @@ group Lasso (Yuan and Lin, JRSS B 68, 2006) and the adaptive Lasso (Zou, JASA 10
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 from scipy.optimize import minimize
 
 from sparsecli.core.arrays import Array
@@ -98,9 +98,10 @@ def _with_signs(gram: Array, target: Array, signs: Array, values: Array) -> Arra
     gram[np.diag_indices_from(gram)] *= 1 + _JITTER
     free = np.arange(len(values))
     while len(free):
-        goal = cho_solve(
-            cho_factor(gram[free][:, free], check_finite=False), target[free], check_finite=False
-        )
+        # These systems are so small that SciPy's wrappers would take longer than LAPACK does.
+        _, goal, failed = dposv(gram[free][:, free], target[free])
+        if failed:
+            raise np.linalg.LinAlgError("The Gram matrix is not positive definite.")
         crossing = goal * signs[free] < 0
         if not crossing.any():
             values[free] = goal
