@@ -4,6 +4,7 @@ Each patch y takes the fewest atoms for which ‖y − Dα‖² is no more than 
 Image Processing 15, 2006). D is fitted by the method of optimal directions (Engan et al., ICASSP 1999).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import sparse
 from scipy.fft import idctn
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import BLOCK, ROUNDS, TRAINING_PATCHES, PatchPosterior
+from sparsecli.imaging.patch_prior import ROUNDS, TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
+from sparsecli.kernels.patches import BLOCK, cut_patches
 
 ATOMS = 256
 # A patch takes atoms until its residual is within a standard error of pure noise, up to a limit.
@@ -40,7 +42,7 @@ class Dictionary:
 
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
         """The method of optimal directions: code the patches, then fit all atoms by least squares."""
-        patches, _ = grid.patches(picture)
+        patches = grid.patches(picture)
         rounds = 1 if self.atoms.size else ROUNDS
         if not self.atoms.size:
             self.atoms = _starting_atoms(grid, self._random)
@@ -53,21 +55,19 @@ class Dictionary:
             gram = (usage.T @ usage).toarray() + inertia * np.eye(ATOMS)
             self.atoms = _unit(np.linalg.solve(gram, usage.T @ sample + inertia * self.atoms))
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
-        shrunk = PatchPosterior(
-            patches.copy(), np.empty(len(patches)), np.empty_like(patches) if variances else None
-        )
-        for start in range(0, len(patches), BLOCK):
-            block = slice(start, start + BLOCK)
-            code = pursue(patches[block], self.atoms, level)
-            shrunk.patches[block] -= code.residual
-            shrunk.degrees_of_freedom[block] = code.counts
-            if shrunk.variances is not None:
+    def shrink(
+        self, picture: Array, grid: Grid, level: float, *, variances: bool
+    ) -> Iterator[PatchPosterior]:
+        padded, count = grid.padded(picture), len(grid.corners)
+        for block in np.split(np.arange(count), range(BLOCK, count, BLOCK)):
+            patches = cut_patches(padded, grid.corners[block], grid.side)
+            code, pixel_variances = pursue(patches, self.atoms, level), None
+            if variances:
                 # The noise along the chosen atoms stays in, and the signal along all others is lost.
                 lost = (np.sum(code.residual**2, axis=1) / level**2 + code.counts + 1) / patches.shape[1] - 1
                 kept = np.einsum("psd,psd->pd", code.basis, code.basis)
-                shrunk.variances[block] = kept + np.maximum(lost, 0)[:, None]
-        return shrunk
+                pixel_variances = kept + np.maximum(lost, 0, dtype=np.float32)[:, None]
+            yield PatchPosterior(block, patches - code.residual, code.counts, pixel_variances)
 
     def _coefficients(self, patches: Array, level: float) -> Array:
         code = pursue(patches, self.atoms, level)

@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.mixture import clusters, members_of
-from sparsecli.imaging.patch_prior import AVERAGED_ROUNDS, BLOCK, ROUNDS
+from sparsecli.imaging.patch_prior import AVERAGED_ROUNDS, ROUNDS
 from sparsecli.imaging.patches import Grid
+from sparsecli.kernels.patches import BLOCK
 
 # Every round groups the patches anew. The last ones are averaged, as their errors differ.
 STRIDE = 3
@@ -28,8 +29,8 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
     fill, fills = np.where(measured, picture, start), []
     for turn in range(ROUNDS):
         grid = Grid(picture.shape, side, STRIDE, turn)
-        patches, means = grid.patches(fill)
-        seen, energies = grid.windows(measured), np.mean(patches**2, axis=1, keepdims=True)
+        patches, means = grid.patches(fill), grid.means(fill)
+        seen, energies = grid.windows(measured) > 0, np.mean(patches**2, axis=1, keepdims=True)
         offsets = FLAT * np.kron(np.eye(len(picture)), np.ones((side**2, side**2)))
         weights = np.empty(len(patches), np.float32)
         for _, members in members_of(clusters(patches / (energies + FLAT) ** SHAPE_ONLY, random)):
@@ -41,7 +42,7 @@ def inpaint(picture: Array, start: Array, noise: float, side: int, random: np.ra
             gappy = members[~seen[members].all(axis=1)]
             for block in np.split(gappy, range(BLOCK, len(gappy), BLOCK)):
                 patches[block] = _conditional_means(patches[block], seen[block], covariance, white)
-        fill = np.where(measured, picture, grid.average(patches, weights) + grid.average(means, weights))
+        fill = np.where(measured, picture, grid.average(patches, means, weights))
         fills.append(fill)
     return np.asarray(np.mean(fills[-AVERAGED_ROUNDS:], axis=0))
 

@@ -5,17 +5,21 @@ Wiener gain λ/(λ + σ²) (Yu, Sapiro and Mallat, IEEE Trans. Image Processing 
 probability is its share of the patches nearby, as like patches lie together.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
+from scipy.ndimage import gaussian_filter, maximum_filter
 
 from sparsecli.core.arrays import Array
-from sparsecli.imaging.patch_prior import BLOCK, TRAINING_PATCHES, PatchPosterior
+from sparsecli.imaging.patch_prior import TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
+from sparsecli.kernels.labels import local_labels
+from sparsecli.kernels.patches import BLOCK, cut_patches, patch_energies
 
 # More groups fit edges of more angles, and each learns from fewer patches.
 GROUPS, MIN_PATCHES_PER_GROUP = 40, 200
+# Rounds of k-means, and of EM. Half as many of the latter serve where a first estimate guides the k-means.
 FIRST_ROUNDS = 4
 # The side in pixels of the neighbourhood that sets the groups' shares.
 NEIGHBOURHOOD = 21
@@ -30,6 +34,8 @@ class PatchGroup:
     axes: Array
     variances: Array
     size: int
+    territory: Array
+    """The tiles of the grid in which it competes for patches."""
 
     def gains(self, level: float) -> Array:
         """The Wiener filter along each axis."""
@@ -37,65 +43,73 @@ class PatchGroup:
 
 
 class PatchMixture:
-    """A `PatchPrior`."""
+    """A `PatchPrior`. `guide` is a first estimate of the picture, from which the groups start."""
 
-    def __init__(self, random: np.random.Generator) -> None:
-        self._random = random
+    def __init__(self, random: np.random.Generator, guide: Array | None = None) -> None:
+        self._random, self._guide = random, guide
         self._groups: list[PatchGroup] = []
 
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
-        patches, _ = grid.patches(picture)
+        padded = grid.padded(picture)
         if self._groups:
-            labels, rounds = self._classify(patches, grid, level), 0
+            labels, rounds = self._classify(padded, grid, level), 0
         else:
-            smooth, _ = grid.patches(gaussian_filter(picture, (0, 1, 1)))
-            smooth /= np.sqrt(np.mean(smooth**2, axis=1, keepdims=True) + level**2 / 4)
-            labels, rounds = clusters(smooth, self._random), FIRST_ROUNDS if noise else 1
+            smooth = grid.patches(gaussian_filter(picture, (0, 1, 1)) if self._guide is None else self._guide)
+            smooth /= np.sqrt(np.vecdot(smooth, smooth)[:, None] / smooth.shape[1] + level**2 / 4)
+            labels = clusters(smooth, self._random)
+            rounds = 1 if not noise else FIRST_ROUNDS if self._guide is None else FIRST_ROUNDS // 2
         for remaining in reversed(range(rounds + 1)):
-            self._groups = [_fit(patches[members], noise) for _, members in members_of(labels)]
+            self._groups = [_fit(padded, grid, members, noise) for _, members in members_of(labels)]
             if remaining:
-                labels = self._classify(patches, grid, level)
+                labels = self._classify(padded, grid, level)
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
-        shrunk, degrees_of_freedom = np.empty_like(patches), np.empty(len(patches))
-        pixel_variances = np.empty_like(patches) if variances else None
-        for label, members in members_of(self._classify(patches, grid, level)):
-            group = self._groups[label]
-            gains = group.gains(level)
-            shrunk[members] = (patches[members] @ group.axes * gains) @ group.axes.T
-            degrees_of_freedom[members] = gains @ gains
-            if pixel_variances is not None:
-                pixel_variances[members] = WIDENING * group.axes**2 @ gains
-        return PatchPosterior(shrunk, degrees_of_freedom, pixel_variances)
+    def shrink(
+        self, picture: Array, grid: Grid, level: float, *, variances: bool
+    ) -> Iterator[PatchPosterior]:
+        padded = grid.padded(picture)
+        for label, members in members_of(self._classify(padded, grid, level)):
+            axes, gains = self._groups[label].axes, self._groups[label].gains(level)
+            for block in np.split(members, range(BLOCK, len(members), BLOCK)):
+                patches = (cut_patches(padded, grid.corners[block], grid.side) @ axes * gains) @ axes.T
+                pixel_variances = np.tile(WIDENING * axes**2 @ gains, (len(block), 1)) if variances else None
+                yield PatchPosterior(block, patches, np.full(len(block), gains @ gains), pixel_variances)
 
-    def _classify(self, patches: Array, grid: Grid, level: float) -> Array:
-        """The most probable group of each patch."""
+    def _classify(self, padded: Array, grid: Grid, level: float) -> Array:
+        """The most probable group of each patch. The axes are orthogonal to the patches' means."""
         groups = self._groups
-        whitening = np.hstack([group.axes * np.sqrt(group.gains(level) / 2) / level for group in groups])
-        owners = np.repeat(np.eye(len(groups), dtype="f"), [len(group.variances) for group in groups], axis=1)
-        evidence = np.empty((len(groups), len(patches)), np.float32)
-        for start in range(0, len(patches), BLOCK):
-            along = patches[start : start + BLOCK] @ whitening
-            evidence[:, start : start + BLOCK] = owners @ np.square(along, out=along).T
-        evidence -= np.array([[np.log1p(group.variances / level**2).sum() / 2] for group in groups], "f")
-
-        shares = evidence + np.log([[group.size] for group in groups], dtype="f")
-        shares = np.exp(np.maximum(shares - shares.max(axis=0), -30))
-        shares /= shares.sum(axis=0)
-        reach = NEIGHBOURHOOD // grid.stride | 1
-        nearby = uniform_filter(shares.reshape(-1, *grid.counts), (0, reach, reach)).reshape(shares.shape)
-        return np.asarray((evidence + np.log(np.abs(nearby) + np.finfo(np.float32).tiny)).argmax(axis=0))
+        whitening = [(group.axes * np.sqrt(group.gains(level) / 2) / level).T for group in groups]
+        territories = np.array([group.territory for group in groups])
+        energies = patch_energies(
+            padded, grid.corners.reshape(grid.counts), grid.side, whitening, territories
+        )
+        offsets = np.array([-np.log1p(group.variances / level**2).sum() / 2 for group in groups])
+        sizes = np.array([group.size for group in groups])
+        return local_labels(energies, offsets, sizes, NEIGHBOURHOOD // grid.stride // 2).ravel()
 
 
-def _fit(patches: Array, noise: float) -> PatchGroup:
+def _fit(padded: Array, grid: Grid, members: Array, noise: float) -> PatchGroup:
     """Noise spreads the eigenvalues of a small sample. The spiked covariance model takes that back."""
-    variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
+    corners = grid.corners[members]
+    blocks = (
+        cut_patches(padded, corners[start : start + BLOCK], grid.side)
+        for start in range(0, len(corners), BLOCK)
+    )
+    variances, axes = np.linalg.eigh(np.divide(sum(block.T @ block for block in blocks), len(corners)))
     if noise:
-        ratio = patches.shape[1] / len(patches)
+        ratio = len(axes) / len(corners)
         excess = np.maximum(variances / noise**2 - 1 - ratio, 0)
         variances = noise**2 * (excess + np.sqrt(np.abs(excess**2 - 4 * ratio))) / 2 * (excess**2 > 4 * ratio)
     kept = variances > 0
-    return PatchGroup(axes[:, kept], variances[kept], len(patches))
+    return PatchGroup(axes[:, kept], variances[kept], len(corners), _territory(grid, members))
+
+
+def _territory(grid: Grid, members: Array) -> Array:
+    """The tiles of 4 × 16 patches near these. Further off a group has no share, and would win no patch."""
+    down, across = grid.counts
+    squares = np.zeros((-(-down // 4), -(-across // 16) * 4), bool)
+    rows, columns = np.divmod(members, across)
+    squares[rows // 4, columns // 4] = True
+    return np.asarray(maximum_filter(squares, 5).reshape(len(squares), -1, 4).any(axis=2))
 
 
 def members_of(labels: Array) -> list[tuple[int, Array]]:
@@ -110,7 +124,8 @@ def clusters(points: Array, random: np.random.Generator) -> Array:
     centres = sample[: np.clip(len(points) // MIN_PATCHES_PER_GROUP, 1, GROUPS)]
 
     def nearest(some: Array) -> Array:
-        return np.asarray((some @ centres.T - np.sum(centres**2, axis=1) / 2).argmax(axis=1))
+        offsets, blocks = np.sum(centres**2, axis=1) / 2, np.split(some, range(BLOCK, len(some), BLOCK))
+        return np.concatenate([(block @ centres.T - offsets).argmax(axis=1) for block in blocks])
 
     for _ in range(FIRST_ROUNDS):
         centres = np.array([sample[members].mean(axis=0) for _, members in members_of(nearest(sample))])

@@ -23,17 +23,18 @@ def noise_level(plane: Array) -> float:
         return 0.0
     windows = sliding_window_view(plane, (SIDE, SIDE))
     step = int(np.ceil(np.sqrt(windows[..., 0, 0].size / MAX_PATCHES)))
-    patches = windows[::step, ::step].reshape(-1, SIDE**2).astype(float)
+    # With the patches along the last axis, NumPy reduces over the others a whole row at a time.
+    views = np.ascontiguousarray(windows[::step, ::step].transpose(2, 3, 0, 1)).reshape(SIDE, SIDE, -1)
+    patches = views.reshape(SIDE**2, -1)
     # Clipped highlights and blank margins have lost their noise, and show it by repeating one value.
     clipped = (patches == np.nanmax(plane)) | (patches == np.nanmin(plane))
-    views = patches.reshape(-1, SIDE, SIDE)
-    blank = ((np.ptp(views, axis=1) == 0) | (np.ptp(views, axis=2) == 0)).any(axis=1)
-    variances, usable, variance = patches.var(axis=1), (clipped.mean(axis=1) < CLIPPED) & ~blank, np.inf
+    blank = ((np.ptp(views, axis=0) == 0) | (np.ptp(views, axis=1) == 0)).any(axis=0)
+    variances, usable, variance = patches.var(axis=0), (clipped.mean(axis=0) < CLIPPED) & ~blank, np.inf
     for _ in range(ROUNDS + 1):
-        flat = patches[usable & (variances < FLAT * variance)]
-        if len(flat) < 2 * SIDE**2:
+        flat = patches.compress(usable & (variances < FLAT * variance), axis=1)
+        if flat.shape[1] < 2 * SIDE**2:
             break
-        eigenvalues = np.linalg.eigvalsh(np.cov(flat.T))
+        eigenvalues = np.linalg.eigvalsh(np.cov(flat))
         while eigenvalues.mean() > np.median(eigenvalues) and len(eigenvalues) > 2:
             eigenvalues = eigenvalues[:-1]
         variance = max(eigenvalues.mean(), 0)

@@ -1,5 +1,6 @@
 """What the restoration asks of a prior on patches, and how such a prior denoises a whole picture."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.patches import Grid
+from sparsecli.kernels.patches import add_patches
 
-# A prior learns from a sample of so many patches, and works on blocks of them that stay in cache.
-TRAINING_PATCHES, BLOCK = 16_000, 1024
+# A prior learns from a sample of so many patches.
+TRAINING_PATCHES = 16_000
 # An estimate is refined in so many rounds. The last lay their patches on different grids and are averaged, as
 # their errors partly cancel.
 ROUNDS, AVERAGED_ROUNDS = 12, 4
@@ -17,8 +19,9 @@ ROUNDS, AVERAGED_ROUNDS = 12, 4
 
 @dataclass(frozen=True, eq=False)
 class PatchPosterior:
-    """Denoised patches, each with the number of directions that it kept."""
+    """Some of a grid's patches, denoised, each with the number of directions that it kept."""
 
+    members: Array
     patches: Array
     degrees_of_freedom: Array
     variances: Array | None
@@ -31,21 +34,26 @@ class PatchPrior(Protocol):
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
         """Learn from a picture with this much `noise`, or go on learning, to denoise at `level` later."""
 
-    def shrink(self, patches: Array, grid: Grid, level: float, *, variances: bool) -> PatchPosterior:
-        """The posterior of each patch, under white noise of standard deviation `level`."""
+    def shrink(
+        self, picture: Array, grid: Grid, level: float, *, variances: bool
+    ) -> Iterator[PatchPosterior]:
+        """Each patch's posterior, block by block, under white noise of standard deviation `level`."""
 
 
 def denoised(
     prior: PatchPrior, picture: Array, grid: Grid, level: float, *, variances: bool = False
 ) -> tuple[Array, Array | None]:
     """The mean of the overlapping patches' posteriors, and on request of their variances."""
-    patches, means = grid.patches(picture)
-    shrunk = prior.shrink(patches, grid, level, variances=variances)
-    weights = (1 / (1 + shrunk.degrees_of_freedom)).astype(np.float32)
-    detail = grid.average(shrunk.patches, weights)
+    weights = np.empty((len(grid.corners), 1), np.float32)
+    detail, variance = grid.canvas(), grid.canvas()
+    for block in prior.shrink(picture, grid, level, variances=variances):
+        corners = grid.corners[block.members]
+        weights[block.members, 0] = block_weights = (1 / (1 + block.degrees_of_freedom)).astype(np.float32)
+        add_patches(detail, corners, grid.side, block.patches, block_weights)
+        if block.variances is not None:
+            add_patches(variance, corners, grid.side, block.variances, block_weights)
+    total, mean = grid.flat_sum(weights), picture
     # The patches' own means are noisy, which shows as blotches. Those of a first result are less so.
-    _, means = grid.patches(detail + grid.average(means, weights))
-    mean = detail + grid.average(means, weights)
-    if shrunk.variances is None:
-        return mean, None
-    return mean, level**2 * (grid.average(shrunk.variances, weights) + grid.side**-2)
+    for _ in range(2):
+        mean = (grid.crop(detail) + grid.flat_sum(grid.means(mean) * weights)) / total
+    return mean, level**2 * (grid.crop(variance) / total + grid.side**-2) if variances else None

@@ -7,7 +7,6 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.imaging.blind import MIN_GRADIENT_NOISE, find_blur
 from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise import noise_level
@@ -63,6 +62,9 @@ def restore(
     filled = smooth_fill(frames[0])
     grey = filled.mean(axis=0)
     if blind_size:
+        # It needs scipy.optimize, which is slow to import.
+        from sparsecli.imaging.blind import MIN_GRADIENT_NOISE, find_blur
+
         blur = find_blur(grey, noise_level(grey), blind_size)
     alignments = [align(grey, smooth_fill(frame).mean(axis=0), levels.max()) for frame in frames[1:]]
     shifts = np.zeros((1, 2))

@@ -95,9 +95,11 @@ def _denoise(problem: SceneProblem, random: np.random.Generator) -> Scene:
     if not noise:
         return Scene(picture, np.zeros_like(picture) if problem.uncertainty else None)
     colour, thorough = len(picture) > 1, problem.prior == "mixture" and not problem.is_part
-    means, variances = [], []
+    means: list[Array] = []
+    variances = []
     for side in DENOISING_SIDES[colour] if thorough else (SIDE[colour],):
-        grid, prior = Grid(picture.shape, side, 1 + problem.is_part), LEARNED[problem.prior](random)
+        grid = Grid(picture.shape, side, 1 + problem.is_part)
+        prior = PatchMixture(random, guide=means[0]) if means else LEARNED[problem.prior](random)
         prior.learn(picture, grid, noise=noise, level=noise)
         mean, variance = denoised(prior, picture, grid, noise, variances=problem.uncertainty)
         means.append(mean)
