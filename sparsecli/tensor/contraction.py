@@ -9,6 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels import extension
+from sparsecli.kernels.masks import mask_words, masked_sums
+from sparsecli.kernels.symmetric import in_single_precision
 from sparsecli.tensor.cells import Cells, distinct_columns
 
 # Below this share of listed cells, sparse products beat dense ones.
@@ -23,13 +26,11 @@ class Contraction(Protocol):
     def __call__(self, rows: Sequence[Array], mode: int) -> Array: ...
 
 
-def contraction(weights: Cells) -> Contraction:
-    """The faster contraction for these cells, whose values are the weights."""
-    return (
-        SparseContraction(weights)
-        if len(weights.values) < SPARSE_BELOW * weights.size
-        else DenseContraction(weights)
-    )
+def contraction(weights: Cells, *, is_mask: bool = False) -> Contraction:
+    """The fastest contraction for these cells, whose values are the weights. A mask's are all 1."""
+    if len(weights.values) < SPARSE_BELOW * weights.size:
+        return SparseContraction(weights)
+    return MaskContraction(weights) if is_mask and extension.compiled else DenseContraction(weights)
 
 
 def khatri_rao(rows: Sequence[Array]) -> Array:
@@ -76,17 +77,45 @@ class DenseContraction:
         starts = range(0, rows[0].shape[1], width)
         return np.hstack([self._block([part[:, s : s + width] for part in rows], mode) for s in starts])
 
+    @functools.cached_property
+    def _single_matrix(self) -> Array:
+        return in_single_precision(self._matrix)
+
     def _block(self, rows: list[Array], mode: int) -> Array:
         others = [rows[other] for other in self._others]
+        matrix = self._single_matrix if rows[0].dtype.char in "fF" else self._matrix
         if mode == self._longest:
-            return _product(self._matrix.T, khatri_rao(others))
-        partial = _product(self._matrix, rows[self._longest]).reshape(*map(len, others), -1)
+            return _product(matrix.T, khatri_rao(others))
+        partial = _product(matrix, rows[self._longest]).reshape(*map(len, others), -1)
         position = self._others.index(mode)
         for later in others[:position:-1]:
             partial = np.einsum("...jp,jp->...p", partial, later)
         for earlier in others[:position]:
             partial = np.einsum("j...p,jp->...p", partial, earlier)
         return partial
+
+
+class MaskContraction(DenseContraction):
+    """Weights that are all 1, for which real rows in single precision need no multiplication."""
+
+    def __init__(self, weights: Cells) -> None:
+        super().__init__(weights)
+        mask, self._layouts = ~np.isnan(weights.dense()), []
+        for mode, length in enumerate(mask.shape):
+            *across, along = sorted(set(range(mask.ndim)) - {mode}, key=mask.shape.__getitem__)
+            folded = mask.transpose(mode, *across, along).reshape(length, -1, mask.shape[along])
+            self._layouts.append((across, along, mask_words(folded)))
+
+    def __call__(self, rows: Sequence[Array], mode: int) -> Array:
+        if rows[0].dtype != np.float32:
+            return super().__call__(rows, mode)
+        across, along, words = self._layouts[mode]
+        width, sums = max(32, BLOCK_NUMBERS // words.shape[2]), []
+        for start in range(0, rows[0].shape[1], width):
+            block = [part[:, start : start + width] for part in rows]
+            factors = [block[other] for other in across] or [np.ones_like(block[mode][:1])]
+            sums.append(masked_sums(words, khatri_rao(factors), block[along]))
+        return np.hstack(sums)
 
 
 class SparseContraction:

@@ -19,10 +19,11 @@ from typing import Self
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.symmetric import pack
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.contraction import at_cells, everywhere
-from sparsecli.tensor.gaussians import FactorRows, pack, with_unseen_like_the_rest
+from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
 from sparsecli.tensor.model import Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.nonnegative import solve_nonnegative
@@ -131,9 +132,10 @@ class CP:
     def _update_rows(self) -> tuple[float, float]:
         """Returns the last mode's terms of the squared error."""
         noise = self.noise.precision
+        single = noise <= SINGLE_PRECISION_UP_TO
         for mode, rows in enumerate(self.rows):
-            gram = self._statistics.gram(self.rows, mode, single=noise <= SINGLE_PRECISION_UP_TO)
-            target = self._statistics.target(self.rows, mode)
+            gram = self._statistics.gram(self.rows, mode, single=single)
+            target = self._statistics.target(self.rows, mode, single=single)
             if self._nonnegative:
                 precision = noise * gram + np.diag(self._precision)
                 self.rows[mode] = solve_nonnegative(precision, noise * target, rows.mean)

@@ -4,9 +4,9 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.symmetric import packed_moments, shifted_inverses
 from sparsecli.tensor.cells import Cells
 
 
@@ -29,15 +29,9 @@ class FactorRows:
         cls, gram: Array, target: Array, noise_precision: float, prior_precision: Array
     ) -> "FactorRows":
         """The posterior of each a, where y = zᵀa + noise, from `gram` = Σ E[z̄zᵀ] and `target` = Σ y·E[z̄]."""
-        precision = noise_precision * gram + np.diag(prior_precision)
-        root = np.linalg.cholesky(precision)
-        log_volume = -2 * np.log(np.einsum("ipp->ip", root).real).sum() * len(target) / len(root)
-        (invert,) = get_lapack_funcs(("trtri",), (root,))
-        for triangle in root if root.size else ():
-            invert(triangle.T, overwrite_c=True)
-        covariance = root.conj().mT @ root
+        covariance, log_volume = shifted_inverses(gram, noise_precision, prior_precision)
         mean = noise_precision * (covariance @ target[..., None])[..., 0]
-        return cls(mean, covariance, np.asarray(log_volume))
+        return cls(mean, covariance, np.asarray(log_volume * len(target) / len(gram)))
 
     @functools.cached_property
     def second_moments(self) -> Array:
@@ -45,19 +39,25 @@ class FactorRows:
         return np.asarray(self.mean[:, :, None] * self.mean[:, None].conj() + self.covariance)
 
     @functools.cached_property
+    def single_moments(self) -> Array:
+        """The upper triangles of `second_moments`, in single precision."""
+        return packed_moments(self.mean, self.covariance, single=True)
+
+    @functools.cached_property
     def gram(self) -> Array:
         """Σ E[aaᴴ] over the slices."""
         return np.asarray(self.mean.T @ self.mean.conj() + len(self.mean) * self.covariance.mean(axis=0))
 
-    @property
+    @functools.cached_property
     def energy(self) -> Array:
         """Σ E|a|² of each column."""
-        return np.asarray(self.gram.diagonal().real)
+        variances = np.einsum("ipp->p", self.covariance).real * (len(self.mean) / len(self.covariance))
+        return np.asarray(np.vecdot(self.mean, self.mean, axis=0).real + variances)
 
     def error_terms(self, gram: Array, target: Array) -> tuple[float, float]:
         """Added to Σ|y|², the first gives the squared error of these means, and both the expected one."""
         misfit = np.vdot(self.mean, (gram @ self.mean[..., None])[..., 0] - 2 * target).real
-        traces = np.einsum("...rs,...rs->...", gram.conj(), self.covariance).real
+        traces = np.vecdot(gram, self.covariance).real.sum(axis=1)
         return float(misfit), float(traces.mean() * len(self.mean))
 
     def divergence(self, prior_precision: Array) -> float:
@@ -103,27 +103,3 @@ class FactorRows:
 def with_unseen_like_the_rest(modes: list[FactorRows], cells: Cells) -> list[FactorRows]:
     """The prior puts a slice without data at zero. The other slices of its mode are a better guess."""
     return [rows.like_the_rest(cells.counts(mode) == 0) for mode, rows in enumerate(modes)]
-
-
-@functools.cache
-def _triangle(size: int) -> tuple[Array, Array]:
-    """The upper triangle's places in a flattened square, and each entry's place in that triangle."""
-    row, column = np.triu_indices(size)
-    position = np.empty((size, size), np.intp)
-    position[row, column] = position[column, row] = np.arange(len(row))
-    return row * size + column, position
-
-
-def pack(matrices: Array) -> Array:
-    """The upper triangles of Hermitian matrices."""
-    return matrices.reshape(len(matrices), matrices.shape[-1] ** 2).take(
-        _triangle(matrices.shape[-1])[0], axis=1
-    )
-
-
-def unpack(triangles: Array, size: int) -> Array:
-    """The inverse of `pack`."""
-    matrices = triangles.take(_triangle(size)[1], axis=1)
-    if matrices.dtype.kind == "c":
-        matrices.imag *= np.sign(np.arange(size) - np.arange(size)[:, None])
-    return matrices

@@ -57,9 +57,13 @@ def relative_noise(residual: Array) -> Array:
 
 def _both_ways(values: Array, decay: float, mode: int) -> Array:
     """Σ decay^(|k| − 1)·values[i + k] over k ≠ 0."""
-    from scipy.signal import lfilter
-
-    forward, backward = (
-        lfilter([0, 1], [1, -decay], part, axis=mode) for part in (values, np.flip(values, mode))
-    )
-    return np.asarray(forward + np.flip(backward, mode))
+    slices = np.moveaxis(values, mode, 0)
+    forward, backward = np.zeros(slices.shape), np.zeros(slices.shape)
+    forward[1:], backward[:-1] = slices[:-1], slices[1:]
+    # Each pass doubles the number of terms. Importing scipy.signal's filter would take longer than they do.
+    reach = 1
+    while reach < len(slices) and (weight := decay**reach) > 1e-16:
+        forward[reach:] += weight * forward[:-reach]
+        backward[:-reach] += weight * backward[reach:]
+        reach *= 2
+    return np.moveaxis(forward + backward, 0, mode)

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.fibres import Fibres
-from sparsecli.tensor.gaussians import pack, unpack
+from sparsecli.kernels.symmetric import pack, unpack
 from sparsecli.tensor.model import Factors
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.train import orthogonal_train
