@@ -1,8 +1,8 @@
 /* Sums over the marked cells of a tensor, by table look-up. See masks.py. */
 #include "kernel.h"
 
-/* A word has 16 groups of 4 marks. Its table, 16 sums a group, fits in the nearest cache for a STRIP of columns. */
-enum { GROUPS = 16, MARKS = 4, SUBSETS = 1 << MARKS, VECTORS = 32 / FLOAT_LANES, STRIP = VECTORS * FLOAT_LANES };
+/* A word has 8 groups of 4 marks. Its table, 16 sums a group, fits in the nearest cache for a STRIP of columns. */
+enum { GROUPS = 8, MARKS = 4, WORD = GROUPS * MARKS, SUBSETS = 1 << MARKS, VECTORS = 4, STRIP = VECTORS * FLOAT_LANES };
 
 typedef struct {
     FloatVector part[VECTORS];
@@ -33,8 +33,8 @@ KERNEL(masked_sums, "int64[w,i,j] float[j,p] float[k,p] out float[i,p]") {
         Size used = MIN(STRIP, width - column);
         for (Size j = 0; j < fibres; j++) copy_strip((float *)(factors + j), across + j * width + column, used);
         memset(totals, 0, slices * sizeof(Strip));
-        for (Size first = 0; first < MIN(length, 64 * call->length['w']); first += 64) {
-            Size count = MIN(64, length - first), groups = (count + MARKS - 1) / MARKS;
+        for (Size first = 0; first < MIN(length, WORD * call->length['w']); first += WORD) {
+            Size count = MIN(WORD, length - first), groups = (count + MARKS - 1) / MARKS;
             tabulate(along + first * width + column, count, width, used, table);
             for (Size i = 0; i < slices; i++) {
                 Strip total = totals[i];
@@ -42,7 +42,7 @@ KERNEL(masked_sums, "int64[w,i,j] float[j,p] float[k,p] out float[i,p]") {
                     uint64_t word = *words++;
                     if (!word) continue;
                     Strip sum = table[word % SUBSETS];
-#pragma GCC unroll 16
+#pragma GCC unroll 8
                     for (int group = 1; group < GROUPS; group++) {
                         if (group >= groups) break;
                         const Strip *entry = table + group * SUBSETS + (word >> MARKS * group) % SUBSETS;

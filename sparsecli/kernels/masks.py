@@ -11,10 +11,10 @@ from sparsecli.kernels import extension
 
 
 def mask_words(mask: Array) -> Array:
-    """A mask [i, j, k] as 64-bit words [k // 64, i, j]."""
+    """A mask [i, j, k] as words of 32 marks [k // 32, i, j]."""
     octets = np.packbits(mask, axis=2, bitorder="little")
-    octets = np.ascontiguousarray(np.pad(octets, [(0, 0), (0, 0), (0, -octets.shape[2] % 8)]))
-    return np.ascontiguousarray(np.moveaxis(octets.view("<i8"), 2, 0), np.int64)
+    octets = np.ascontiguousarray(np.pad(octets, [(0, 0), (0, 0), (0, -octets.shape[2] % 4)]))
+    return np.ascontiguousarray(np.moveaxis(octets.view("<u4"), 2, 0), np.int64)
 
 
 def masked_sums(words: Array, across: Array, along: Array) -> Array:
@@ -23,7 +23,7 @@ def masked_sums(words: Array, across: Array, along: Array) -> Array:
         sums = np.empty((words.shape[1], along.shape[1]), np.float32)
         extension.compiled.masked_sums(words, np.ascontiguousarray(across), np.ascontiguousarray(along), sums)
         return sums
-    octets = np.ascontiguousarray(np.moveaxis(words, 0, 2), "<i8").view(np.uint8)
+    octets = np.ascontiguousarray(np.moveaxis(words, 0, 2), "<u4").view(np.uint8)
     mask = np.unpackbits(octets, axis=2, count=len(along), bitorder="little")
     partial = mask.reshape(-1, len(along)).astype(np.float32) @ along
     return np.asarray(np.einsum("ijp,jp->ip", partial.reshape(len(mask), *across.shape), across))

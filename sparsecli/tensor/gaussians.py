@@ -57,7 +57,7 @@ class FactorRows:
     def error_terms(self, gram: Array, target: Array) -> tuple[float, float]:
         """Added to Σ|y|², the first gives the squared error of these means, and both the expected one."""
         misfit = np.vdot(self.mean, (gram @ self.mean[..., None])[..., 0] - 2 * target).real
-        traces = np.vecdot(gram, self.covariance).real.sum(axis=1)
+        traces = np.vecdot(*(part.reshape(len(part), -1) for part in (gram, self.covariance))).real
         return float(misfit), float(traces.mean() * len(self.mean))
 
     def divergence(self, prior_precision: Array) -> float:
