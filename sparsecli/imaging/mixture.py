@@ -57,7 +57,9 @@ class PatchMixture:
             smooth = grid.patches(gaussian_filter(picture, (0, 1, 1)) if self._guide is None else self._guide)
             smooth /= np.sqrt(np.vecdot(smooth, smooth)[:, None] / smooth.shape[1] + level**2 / 4)
             labels = clusters(smooth, self._random)
-            rounds = 1 if not noise else FIRST_ROUNDS if self._guide is None else FIRST_ROUNDS // 2
+            rounds = FIRST_ROUNDS if noise else 1
+            if self._guide is not None:
+                rounds //= 2
         for remaining in reversed(range(rounds + 1)):
             self._groups = [_fit(padded, grid, members, noise) for _, members in members_of(labels)]
             if remaining:
@@ -79,9 +81,8 @@ class PatchMixture:
         groups = self._groups
         whitening = [(group.axes * np.sqrt(group.gains(level) / 2) / level).T for group in groups]
         territories = np.array([group.territory for group in groups])
-        energies = patch_energies(
-            padded, grid.corners.reshape(grid.counts), grid.side, whitening, territories
-        )
+        corners = grid.corners.reshape(grid.counts)
+        energies = patch_energies(padded, corners, grid.side, whitening, territories)
         offsets = np.array([-np.log1p(group.variances / level**2).sum() / 2 for group in groups])
         sizes = np.array([group.size for group in groups])
         return local_labels(energies, offsets, sizes, NEIGHBOURHOOD // grid.stride // 2).ravel()
@@ -89,22 +90,21 @@ class PatchMixture:
 
 def _fit(padded: Array, grid: Grid, members: Array, noise: float) -> PatchGroup:
     """Noise spreads the eigenvalues of a small sample. The spiked covariance model takes that back."""
-    corners = grid.corners[members]
-    blocks = (
-        cut_patches(padded, corners[start : start + BLOCK], grid.side)
-        for start in range(0, len(corners), BLOCK)
-    )
-    variances, axes = np.linalg.eigh(np.divide(sum(block.T @ block for block in blocks), len(corners)))
+    parts = np.split(grid.corners[members], range(BLOCK, len(members), BLOCK))
+    blocks = (cut_patches(padded, corners, grid.side) for corners in parts)
+    variances, axes = np.linalg.eigh(np.divide(sum(block.T @ block for block in blocks), len(members)))
     if noise:
-        ratio = len(axes) / len(corners)
+        ratio = len(axes) / len(members)
         excess = np.maximum(variances / noise**2 - 1 - ratio, 0)
         variances = noise**2 * (excess + np.sqrt(np.abs(excess**2 - 4 * ratio))) / 2 * (excess**2 > 4 * ratio)
-    kept = variances > 0
-    return PatchGroup(axes[:, kept], variances[kept], len(corners), _territory(grid, members))
+    # Rounding can leave a variance along the channels' means, which `_classify` leaves in the patches.
+    channels = axes.reshape(len(padded), -1, len(axes))
+    axes, kept = (channels - channels.mean(axis=1, keepdims=True)).reshape(axes.shape), variances > 0
+    return PatchGroup(axes[:, kept], variances[kept], len(members), _territory(grid, members))
 
 
 def _territory(grid: Grid, members: Array) -> Array:
-    """The tiles of 4 × 16 patches near these. Further off a group has no share, and would win no patch."""
+    """The tiles of 4 × 16 patches within 8 of a member. Further off, a group's share is too small to win."""
     down, across = grid.counts
     squares = np.zeros((-(-down // 4), -(-across // 16) * 4), bool)
     rows, columns = np.divmod(members, across)

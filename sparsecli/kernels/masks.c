@@ -26,8 +26,10 @@ static void tabulate(const float *rows, Size count, Size width, Size used, Strip
 KERNEL(masked_sums, "int64[w,i,j] float[j,p] float[k,p] out float[i,p]") {
     const float *across = call->array[1], *along = call->array[2];
     float *sums = call->array[3];
-    Size slices = call->length['i'], fibres = call->length['j'], length = call->length['k'], width = call->length['p'];
-    Strip *table = SCRATCH(Strip, GROUPS * SUBSETS), *factors = SCRATCH(Strip, fibres), *totals = SCRATCH(Strip, slices);
+    Size slices = call->length['i'], fibres = call->length['j'], length = call->length['k'];
+    Size width = call->length['p'];
+    Strip *table = SCRATCH(Strip, GROUPS * SUBSETS);
+    Strip *factors = SCRATCH(Strip, fibres), *totals = SCRATCH(Strip, slices);
     for (Size column = 0; column < width; column += STRIP) {
         const uint64_t *words = call->array[0];
         Size used = MIN(STRIP, width - column);

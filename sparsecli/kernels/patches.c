@@ -48,13 +48,16 @@ KERNEL(cut_patches, "float[c,h,w] int64[n] number out float[n,d]") {
     const float *picture = call->array[0];
     const int64_t *corners = call->array[1];
     float *patches = call->array[3];
-    Size side = call->number[2], size = call->length['d'], *offsets = patch_offsets(call, corners, call->length['n'], side);
+    Size side = call->number[2], size = call->length['d'];
+    Size *offsets = patch_offsets(call, corners, call->length['n'], side);
     if (!offsets) return 0;
     for (Size first = 0; first < call->length['n']; first += BLOCK) {
         Size last = MIN(first + BLOCK, call->length['n']);
         for (Size n = first; n < last; n++)
-            for (Size k = 0; k < size; k += side) copy_row(patches + n * size + k, picture + corners[n] + offsets[k], side);
-        for (Size start = first * size; start < last * size; start += side * side) remove_mean(patches + start, side * side);
+            for (Size k = 0; k < size; k += side)
+                copy_row(patches + n * size + k, picture + corners[n] + offsets[k], side);
+        for (Size start = first * size; start < last * size; start += side * side)
+            remove_mean(patches + start, side * side);
     }
     return 1;
 }
@@ -63,7 +66,8 @@ KERNEL(add_patches, "out float[c,h,w] int64[n] number float[n,d] float[n]") {
     float *picture = call->array[0];
     const int64_t *corners = call->array[1];
     const float *patch = call->array[3], *weights = call->array[4];
-    Size side = call->number[2], size = call->length['d'], *offsets = patch_offsets(call, corners, call->length['n'], side);
+    Size side = call->number[2], size = call->length['d'];
+    Size *offsets = patch_offsets(call, corners, call->length['n'], side);
     if (!offsets) return 0;
     for (Size n = 0; n < call->length['n']; n++, patch += size) {
         float weight = weights[n], *corner = picture + corners[n];
@@ -120,7 +124,8 @@ KERNEL(patch_energies, "float[c,h,w] int64[y,x] number float[a,d] int64[g] int64
     float *tile = SCRATCH(float, size * TILE), *sums = SCRATCH(float, TILE);
     for (Size top = 0; top < down; top += TILE_HEIGHT)
         for (Size left = 0; left < across; left += TILE_WIDTH, wanted++) {
-            Size rows = MIN(TILE_HEIGHT, down - top), used = MIN(TILE_WIDTH, across - left), first = top * across + left;
+            Size rows = MIN(TILE_HEIGHT, down - top), used = MIN(TILE_WIDTH, across - left);
+            Size first = top * across + left;
             for (Size row = 0; row < rows; row++)
                 gather(picture, corners + first + row * across, used, offsets, size, tile + row * TILE_WIDTH);
             for (Size g = 0, a = 0; g < groups; a += MAX(ranks[g], 0), g++) {

@@ -1,4 +1,4 @@
-"""Stacks of small symmetric or Hermitian matrices. LAPACK takes them one by one, which leaves its vectors idle."""
+"""Stacks of small symmetric or Hermitian matrices. LAPACK is slow on them, as it takes one at a time."""
 
 import functools
 
@@ -27,17 +27,16 @@ def shifted_inverses(matrices: Array, factor: float, diagonal: Array) -> tuple[A
     return root.conj().mT @ root, float(log_determinant)
 
 
-def packed_moments(means: Array, covariances: Array, *, single: bool = False) -> Array:
-    """The upper triangle of each mean·meanᴴ + covariance, on request in single precision."""
+def packed_moments(means: Array, covariances: Array) -> Array:
+    """The upper triangle of each mean·meanᴴ + covariance, in single precision."""
     count, size = means.shape
-    if extension.compiled and single and means.dtype == float and len(covariances) == count:
+    if extension.compiled and means.dtype == float and len(covariances) == count:
         packed = np.empty((count, size * (size + 1) // 2), np.float32)
         extension.compiled.packed_moments(
             np.ascontiguousarray(means), np.ascontiguousarray(covariances), packed
         )
         return packed
-    packed = pack(means[:, :, None] * means[:, None].conj() + covariances)
-    return in_single_precision(packed) if single else packed
+    return in_single_precision(pack(means[:, :, None] * means[:, None].conj() + covariances))
 
 
 def in_single_precision(array: Array) -> Array:

@@ -41,7 +41,7 @@ class FactorRows:
     @functools.cached_property
     def single_moments(self) -> Array:
         """The upper triangles of `second_moments`, in single precision."""
-        return packed_moments(self.mean, self.covariance, single=True)
+        return packed_moments(self.mean, self.covariance)
 
     @functools.cached_property
     def gram(self) -> Array:

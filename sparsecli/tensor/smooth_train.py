@@ -8,9 +8,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.symmetric import pack, unpack
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.fibres import Fibres
-from sparsecli.kernels.symmetric import pack, unpack
 from sparsecli.tensor.model import Factors
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.train import orthogonal_train

@@ -10,9 +10,12 @@ from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import pursue
 from sparsecli.imaging.haar_posterior import HaarPosterior
 from sparsecli.imaging.inpainting import _conditional_means
+from sparsecli.imaging.mixture import PatchMixture
 from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.patch_prior import denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.registration import align
+from sparsecli.imaging.restoration import restore
 from sparsecli.imaging.tiles import tiles
 from sparsecli.linear.frame_prior import HAAR
 
@@ -52,9 +55,28 @@ def test_the_camera_convolves_shifts_and_bins_as_scipy_does(random):
 def test_patches_add_up_to_their_picture(side, stride, turn, random):
     picture = random.normal(size=(3, 20, 27))
     grid = Grid(picture.shape, side, stride, turn)
-    patches, means = grid.patches(picture)
-    weights = random.random(len(patches)) + 0.1
-    np.testing.assert_allclose(grid.average(patches, weights) + grid.average(means, weights), picture)
+    weights = random.random(len(grid.corners), "f") + 0.1
+    average = grid.average(grid.patches(picture), grid.means(picture), weights)
+    np.testing.assert_allclose(average, picture, atol=1e-5)
+
+
+def test_a_mixture_treats_a_brighter_picture_alike(random):
+    """Learned without noise, a group can keep an axis along the patches' means by rounding alone."""
+    picture = (CAMERAMAN[None, :64, :64] + random.normal(0, 0.01, (64, 64))).astype("f")
+    prior, grid = PatchMixture(random), Grid(picture.shape, 8)
+    prior.learn(picture, grid, noise=0, level=0.01)
+    plain, brighter = (denoised(prior, picture + offset, grid, 0.01)[0] - offset for offset in (0, 3))
+    assert np.abs(brighter - plain).mean() < 1e-5
+
+
+@pytest.mark.parametrize("prior", ["mixture", "dictionary"])
+def test_denoising_is_the_same_without_compiled_kernels(prior, random, monkeypatch):
+    frames = CAMERAMAN[None, None, :40, :50] + random.normal(0, 0.1, (40, 50))
+    compiled = restore(frames, noise=0.1, prior=prior, uncertainty=True)
+    monkeypatch.setattr("sparsecli.kernels.extension.compiled", None)
+    plain = restore(frames, noise=0.1, prior=prior, uncertainty=True)
+    assert np.abs(plain.image - compiled.image).mean() < 0.003
+    assert plain.std.mean() == pytest.approx(compiled.std.mean(), rel=0.02)
 
 
 def test_the_weights_of_the_tiles_add_up_to_one():

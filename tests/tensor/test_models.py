@@ -8,7 +8,14 @@ import tensorly
 from sparsecli.options.kinds import PriorName
 from sparsecli.priors import PRIORS
 from sparsecli.tensor.cells import Cells
-from sparsecli.tensor.contraction import DenseContraction, SparseContraction, at_cells, everywhere
+from sparsecli.tensor.contraction import (
+    DenseContraction,
+    MaskContraction,
+    SparseContraction,
+    at_cells,
+    everywhere,
+)
+from sparsecli.tensor.residuals import _both_ways
 from sparsecli.tensor.search import RankSearch, fit, normalised
 from sparsecli.tensor.settings import TensorSettings
 
@@ -129,7 +136,7 @@ def test_the_rank_grows_past_its_start_or_says_that_it_could_not(monkeypatch):
     assert (grown.model.ranks, grown.crowded) == ((6,), False)
 
 
-@pytest.mark.parametrize("kind", [DenseContraction, SparseContraction])
+@pytest.mark.parametrize("kind", [DenseContraction, MaskContraction, SparseContraction])
 def test_contractions_agree_with_einsum(kind):
     random = np.random.default_rng(7)
     weights = random.standard_normal((5, 7, 4, 3)) * (random.random((5, 7, 4, 3)) < 0.3)
@@ -140,6 +147,25 @@ def test_contractions_agree_with_einsum(kind):
         expected = np.einsum(f"ijkl,ip,jp,kp,lp->{letter}p", weights, *others)
         np.testing.assert_allclose(kind(cells)(rows, mode), expected, atol=1e-10)
     np.testing.assert_allclose(at_cells(rows, cells.index), everywhere(rows)[tuple(cells.index)])
+
+
+@pytest.mark.parametrize("shape", [(6, 40), (5, 7, 4, 3)])
+@pytest.mark.parametrize("precision", ["f", "d"])
+def test_a_masks_contraction_agrees_with_the_sparse_one(shape, precision):
+    random = np.random.default_rng(7)
+    cells = Cells.of(np.where(random.random(shape) < 0.6, np.float32(1), np.nan))
+    rows = [random.standard_normal((length, 6), precision) for length in shape]
+    for mode in range(len(shape)):
+        expected = SparseContraction(cells)(rows, mode)
+        np.testing.assert_allclose(MaskContraction(cells)(rows, mode), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("decay", [0.2, 0.9, 1.0])
+def test_neighbours_are_weighed_by_their_distance(decay):
+    values = np.random.default_rng(0).normal(size=(3, 75))
+    distances = np.abs(np.arange(75) - np.arange(75)[:, None])
+    expected = values @ np.where(distances > 0, decay ** (distances - 1), 0)
+    np.testing.assert_allclose(_both_ways(values, decay, 1), expected, atol=1e-12)
 
 
 def test_listing_the_gaps_among_zeros_equals_listing_every_cell():
