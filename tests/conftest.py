@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ PROCESS_FLAGS = {"--workers", "--timeout", "--scheduler"}
 
 # One BLAS thread, as a worker has. It must be set before NumPy loads.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+gc.set_threshold(50_000)  # As the program does.
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +85,26 @@ def cli(program, tmp_path, monkeypatch, capfd):
         return Finished(stop.value.code, captured.out, captured.err)
 
     return run
+
+
+@pytest.fixture
+def draft_plots(monkeypatch):
+    """Plots are built and drawn, but small and without the ticks and layout that take most of their time."""
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+
+    def save_draft(figure, *arguments, **options):
+        figure.set_layout_engine("none")
+        for axes in figure.axes:
+            axes.xaxis.set_visible(False)
+            axes.yaxis.set_visible(False)
+        save(figure, *arguments, **options | {"dpi": 30})
+
+    monkeypatch.setattr(Figure, "savefig", save_draft)
+
+
+@pytest.fixture
+def small_noise_pool(monkeypatch):
+    """Each epoch fills a pool of random numbers. For a tiny network that takes longer than the training."""
+    monkeypatch.setattr("sparsecli.network.arrays.POOL_SPARE", 1 << 14)

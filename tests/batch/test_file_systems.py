@@ -100,7 +100,7 @@ def test_hdf5_reads_back_what_the_disk_refused(tmp_path):
             output.check()
 
 
-def test_a_replaced_output_keeps_its_mode(cli, folder):
+def test_a_replaced_output_keeps_its_mode(cli, folder, draft_plots):
     modes = {"a.h5": 0o600, "a.csv": 0o600, "b.h5": 0o664, "a.svg": 0o440}
     outputs = ("-o", "a.h5", "-o", "a.csv", "-o", "b.h5", "--plot", "a.svg", "--resume")
     cli("forecast", "in/a.csv", *outputs)

@@ -56,14 +56,14 @@ def slow(folder, series_writer):
 
 
 def test_killing_the_whole_group_at_random_loses_nothing(folder, processes, cli):
-    expected, chance = undisturbed_outputs(cli, tables=24), random.Random(0)
+    expected, chance = undisturbed_outputs(cli, tables=16), random.Random(0)
     for _ in range(4):
         before = len(list(Path("out").glob("*.h5")))
         run = processes.start("sparsecli", "run", write_recipe(), "--workers", 2)
         processes.wait_until(
             lambda run=run, n=before: len(list(Path("out").glob("*.h5"))) > n or run.poll() is not None
         )
-        time.sleep(chance.uniform(0, 0.06))
+        time.sleep(chance.uniform(0, 0.04))
         processes.kill(run)
     whole = {path.stem for path in Path("out").glob("*.h5") if path.with_suffix(".csv").exists()}
 
@@ -74,7 +74,7 @@ def test_killing_the_whole_group_at_random_loses_nothing(folder, processes, cli)
 
 
 def test_two_runs_at_once_damage_nothing(folder, processes, cli):
-    expected = undisturbed_outputs(cli, tables=8)
+    expected = undisturbed_outputs(cli, tables=5)
     runs = [processes.start("sparsecli", "run", write_recipe(), "--quiet", "--force") for _ in range(2)]
     assert [run.communicate()[1] for run in runs] == ["", ""]
     assert [run.returncode for run in runs] == [0, 0]

@@ -42,10 +42,11 @@ def test_the_generated_files_are_current():
 
 
 def test_json_cannot_share_standard_output(cli, sample_data):
-    assert cli("forecast", sample_data / "sales.csv", "-o", "-", "--json").code == 2
+    finished = cli("forecast", sample_data / "sales.csv", "-o", "-", "--json")
+    assert (finished.code, "--json" in finished.err, finished.out) == (2, True, "")
 
 
-def test_show_summarises_describes_and_exports(cli, sample_data):
+def test_show_summarises_describes_and_exports(cli, sample_data, draft_plots):
     shutil.copy(sample_data / "sales.csv", ".")
     made = cli("forecast", "sales.csv", "-o", "result.h5", "-o", "-", "--quiet")
     assert made.err == ""

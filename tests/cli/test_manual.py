@@ -63,17 +63,19 @@ def in_a_clone(cli, small_samples, monkeypatch):
 
 
 @pytest.mark.parametrize("page", list(filter(on_samples, PAGES)), ids=lambda page: page.name)
-def test_a_pages_commands_on_sample_data_run(in_a_clone, page):
+def test_a_pages_commands_on_sample_data_run(in_a_clone, draft_plots, page):
     for line in on_samples(page):
         finished = in_a_clone(*shlex.split(line, comments=True)[1:])
         assert finished.code == 0, f"{line}\n{finished.err}"
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.name)
-def test_a_recipe_runs_and_is_then_up_to_date(in_a_clone, sample_data, recipe):
+def test_a_recipe_runs_and_is_then_up_to_date(in_a_clone, sample_data, recipe, request):
     if recipe.name == "quickstart.yaml":  # `make demo` is tested as it is shipped.
         Path("sample_data").unlink()
         Path("sample_data").symlink_to(sample_data)
+    else:
+        request.getfixturevalue("draft_plots")
     assert in_a_clone("run", f"recipes/{recipe.name}").code == 0
     assert any(Path("out").glob("*.h5"))
     statuses = re.findall(r'"status": "(\w+)"', in_a_clone("run", f"recipes/{recipe.name}", "--json").out)

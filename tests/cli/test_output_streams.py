@@ -42,7 +42,8 @@ def write_cells(path):
 
 def run(*arguments, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    return subprocess.run([sys.executable, "-m", "sparsecli", *arguments], text=True, **streams)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}  # What stays in a buffer fails again at the exit.
+    return subprocess.run([sys.executable, "-m", "sparsecli", *arguments], text=True, env=buffered, **streams)
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def test_such_labels_are_drawn_in_the_other_formats_too(cli):
         ("prune", "flats.csv", ["--target", "rent", "--hidden", 4, "--keep", 0.5, "--epochs", 1]),
     ],
 )
-def test_the_other_commands_take_any_file_name(cli, command, source, flags):
+def test_the_other_commands_take_any_file_name(cli, draft_plots, command, source, flags):
     name = shutil.copy(RELEASE / source, STEM + Path(source).suffix)
     done = cli(command, name, *flags, "--plot", "plot.svg")
     assert done.code == 0, done.err

@@ -20,7 +20,7 @@ def saved(name, kspace):
     return name
 
 
-def test_the_recipe_designs_on_one_scan_and_reconstructs_another(cli, sample_data):
+def test_the_recipe_designs_on_one_scan_and_reconstructs_another(cli, sample_data, draft_plots):
     shutil.copytree(sample_data.parent / "recipes", "recipes")
     Path("sample_data").symlink_to(sample_data)
     assert cli("run", "recipes/design.yaml").code == 0

@@ -19,7 +19,7 @@ def bands(count, kind="u2"):
 
 @pytest.mark.parametrize("command", ["restore", "complete"])
 @pytest.mark.parametrize(("model", "count"), [("minisblack", 2), ("rgb", 4)])
-def test_data_bands_reach_the_result_and_the_tiff(cli, command, model, count):
+def test_data_bands_reach_the_result_and_the_tiff(cli, draft_plots, command, model, count):
     tifffile.imwrite("a.tif", bands(count), photometric=model, extrasamples=["unspecified"])
     flags = ["--noise", 0.01] if command == "restore" else []
     done = cli(command, "a.tif", "-o", "b.tif", "--plot", "b.png", *flags)

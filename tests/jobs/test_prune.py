@@ -22,6 +22,8 @@ EXPORTS = Path(__file__).parent.parent / "formats" / "onnx" / "exports"
 PRIORS = ("normal-jeffreys", "student-t", "laplace", "generalised-hyperbolic", "horseshoe", "ibp")
 QUICK = ("--hidden", "24,12", "--epochs", 12)
 
+pytestmark = pytest.mark.usefixtures("small_noise_pool")
+
 
 def run(path, rows):
     return run_file(Path(path).read_bytes(), np.float32(rows))

@@ -22,6 +22,8 @@ WEIGHTS = {"w": RANDOM.normal(size=(6, 8)), "v": RANDOM.normal(size=(8, 1))}
 PERCEPTRON = "a = MatMul(x, w) b = Relu(a) c = MatMul(b, v)"
 QUICK = ("--network", "model.onnx", "--keep", 0.9, "--epochs", 2)
 
+pytestmark = pytest.mark.usefixtures("small_noise_pool")
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
@@ -158,6 +160,7 @@ def test_an_input_far_from_zero_keeps_its_precision_in_the_export():
     assert len(result["kept/0"]) < 6
     error = np.sqrt(np.mean((run_file(result["onnx"].tobytes(), x)[:, 0] - y) ** 2))
     assert error == pytest.approx(result.metrics["rmse"], rel=1e-3)
+    assert error < 0.1 * y.std()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")

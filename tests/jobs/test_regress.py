@@ -108,12 +108,13 @@ def test_groups_are_kept_or_dropped_whole(cli, flats):
 
 
 @pytest.mark.parametrize("words", [("no", "yes"), ("cheap", "dear"), (0, 1), (False, True)])
-def test_any_spelling_of_two_classes_gives_probabilities(cli, flats, words):
+def test_any_spelling_of_two_classes_gives_probabilities(cli, draft_plots, flats, words):
     dear = flats["rent"] > 1000
     result, _ = regress(
         cli, flats.assign(rent=np.array(words)[dear * 1]), "--method", "ard", "--plot", "p.png"
     )
     assert kept(result)["area_m2"] > 0
+    assert 0 <= result["prediction"].min() < result["prediction"].max() <= 1
     assert np.mean((result["prediction"] > 0.5) == dear) > 0.85
 
 
@@ -181,6 +182,7 @@ def test_what_cannot_be_done_is_refused_with_its_cause(cli, flats, arguments, me
 def test_a_unit_in_every_cell_changes_nothing_and_mixed_units_warn(cli, sample_data):
     flats = pd.read_csv(sample_data / "flats.csv", dtype=str)
     expected = cli("regress", sample_data / "flats.csv", "--target", "rent", "-o", "-").out
+    assert "station_km" in expected
     flats["station_km"] += " km"
     flats.to_csv("flats.csv", index=False)
     assert cli("regress", "flats.csv", "--target", "rent", "-o", "-").out == expected
@@ -192,4 +194,6 @@ def test_a_unit_in_every_cell_changes_nothing_and_mixed_units_warn(cli, sample_d
 def test_a_row_without_a_value_changes_no_graph(cli, sample_data):
     header, rows = (sample_data / "plant.csv").read_text().split("\n", 1)
     Path("plant.csv").write_text("\n".join([header, ",".join("-" * 12), rows]))
-    assert cli("graph", "plant.csv", "-o", "-").out == cli("graph", sample_data / "plant.csv", "-o", "-").out
+    expected = cli("graph", sample_data / "plant.csv", "-o", "-").out
+    assert "boiler_temp" in expected
+    assert cli("graph", "plant.csv", "-o", "-").out == expected

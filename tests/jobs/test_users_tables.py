@@ -52,14 +52,13 @@ def test_none_is_a_category(run):
     pain = np.array(["none", "mild", "severe"])[np.digitize(x[:, 0], [-0.4, 0.4])]
     table = pd.DataFrame({"a": x[:, 0], "phone": np.where(x[:, 1] > 0, "yes", "none"), "pain": pain})
     assert "mild, none, severe" in run("regress", table, "--target", "pain", code=2)[1]
-    assert (
-        f"Skipped {sum(pain == 'none')} rows" in run("regress", table, "--target", "pain", "--na", "none")[1]
-    )
+    flags = ("--target", "pain", "--method", "ard")
+    assert f"Skipped {sum(pain == 'none')} rows" in run("regress", table, *flags, "--na", "none")[1]
     assert run("prune", table, "--target", "pain", "--epochs", 1, "--keep", 0.5, "--hidden", 8)[0][
         "class"
     ].tolist() == ["mild", "none", "severe"]
 
-    result, _ = run("regress", table.replace("severe", "mild"), "--target", "pain")
+    result, _ = run("regress", table.replace("severe", "mild"), *flags)
     assert result["held_out/target"].tolist() == (pain == "none").tolist()
     result, _ = run(
         "regress", table.assign(y=3.0 * (x[:, 1] > 0) + x[:, 0] / 10), "--ignore", "a", "--ignore", "pain"
@@ -74,7 +73,7 @@ def test_na_beside_two_classes_is_missing_and_says_so(run):
     table = pd.DataFrame(
         {"x": x, "sex": np.where(np.arange(60) < 5, "NA", np.where(x > 0, "male", "female"))}
     )
-    result, summary = run("regress", table, "--target", "sex")
+    result, summary = run("regress", table, "--target", "sex", "--method", "ard")
     assert (len(result["held_out/target"]), "NA in 'sex' counts as missing" in summary) == (55, True)
 
 

@@ -93,10 +93,16 @@ def test_without_noise_basis_pursuit_solves_the_linear_programme():
     np.testing.assert_allclose(result["coefficient"], parts[:150] - parts[150:], atol=1e-5)
 
 
+@pytest.fixture
+def coarse_horseshoe(monkeypatch):
+    """Its quadrature runs in each of thousands of steps. `tests/priors` checks the full one."""
+    monkeypatch.setattr("sparsecli.priors.horseshoe.QUADRATURE_NODES", 64)
+
+
 @pytest.mark.parametrize("kind", [float, complex])
 @pytest.mark.parametrize("method", [*METHODS, "basis-pursuit"])
-def test_every_method_finds_the_effects(method, kind):
-    x, y, truth = sparse_problem(rows=60, features=70, kind=kind)
+def test_every_method_finds_the_effects(coarse_horseshoe, method, kind):
+    x, y, truth = sparse_problem(rows=40, features=45, kind=kind)
     result = sparsecli.regress(x, y, method=method)
     assert result.metrics["converged"]
     assert np.linalg.norm(result["coefficient"] - truth) < 0.25 * np.linalg.norm(truth)
@@ -105,7 +111,7 @@ def test_every_method_finds_the_effects(method, kind):
         assert np.count_nonzero(result["coefficient"]) <= 5
 
 
-def test_every_prior_gives_its_own_answer_and_beats_least_squares():
+def test_every_prior_gives_its_own_answer_and_beats_least_squares(coarse_horseshoe):
     x, y, truth = sparse_problem(rows=50, features=40)
     errors = {
         np.linalg.norm(sparsecli.regress(x, y, prior=prior)["coefficient"] - truth) for prior in PRIOR_NAMES

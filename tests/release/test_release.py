@@ -1,6 +1,7 @@
 """Each folder here holds what a release wrote and offered. Later versions must keep all of it."""
 
 import collections
+import functools
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,7 @@ every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: pa
 every_result = pytest.mark.parametrize(
     "path", RESULTS, ids=lambda path: f"{path.parents[1].name}-{path.stem}"
 )
+released_result = functools.cache(sparsecli.load)
 
 
 def stored_datasets(path):
@@ -45,7 +47,7 @@ def stored_datasets(path):
 
 
 def test_every_command_has_a_result():
-    assert {sparsecli.load(path).command for path in RESULTS} == set(COMMANDS)
+    assert {released_result(path).command for path in RESULTS} == set(COMMANDS)
 
 
 @every_release
@@ -62,7 +64,7 @@ def test_the_recipe_still_gives_every_dataset_and_metric_and_much_the_same_answe
     shutil.copytree(release, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("results"))
     assert cli("run", "recipe.yaml").code == 0
     for path in release.glob("results/*.h5"):
-        old, new = sparsecli.load(path), sparsecli.load(Path("results", path.name))
+        old, new = released_result(path), sparsecli.load(Path("results", path.name))
         assert old.axes.items() <= new.axes.items()
         assert set(old.metrics) <= set(new.metrics)
         for name in ANSWERS.get(old.command, ()):
@@ -71,7 +73,7 @@ def test_the_recipe_still_gives_every_dataset_and_metric_and_much_the_same_answe
 
 @every_result
 def test_a_result_opens_whole(path):
-    result = sparsecli.load(path)
+    result = released_result(path)
     for name, values in stored_datasets(path).items():
         group, _, key = name.partition("/")
         if group == "provenance":
@@ -83,7 +85,7 @@ def test_a_result_opens_whole(path):
 @every_result
 def test_xarray_opens_a_result_with_named_axes(path):
     groups = collections.defaultdict(dict)
-    for name, axes in sparsecli.load(path).axes.items():
+    for name, axes in released_result(path).axes.items():
         group, _, key = name.rpartition("/")
         groups[group][key] = axes
     for group, expected in groups.items():
@@ -93,7 +95,7 @@ def test_xarray_opens_a_result_with_named_axes(path):
 
 @every_result
 def test_show_summarises_draws_exports_and_repeats_a_result(cli, path):
-    command = sparsecli.load(path).command
+    command = released_result(path).command
     summary = cli("show", path).out
     assert command in summary
     assert len(summary.splitlines()) <= SCREEN_LINES

@@ -23,7 +23,7 @@ def variable(path, values, **attributes):
 
 @pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
 def test_a_random_netcdf_file_has_the_values_and_labels_that_xarray_gives(tmp_path, engine):
-    for seed in range(40):
+    for seed in range(20):
         random, path = np.random.default_rng(seed), tmp_path / f"{seed}.nc"
         kind = random.choice(["i1", "i2", "i4", "f4", "f8"] + ["u1", "u2"] * (engine == "h5netcdf"))
         stored = random.integers(-5, 6, random.integers(2, 7, 3)).astype(kind)

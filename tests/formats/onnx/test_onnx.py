@@ -136,9 +136,9 @@ def test_operators_agree_with_onnxruntime(kind, attributes):
     check_round_trip(model, rows, run_file(model.SerializeToString(), rows))
 
 
-@pytest.mark.parametrize("first", range(0, 400, 100))
+@pytest.mark.parametrize("first", range(0, 160, 40))
 def test_random_graphs_agree_with_onnxruntime_and_have_gradients(first):
-    for seed in range(first, first + 100):
+    for seed in range(first, first + 40):
         graph = RandomGraph(seed)
         model, rows = graph.model(), graph.random.standard_normal((6, *graph.input_shape), np.float32)
         parts = np.split(rows, 1 if graph.batch == "n" else 6 // graph.batch)

@@ -139,7 +139,7 @@ def test_a_fastmri_image_narrower_than_its_crop_is_square(reconstruct):
     assert reconstruct(scan)["reconstruction"].shape == (2, 41, 41)
 
 
-def test_a_volume_is_solved_plane_by_plane(reconstruct):
+def test_a_volume_is_solved_plane_by_plane(reconstruct, draft_plots):
     planes = np.stack([full_scan((32, 24), 4, seed=seed) for seed in range(8)], axis=1)
     volume, truth = (
         to_kspace(planes, axes=(1,)),
