@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.design import SeriesDesign
-from sparsecli.gp.evidence import KernelEvidence
+from sparsecli.gp.evidence import EvidenceTerms
 
 SPIKE, SHIFT = 0, 1
 # Robust standard deviations beyond which a spike or a shift is set aside. Lower cleans more, and narrows
@@ -26,15 +26,17 @@ LASTING_SHARE = 0.2
 
 
 def find_anomalies(
-    design: SeriesDesign, evidence: KernelEvidence, periods: tuple[float, ...]
+    design: SeriesDesign, terms: EvidenceTerms, periods: tuple[float, ...]
 ) -> tuple[list[int], list[int]]:
     """The modelled steps that are spikes, and those at which a new level starts."""
     observed = design.sampling.observed
-    scores, effects = _scores(evidence, observed)
+    scores, effects = _scores(terms, observed)
     sizes = np.abs(scores)
     # The upper quintile gives a standard deviation even for counts that are mostly alike.
     robust_std = _quantile(sizes[:, observed], 0.8) / 1.28
     suspects = (sizes > THRESHOLDS[:, None] * robust_std) & (np.abs(effects) > MIN_EFFECT)
+    if not suspects.any():
+        return [], []
 
     found: list[tuple[float, int, range]] = []
     for kind, step in np.argwhere(suspects).tolist():
@@ -58,9 +60,9 @@ def find_anomalies(
     return sorted(spikes), sorted(shifts)
 
 
-def _scores(evidence: KernelEvidence, observed: Flags) -> tuple[Floats, Floats]:
+def _scores(terms: EvidenceTerms, observed: Flags) -> tuple[Floats, Floats]:
     """Scores and estimates [kind, step]; zero where there is nothing to test."""
-    dual, (diagonal, beside) = evidence.dual, evidence.bands
+    dual, _, diagonal, beside = terms
     fits, information = np.zeros((2, len(observed))), np.zeros((2, len(observed)))
     fits[:, 1:], information[:, 1:] = dual, diagonal
     fits[SPIKE, :-1] -= dual

@@ -4,7 +4,6 @@ The Kᵢ are the trends and seasons of `atoms.py`, and any atoms of the grid spe
 asks for (Yin et al., IEEE Trans. Signal Processing 68, 2020). This module makes the choices for one series.
 """
 
-import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -43,12 +42,8 @@ class KernelModel:
     design: SeriesDesign
     atoms: Atoms
     fit: KernelFit
-
-    @property
-    def nats(self) -> float:
-        """The negative log evidence of the series itself, comparable between transforms."""
-        sampling = self.design.sampling
-        return self.fit.objective + (sampling.size - len(sampling.gaps)) * math.log(self.design.scale)
+    nats: float
+    """The negative log evidence of the series itself, comparable between transforms."""
 
 
 def auto_forecast(series: Series, periods: tuple[float, ...], settings: ForecastSettings) -> Forecast:
@@ -68,19 +63,15 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Forecast
         best, periods = _without_idle_season(best, periods)
     best, cycles = _with_cycles(best)
     if best is not first:
-        rivals = [
-            dataclasses.replace(best.design, transform=m.design.transform) for _, m in _shares(models)[1:]
-        ]
+        rivals = [best.design.under(model.design.transform) for _, model in _shares(models)[1:]]
         models = [best, *(_fit(design, best.atoms, best.fit.log_weights) for design in rivals)]
 
     shares = _shares(models)
     members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
     widths = interval_widths(settings.levels, len(observed))
-    forecast = combined_forecast(
-        members, periods, widths, converged=all(model.fit.converged for _, model in shares)
-    )
     lengths = tuple(1 / cycle.frequency for cycle in cycles if cycle.frequency)
-    return dataclasses.replace(forecast, cycles=lengths)
+    converged = all(model.fit.converged for _, model in shares)
+    return combined_forecast(members, periods, widths, converged=converged, cycles=lengths)
 
 
 def search_periods(series: Series) -> tuple[float, ...]:
@@ -106,7 +97,11 @@ def search_periods(series: Series) -> tuple[float, ...]:
 
 
 def _fit(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> KernelModel:
-    return KernelModel(design, atoms, fit_weights(design.observations, atoms, start))
+    fit, count = (
+        fit_weights(design.observations, atoms, start),
+        design.sampling.size - len(design.sampling.gaps),
+    )
+    return KernelModel(design, atoms, fit, fit.objective + count * math.log(design.scale))
 
 
 def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> list[KernelModel]:
@@ -116,7 +111,7 @@ def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) 
     for transform in transforms:
         if transform.power == 0 and models[0].nats - models[1].nats < LOGARITHM_NATS:
             break
-        models.append(_fit(dataclasses.replace(design, transform=transform), atoms, start))
+        models.append(_fit(design.under(transform), atoms, start))
         start = models[-1].fit.log_weights
     return sorted(models, key=lambda model: model.nats)
 
@@ -134,10 +129,12 @@ def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> Kernel
     most = max(2, MAX_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
         design = model.design
-        found = find_anomalies(design, model.fit.posterior.evidence, periods)
+        found = find_anomalies(design, model.fit.posterior.terms, periods)
         spikes, shifts = (tuple(design.first + step for step in steps) for steps in found)
-        cleaned = dataclasses.replace(design, spikes=design.spikes + spikes, shifts=design.shifts + shifts)
-        if not (spikes or shifts) or len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
+        if not (spikes or shifts):
+            break
+        cleaned = design.without(spikes, shifts)
+        if len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
             break
         start = model.fit.log_weights if cleaned.scale > DOMINATED_SCALE * design.scale else None
         model = _fit(cleaned, model.atoms, start)
@@ -146,7 +143,7 @@ def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> Kernel
 
 def _with_cycles(model: KernelModel) -> tuple[KernelModel, list[Cycle]]:
     cycles: list[Cycle] = []
-    while len(cycles) < MAX_CYCLES and (cycle := best_cycle(model.fit.posterior.evidence)):
+    while len(cycles) < MAX_CYCLES and (cycle := best_cycle(model.fit.posterior.terms)):
         atoms = model.atoms.with_cycle(cycle.frequency, cycle.bandwidth, cycle.log_weight)
         richer = _fit(model.design, atoms, np.append(model.fit.log_weights, cycle.log_weight))
         if not model.nats - richer.nats > cycle_cost(model.design.sampling.size):

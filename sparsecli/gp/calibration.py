@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.anomalies import NEIGHBOURHOOD
-from sparsecli.gp.evidence import KernelEvidence
+from sparsecli.gp.evidence import EvidenceTerms
 
 # Errors have heavier tails than the Gaussian. Fewer degrees of freedom narrow 80% and widen 99% intervals.
 TAIL_DEGREES = 4.5
@@ -28,10 +28,10 @@ def interval_widths(levels: tuple[float, ...], points: int) -> Floats:
 
 
 def recent_volatility(
-    evidence: KernelEvidence, observed: Flags, periods: tuple[float, ...], horizon: int
+    terms: EvidenceTerms, observed: Flags, periods: tuple[float, ...], horizon: int
 ) -> float:
     """The mean squared leave-one-out residual of the latest steps, over that of all steps."""
-    squares = (np.square(evidence.dual) / np.maximum(evidence.bands[0], 1e-300))[observed[1:]]
+    squares = (np.square(terms.dual) / np.maximum(terms.diagonal, 1e-300))[observed[1:]]
     # A whole season, or the calm of a night would be taken for the series' own.
     memory = max(NEIGHBOURHOOD, horizon / 2, min(periods, default=0))
     weights = np.exp(np.arange(1 - len(squares), 1) / memory)

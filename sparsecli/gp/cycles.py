@@ -12,7 +12,7 @@ import numpy as np
 from scipy.fft import rfft
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.evidence import KernelEvidence
+from sparsecli.gp.evidence import EvidenceTerms
 from sparsecli.kernels.toeplitz import correlation_length
 
 # Bandwidths of the candidates times the series' length, and the spacing of each kind on the frequency grid.
@@ -37,26 +37,24 @@ def cycle_cost(size: int) -> float:
     return COST_PER_LOG_SIZE * math.log(size) + COST_PER_POINT * size
 
 
-def best_cycle(evidence: KernelEvidence) -> Cycle | None:
+def best_cycle(terms: EvidenceTerms) -> Cycle | None:
     """Score every candidate with one FFT. With r = q/s, an atom of rank d promises d(r − 1 − ln r)."""
-    lag_sums = np.array([evidence.data_lags, evidence.trace_lags])
-    size = lag_sums.shape[1]
+    size = len(terms.dual)
     fft_length = correlation_length(size)
-    spectra = rfft(_envelopes(size)[:, None] * lag_sums, fft_length).real
+    spectra = rfft(_envelopes(size) * terms.lags, fft_length).real
     best, best_gain = None, cycle_cost(size)
     for (width, spacing), spectrum in zip(_SHAPES, spectra, strict=True):
-        fitted, expected = spectrum[:, ::spacing]
+        fitted, expected = spectrum[0, ::spacing], spectrum[1, ::spacing]
         expected = np.maximum(expected, 1e-9 * expected.max())
-        ratio = np.maximum(fitted / expected, 1)
-        rank = 2 + 5 * width
-        gains = rank * (ratio - 1 - np.log(ratio))
-        if gains[peak := int(gains.argmax())] > best_gain:
-            best_gain = gains[peak]
-            weight = rank * (ratio[peak] - 1) / expected[peak]
+        # The gain rises with r, so the largest r has the largest gain.
+        peak = int((fitted / expected).argmax())
+        ratio, rank = max(float(fitted[peak] / expected[peak]), 1.0), 2 + 5 * width
+        if (gain := rank * (ratio - 1 - math.log(ratio))) > best_gain:
+            best_gain, weight = gain, rank * (ratio - 1) / expected[peak]
             best = Cycle(peak * spacing / fft_length, width / size, math.log(weight))
     return best
 
 
 @functools.lru_cache(maxsize=128)
 def _envelopes(size: int) -> Floats:
-    return np.array([np.exp(-2 * (np.pi * width / size * np.arange(size)) ** 2) for width, _ in _SHAPES])
+    return np.array([[np.exp(-2 * (np.pi * width / size * np.arange(size)) ** 2)] for width, _ in _SHAPES])

@@ -9,6 +9,7 @@ Machine Learning, 2006, section 5.4).
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,18 @@ class Observations:
     sampling: Sampling
     future: Floats
     """[regressor, step] over the horizon. For a model of differences, the changes since the last point."""
+
+
+class EvidenceTerms(NamedTuple):
+    """The parts of a `KernelEvidence` that score a candidate atom or effect."""
+
+    dual: Floats
+    lags: Floats
+    """`data_lags` and `trace_lags`, as two rows."""
+    diagonal: Floats
+    """The precision's diagonal."""
+    beside: Floats
+    """The diagonal next to it."""
 
 
 class KernelEvidence:
@@ -73,7 +86,7 @@ class KernelEvidence:
         """The lag sums of the precision: their product with a kernel's column is s = tr(C⁻¹K)."""
         return self.precision.lag_sums() - lag_sums(self.explained)
 
-    @cached_property
-    def bands(self) -> tuple[Floats, Floats]:
-        """The precision's diagonal, and the one beside it."""
-        return lowered_bands(*self.precision.bands(), self.explained)
+    def terms(self) -> EvidenceTerms:
+        """What scores a candidate."""
+        bands = lowered_bands(*self.precision.bands(), self.explained)
+        return EvidenceTerms(self.dual, np.array([self.data_lags, self.trace_lags]), *bands)

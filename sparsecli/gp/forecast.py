@@ -58,7 +58,7 @@ def _forecast(series: Series, settings: ForecastSettings) -> Forecast:
     else:
         forecast = spectral_forecast(window, settings)
 
-    floor = 0.0 if not settings.allow_negative and np.nanmin(series.values) >= 0 else -np.inf
+    floor = 0.0 if not settings.allow_negative and np.fmin.reduce(series.values) >= 0 else -np.inf
     start = len(series.values) - len(window.values)
     return dataclasses.replace(
         forecast,
@@ -97,5 +97,5 @@ def _window(series: Series, settings: ForecastSettings) -> Series:
 
 def _normalised(series: Series) -> tuple[Series, float]:
     """The series over a power of two near its size, which changes no digit and keeps squares in range."""
-    unit = math.ldexp(1.0, math.frexp(float(np.nanmax(np.abs(series.values), initial=0)))[1] - 1)
+    unit = math.ldexp(1.0, math.frexp(float(np.fmax.reduce(np.abs(series.values), initial=0)))[1] - 1)
     return dataclasses.replace(series, values=series.values / unit), unit

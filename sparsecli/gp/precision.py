@@ -1,15 +1,15 @@
 """What the evidence needs from a solver, and the choice between the two solvers."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats, Integers
+from sparsecli.kernels.toeplitz import sums_directly
+
+_NO_GAPS = np.zeros((0, 2), dtype=np.intp)
 
 
-@dataclass(frozen=True, eq=False)
 class Sampling:
     """Which points of a regular grid were observed. The first and the last always were.
 
@@ -17,25 +17,21 @@ class Sampling:
     of a matrix H of effects with a flat prior, so the value that stands in for it is irrelevant.
     """
 
-    observed: Flags
-    differenced: bool
-
-    @property
-    def size(self) -> int:
+    def __init__(self, observed: Flags, differenced: bool) -> None:
+        self.observed, self.differenced = observed, differenced
+        self.size = len(observed) - differenced
         """The length of the modelled vector."""
-        return len(self.observed) - self.differenced
-
-    @cached_property
-    def gaps(self) -> Integers:
+        self.gaps: Integers = _NO_GAPS
         """Each column of H as a pair (i, j) that stands for eᵢ − eⱼ, where e₋₁ is zero."""
-        missing = np.flatnonzero(~self.observed)
-        pair = (missing - 1, missing) if self.differenced else (missing, np.full_like(missing, -1))
-        return np.array(pair).T.copy()
-
-    @cached_property
-    def prefers_dense(self) -> bool:
+        if len(missing := (~observed).nonzero()[0]):
+            pair = (missing - 1, missing) if differenced else (missing, np.full_like(missing, -1))
+            self.gaps = np.array(pair).T.copy()
+        self.prefers_dense = len(missing) > 32 and bool(
+            np.greater(*solver_costs(len(observed), len(missing)))
+        )
         """Whether so much is missing that a dense factor of the rest is the cheaper way."""
-        return len(self.gaps) > 32 and bool(np.greater(*solver_costs(len(self.observed), len(self.gaps))))
+        self.suits_kernels = sums_directly(self.size) and not self.prefers_dense
+        """Whether the compiled fit and posterior are the faster."""
 
 
 def solver_costs(points: Floats | int, gaps: Floats | int) -> tuple[Floats, Floats]:

@@ -24,7 +24,12 @@ class Member:
 
 
 def combined_forecast(
-    members: Sequence[Member], periods: tuple[float, ...], widths: Floats, *, converged: bool
+    members: Sequence[Member],
+    periods: tuple[float, ...],
+    widths: Floats,
+    *,
+    converged: bool,
+    cycles: tuple[float, ...] = (),
 ) -> Forecast:
     """Average the members' quantiles and components. The first member gives the spectrum and the effects.
 
@@ -43,7 +48,8 @@ def combined_forecast(
     # Each component is what it adds, in the input's units, to the trend and the components before it.
     parts = totals[1:] - totals[:-1]
     outliers, spikes = np.zeros(totals.shape[1]), sorted(design.spikes)
-    outliers[spikes] = design.series.values[spikes] - totals[-1, spikes]
+    if spikes:
+        outliers[spikes] = design.series.values[spikes] - totals[-1, spikes]
     units = design.regressor_units
     return Forecast(
         median=quantiles[:, 0],
@@ -52,26 +58,28 @@ def combined_forecast(
         status="ok" if converged else "not_converged",
         message="" if converged else "the fit stopped before it converged",
         periods=periods,
+        cycles=cycles,
         components=Components(totals[0], parts[:-4], parts[-4], parts[-3], parts[-2], parts[-1], outliers),
         outliers=np.array(spikes, dtype=np.intp),
         shifts=np.array(sorted(design.shifts), dtype=np.intp),
         spectrum=amplitude_spectrum(posterior.column[: design.sampling.size], differenced=design.differenced)
         * design.scale,
-        effects=posterior.evidence.coefficients[: len(units)] * units * design.scale if len(units) else None,
+        effects=design.observations.vectors[1 : 1 + len(units)] @ posterior.terms.dual * units * design.scale
+        if len(units)
+        else None,
     )
 
 
 def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats) -> tuple[Floats, Floats]:
     """The quantiles, and the running sums of the components in their order."""
-    design, paths = member.design, member.posterior.paths()
+    design, (terms, mean, variance, paths) = member.design, member.posterior.moments()
     last, season_count = len(design.levels) - 1, len(periods)
-    mean, variance = member.posterior.prediction()
     parts = np.zeros((season_count + 5, paths.shape[1]))
     parts[:-2] = paths[[TREND, *range(FIRST_SEASON, FIRST_SEASON + season_count), CYCLES, TRANSIENT]]
     if design.differenced:
         # Differences leave each part's level open. Seasons, cycles and transients swing around zero.
         parts[1:-2] -= parts[1:-2, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
-    for name, path in design.effect_paths(member.posterior.evidence.coefficients).items():
+    for name, path in design.effect_paths(design.observations.vectors[1:] @ terms.dual).items():
         parts[{"shifts": 0, "regressors": -2, "holidays": -1}[name]] += path
     if design.differenced:
         # Noise is zero in the future, and everything together passes through the last value.
@@ -79,9 +87,7 @@ def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats)
         parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
         cut, added_variance = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
         parts[0, last + 1 :] -= cut
-        volatility = recent_volatility(
-            member.posterior.evidence, design.sampling.observed, periods, design.horizon
-        )
+        volatility = recent_volatility(terms, design.sampling.observed, periods, design.horizon)
         mean, variance = mean + origin - cut, variance * volatility + added_variance
     quantiles = mean[-design.horizon :, None] + np.sqrt(variance[-design.horizon :, None]) * offsets
     inverse = design.transform.inverse

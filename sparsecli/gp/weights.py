@@ -16,7 +16,7 @@ from sparsecli.gp.atoms import Atoms
 from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.posterior import SeriesPosterior
 from sparsecli.kernels import extension
-from sparsecli.kernels.toeplitz import correlation_length, sums_directly
+from sparsecli.kernels.toeplitz import correlation_length
 
 # Stop when a Newton step promises less than this many nats, in all or per point. Tighter changes no forecast.
 TOLERANCE = 0.05
@@ -43,10 +43,8 @@ def fit_weights(observations: Observations, atoms: Atoms, start: Floats | None =
     sampling = observations.sampling
     position = (atoms.prior_mean if start is None else start).copy()
     tolerance = max(TOLERANCE, TOLERANCE_PER_POINT * sampling.size)
-    compiled = sums_directly(sampling.size) and not sampling.prefers_dense
-    objective, converged = (_minimise_compiled if compiled else minimise)(
-        observations, atoms, position, tolerance
-    )
+    minimiser = _minimise_compiled if sampling.suits_kernels else minimise
+    objective, converged = minimiser(observations, atoms, position, tolerance)
     posterior = SeriesPosterior(observations, atoms.table, np.exp(position), atoms.components)
     return KernelFit(position, objective, converged, posterior)
 
@@ -61,7 +59,7 @@ def minimise(
         return objective, False
     hessian, reach = _whittle_curvature(atoms, size, position), MAX_STEP
     for evaluation in range(MAX_EVALUATIONS):
-        step = -np.linalg.solve(hessian, gradient)
+        step: Floats = -np.linalg.solve(hessian, gradient).astype(float)
         if -0.5 * step @ gradient <= tolerance or reach <= 1e-3:
             return objective, True
         longest = np.abs(step).max()

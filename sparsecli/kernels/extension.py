@@ -16,5 +16,7 @@ def usable_builds() -> dict[str, Any]:
     return builds
 
 
+compiled: Any
+"""The build in use; None without one."""
 _name, compiled = [("", None), *usable_builds().items()][-1]
 DESCRIPTION = f"compiled kernels, {_name}" if compiled else "NumPy kernels: installed without a C compiler"

@@ -1,5 +1,6 @@
-/* The whole fit of one series' kernel weights: `minimise` in gp/weights.py, step for step, which is its
-   reference. One evaluation for a short series is a few microseconds, far less than NumPy's calls would take. */
+/* One series' Gaussian process: the fit of its kernel weights, and its posterior. For a short series either
+   takes far less time than NumPy's calls would. The references are `minimise` in gp/weights.py, which the fit
+   follows step for step, and `SeriesPosterior` in gp/posterior.py. */
 #include <float.h>
 
 #include "toeplitz.h"
@@ -134,23 +135,29 @@ static void bfgs_update(const Problem *p, double *hessian, const double *step, d
     for (Size i = 0; i < m; i++) hessian[i * m + i] += 1e-3 + 1e-9 * largest;
 }
 
+/* What `evidence` needs, from a call whose axes are named as in the two signatures below. */
+static Problem problem(Call *call, const double *table, const double *vectors, const int64_t *gaps) {
+    Size n = call->length['n'], gap_count = call->length['g'], stride = call->length['l'];
+    return (Problem){
+        .atoms = call->length['a'], .size = n, .stride = stride, .gap_count = gap_count,
+        .regressor_count = call->length['v'] - 1, .table = table, .vectors = vectors, .gaps = gaps,
+        .column = SCRATCH(double, stride), .generators = SCRATCH(double, 2 * n), .half = SCRATCH(double, n),
+        .solved = SCRATCH(double, (gap_count + call->length['v']) * n), .slopes = SCRATCH(double, n),
+        .ramp = SCRATCH(double, n), .work = SCRATCH(double, work_size(n + stride)),
+    };
+}
+
 /* The table, the spectra, the vectors [z, X₁, X₂, ...], the gaps, the priors' means and precisions; then the
    tolerance, the most evaluations, the fresh curvatures and the longest step; then the log weights, which go
    in and come out, and whether they converged. It returns the objective. */
 KERNEL(fit_weights, "double[a,l] float[a,f] double[v,n] int64[g,2] double[a] double[a] "
                     "number number number number out double[a] out int64[1]") {
-    Size m = call->length['a'], n = call->length['n'], gaps = call->length['g'], frequencies = call->length['f'];
-    Problem p = {
-        .atoms = m, .size = n, .stride = call->length['l'], .frequencies = frequencies,
-        .gap_count = gaps, .regressor_count = call->length['v'] - 1,
-        .table = call->array[0], .spectra = call->array[1], .vectors = call->array[2], .gaps = call->array[3],
-        .prior_mean = call->array[4], .prior_precision = call->array[5],
-        .column = SCRATCH(double, n), .generators = SCRATCH(double, 2 * n), .half = SCRATCH(double, n),
-        .solved = SCRATCH(double, (gaps + call->length['v']) * n), .slopes = SCRATCH(double, n),
-        .ramp = SCRATCH(double, n), .work = SCRATCH(double, work_size(n)),
-        .factor = SCRATCH(double, m * m), .predicted = SCRATCH(double, m),
-        .shares = SCRATCH(float, m * frequencies), .inverse_total = SCRATCH(float, frequencies),
-    };
+    Problem p = problem(call, call->array[0], call->array[2], call->array[3]);
+    Size m = p.atoms, n = p.size;
+    p.frequencies = call->length['f'], p.spectra = call->array[1];
+    p.prior_mean = call->array[4], p.prior_precision = call->array[5];
+    p.factor = SCRATCH(double, m * m), p.predicted = SCRATCH(double, m);
+    p.shares = SCRATCH(float, m * p.frequencies), p.inverse_total = SCRATCH(float, p.frequencies);
     double tolerance = call->number[6], max_evaluations = call->number[7], fresh_curvatures = call->number[8];
     double max_step = call->number[9], reach = max_step, *position = call->array[10];
     int64_t *converged = call->array[11];
@@ -181,5 +188,88 @@ KERNEL(fit_weights, "double[a,l] float[a,f] double[v,n] int64[g,2] double[a] dou
         if (evaluation < fresh_curvatures) whittle_curvature(&p, position, hessian);
         if (isfinite(trial_objective)) bfgs_update(&p, hessian, step, change);
     }
+    return objective;
+}
+
+/* The rows of `EvidenceTerms`, once `evidence` has run. */
+static void evidence_terms(const Problem *p, double *terms) {
+    Size n = p->size, effects = p->gap_count + p->regressor_count;
+    double *dual = terms, *data_lags = terms + n, *trace_lags = terms + 2 * n;
+    double *diagonal = terms + 3 * n, *beside = terms + 4 * n;
+    const double *a = p->generators, *b = a + n;
+    memset(terms, 0, 5 * n * sizeof(double));
+    memcpy(dual, p->solved + effects * n, n * sizeof(double));
+    add_correlation(2, dual, n, dual, n, data_lags, n, p->work);
+    data_lags[0] /= 2;
+    for (Size t = 0; t < n; t++) {
+        trace_lags[t] = 2 * p->slopes[t] + data_lags[t];
+        diagonal[t] = (t ? diagonal[t - 1] : 0) + a[t] * a[t] - b[t] * b[t];
+        if (t + 1 < n) beside[t] = (t ? beside[t - 1] : 0) + a[t] * a[t + 1] - b[t] * b[t + 1];
+    }
+    for (const double *row = p->solved; row < p->solved + effects * n; row += n) {
+        for (Size t = 0; t < n; t++) diagonal[t] -= row[t] * row[t];
+        for (Size t = 0; t + 1 < n; t++) beside[t] -= row[t] * row[t + 1];
+    }
+}
+
+/* For a model of differences: the mean and variance of the change from the last point to each future one. */
+static void predict(Call *call, const Problem *p, const double *future, Size horizon, double *moments) {
+    Size n = p->size, effects = p->gap_count + p->regressor_count, width = 2 * n + effects;
+    const double *dual = p->solved + effects * n;
+    double *stationary = SCRATCH(double, n), *cross = SCRATCH(double, n), *whitened = SCRATCH(double, width);
+    double variogram = 0, increment = -p->column[0];
+    for (Size step = 0; step < horizon; step++) {
+        for (Size t = 0; t < n; t++) cross[t] = stationary[t] += p->column[step + n - t];
+        double prior = variogram += increment += 2 * p->column[step];
+        for (Size r = 0; r < p->regressor_count; r++) {
+            add_multiple(cross, future[r * horizon + step], p->vectors + (r + 1) * n, n);
+            prior += future[r * horizon + step] * future[r * horizon + step];
+        }
+        /* xᵀP·x is the square of the first n entries less that of the rest. */
+        memset(whitened, 0, width * sizeof(double));
+        for (int side = 0; side < 2; side++)
+            add_correlation(1, p->generators + side * n, n, cross, n, whitened + side * n, n, p->work);
+        for (Size effect = 0; effect < effects; effect++)
+            whitened[2 * n + effect] = dot(p->solved + effect * n, cross, n);
+        moments[step] = dot(cross, dual, n);
+        moments[horizon + step] = prior - dot(whitened, whitened, n) + dot(whitened + n, whitened + n, width - n);
+    }
+}
+
+/* Each component's posterior mean over `length` differences, summed up from zero. */
+static void component_paths(Call *call, const Problem *p, const double *weights, const int64_t *components,
+                            Size count, Size length, double *paths) {
+    Size n = p->size;
+    const double *dual = p->solved + (p->gap_count + p->regressor_count) * n;
+    double *backwards = SCRATCH(double, n), *two_sided = SCRATCH(double, n + length), *column = two_sided + n - 1;
+    for (Size t = 0; t < n; t++) backwards[t] = dual[n - 1 - t];
+    for (Size component = 0; component < count; component++, paths += length + 1) {
+        memset(paths, 0, (length + 1) * sizeof(double));
+        memset(column, 0, length * sizeof(double));
+        for (Size i = 0; i < p->atoms; i++)
+            if (components[i] == component) add_multiple(column, weights[i], p->table + i * p->stride, length);
+        if (!column[0]) continue;
+        for (Size lag = 1; lag < n; lag++) column[-lag] = column[lag];
+        add_correlation(1, backwards, n, two_sided, n + length - 1, paths + 1, length, p->work);
+        for (Size t = 0; t < length; t++) paths[t + 1] += paths[t];
+    }
+}
+
+/* The table, the atoms' weights and components, the vectors, the gaps and the regressors' future; then the
+   evidence's terms, the predicted moments and the components' paths. The horizon and the number of paths may
+   be 0. It returns twice the negative log evidence, and has no answer unless that is finite. */
+KERNEL(posterior, "double[a,l] double[a] int64[a] double[v,n] int64[g,2] double[r,h] "
+                  "out double[5,n] out double[2,h] out double[c,t]") {
+    Problem p = problem(call, call->array[0], call->array[3], call->array[4]);
+    const double *weights = call->array[1];
+    Size horizon = call->length['h'], length = p.size + horizon;
+    if (p.size < 1 || length > p.stride || p.regressor_count != call->length['r'] || call->length['t'] != length + 1)
+        return NAN;
+    for (Size i = 0; i < p.atoms; i++) add_multiple(p.column, weights[i], p.table + i * p.stride, length);
+    double objective = evidence(&p);
+    if (!isfinite(objective)) return objective;
+    evidence_terms(&p, call->array[6]);
+    predict(call, &p, call->array[5], horizon, call->array[7]);
+    component_paths(call, &p, weights, call->array[2], call->length['c'], length, call->array[8]);
     return objective;
 }

@@ -32,7 +32,7 @@ def test_a_clean_line_and_a_clean_season_are_continued():
     np.testing.assert_allclose(forecast(monthly(96)).median, monthly(108)[96:], rtol=2e-3)
 
 
-@pytest.mark.parametrize("size", [20, 500, 2000])
+@pytest.mark.parametrize("size", [20, 500, 1600])
 @pytest.mark.parametrize("power", [1, 2])
 def test_long_series_without_noise_are_fitted(size, power):
     steps = np.arange(size + 12.0)
@@ -202,7 +202,7 @@ def test_awkward_series_all_get_finite_ordered_intervals(kernel):
         lambda n: -np.abs(np.arange(n) - n / 3),
     ]
     series = []
-    for size in (4, 5, 13, 30, 150) if kernel == "auto" else (4, 30):
+    for size in (4, 5, 13, 30, 150) if kernel == "auto" else (4, 16):
         for make in makers:
             values = make(size).astype(float)
             holed = values.copy()

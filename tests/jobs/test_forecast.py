@@ -248,7 +248,7 @@ def long_table():
 
 
 def test_long_wide_pivoted_and_shuffled_tables_agree(forecast, long_table):
-    expected, _ = forecast(long_table, "--plot", "plot.svg")
+    expected, _ = forecast(long_table)
     assert expected["series"].tolist() == ["007", "=cmd", "NA", "a $b$ [red]"]
     wide = long_table.pivot_table(index="when", columns="key", values="sales")
     for table in (long_table.sample(frac=1, random_state=0), wide.reset_index(), wide.T.reset_index()):
@@ -293,11 +293,16 @@ def test_odd_series_leave_the_rest_alone(forecast, long_table):
         pd.DataFrame({"when": months[-size:], "key": name, "sales": value})
         for name, size, value in (("x new", 2, [4, 5]), ("y flat", 40, 3), ("z empty", 40, np.nan))
     ]
-    result, summary = forecast(pd.concat([long_table, *odd]), "--plot", "plot.png", "--backtest", 2, code=3)
+    result, summary = forecast(pd.concat([long_table, *odd]), "--backtest", 2, code=3)
     assert result["status"].tolist() == ["ok"] * 4 + ["fallback", "fallback", "failed"]
     np.testing.assert_allclose(result["forecast"][:4], expected["forecast"], rtol=1e-9)
     assert result["forecast"][4:6, 0].tolist() == [5, 3]
     assert "'z empty' (it has no value)" in summary
+
+
+def test_a_fallback_with_an_odd_name_is_drawn_beside_a_failure(forecast):
+    forecast("t,a $b$ [red],c,d\n1,4,,\n2,5,,\n", "--value", 2, "--value", 3, "--plot", "plot.svg", code=3)
+    assert "1 of 2 series" in Path("plot.svg").read_text()
 
 
 def test_each_series_keeps_its_own_weekday(forecast):

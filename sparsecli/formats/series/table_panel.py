@@ -30,7 +30,8 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     groups, keys = _series_of_rows(roles)
     timeline = read_timeline(table, roles.time, groups, request)
     id_names, regressor_names = (tuple(c.name for c in part) for part in (roles.ids, roles.regressors))
-    rows = int(np.count_nonzero(np.bincount(table.lines)))  # A row with times along the header stands on many.
+    # A row with times along the header has become many.
+    rows = int(np.count_nonzero(np.bincount(table.lines)))
     panel = Panel(timeline, [], rows, id_names, regressor_names, warnings=list(table.warnings))
     if roles.time is not None:
         panel.warnings.extend(check_stray_times(table, roles.time, timeline.moments))
