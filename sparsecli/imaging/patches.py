@@ -46,9 +46,9 @@ class Grid:
     def means(self, picture: Array) -> Array:
         """[patch, channel]."""
         padded, (down, across), step = self.padded(picture), self.counts, self.stride
-        strips = sum(padded[:, row : row + step * down : step] for row in range(self.side))
+        strips = np.asarray(sum(padded[:, row : row + step * down : step] for row in range(self.side)))
         sums = sum(strips[..., column : column + step * across : step] for column in range(self.side))
-        return np.reshape(sums, (len(picture), -1)).T / self.side**2
+        return np.reshape(sums / self.side**2, (len(picture), -1)).T
 
     def canvas(self) -> Array:
         """A padded picture of zeros, to add patches to."""

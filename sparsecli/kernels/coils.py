@@ -58,8 +58,8 @@ def update_lines(
 ) -> None:
     """multiplier ← kept·multiplier + gain·(T·blocks − data), and then blocks ← Tᴴ·multiplier, in place.
 
-    `blocks` is [coil, block, q, column], and line m of T·blocks is Σ twiddles[m, q]·blocks[:, block_of[m], q].
-    `block_of` does not fall.
+    `blocks` is [coil, block, q, column], and line m of T·blocks is
+    Σ twiddles[m, q]·blocks[:, block_of[m], q]. `block_of` does not fall.
     """
     if _is_compiled(twiddles, data, multiplier, blocks):
         extension.compiled.update_lines(twiddles, block_of, data, kept, gain, multiplier, blocks)

@@ -15,8 +15,8 @@ from sparsecli.kernels.coils import add_combined, aligned, seen_by
 from sparsecli.kernels.gridding import WIDTH, Interpolation
 from sparsecli.linear.operators import largest_eigenvalue
 
-# The grid's oversampling. It leaves a relative error of 10⁻³, which is far below any scan's noise.
-UPSAMPLING = 1.25
+# The grid's least oversampling. It leaves a relative error under 1%, which is less than the maps' own.
+UPSAMPLING = 1.125
 # More rounds even out the density a little better, at two transforms each.
 DENSITY_ROUNDS = 4
 
@@ -53,7 +53,7 @@ class Nufft:
         return np.asarray(self.to_rows(samples)[:, self.columns] * self.correction)
 
     def from_grid(self, grid: Array) -> Array:
-        """The samples of a corrected image that lies in the grid at `rows` and `columns`. It overwrites it."""
+        """The samples of a corrected image that lies in the grid at `rows` and `columns`. It is destroyed."""
         grid[self.rows] = fft.fft(grid[self.rows], overwrite_x=True)  # The rows of padding need none.
         return self._interpolation.forward(fft.fft(grid, axis=0, overwrite_x=True))
 

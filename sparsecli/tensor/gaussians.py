@@ -52,7 +52,7 @@ class FactorRows:
     def energy(self) -> Array:
         """Σ E|a|² of each column."""
         variances = np.einsum("ipp->p", self.covariance).real * (len(self.mean) / len(self.covariance))
-        return np.asarray(np.vecdot(self.mean, self.mean, axis=0).real + variances)
+        return np.asarray(np.vecdot(self.mean.T, self.mean.T).real + variances)
 
     def error_terms(self, gram: Array, target: Array) -> tuple[float, float]:
         """Added to Σ|y|², the first gives the squared error of these means, and both the expected one."""

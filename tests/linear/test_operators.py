@@ -8,7 +8,7 @@ from scipy import ndimage
 from sparsecli.core.errors import InputError
 from sparsecli.kernels.shifts import neighbourhood_sum, with_shifted
 from sparsecli.linear.frames import UndecimatedHaar
-from sparsecli.linear.operators import OnParts
+from sparsecli.linear.operators import OnParts, largest_eigenvalue
 from sparsecli.linear.wavelets import WaveletAndDifferences
 from sparsecli.mri.coils import orthonormalise, unit_phase
 from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense
@@ -102,3 +102,8 @@ def test_neighbourhood_sum_is_a_periodic_box_filter():
     values = np.random.default_rng(5).normal(size=(2, 7, 9))
     expected = 9 * ndimage.uniform_filter(values, (1, 3, 3), mode="wrap")
     np.testing.assert_allclose(neighbourhood_sum(values), expected, atol=1e-12)
+
+
+def test_the_largest_eigenvalue_is_bounded_closely_where_eigenvalues_crowd():
+    spectrum = np.linspace(0, 1, 5000) ** 4
+    assert 1 <= largest_eigenvalue(lambda vector: spectrum * vector, spectrum) <= 1.05

@@ -7,7 +7,7 @@ import pytest
 import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
 from sparsecli.mri.fourier import to_image
-from sparsecli.mri.nufft import Nufft, Toeplitz, density_weights
+from sparsecli.mri.nufft import NormalNufft, NormalSense, Nufft, density_weights
 from tests.raw_scans import golden_spokes, header, sample_at, spiral_arms, write_ismrmrd
 
 FULL = full_scan((64, 64), 4)
@@ -32,10 +32,14 @@ def test_the_operators_match_the_dense_fourier_matrix():
     points, weights = generator.uniform(-0.5, 0.5, (80, 2)), generator.random(80)
     matrix = sample_at(np.eye(108).reshape(-1, *shape), points[None])[:, 0].T
     image, normal = IMAGES[0, 20:32, 20:29], matrix.conj().T @ (weights[:, None] * matrix)
-    nufft, toeplitz = Nufft(points, shape), Toeplitz(points, weights, shape)
-    np.testing.assert_allclose(nufft.forward(image), matrix @ image.ravel(), atol=3e-3)
-    np.testing.assert_allclose(nufft.adjoint(weights).ravel(), matrix.conj().T @ weights, atol=1e-2)
-    np.testing.assert_allclose(toeplitz(image).ravel(), normal @ image.ravel(), atol=1e-2)
+    nufft, phase = Nufft(points, shape), np.exp(2j * np.pi * generator.random(shape))
+    sense = NormalSense(NormalNufft(nufft, weights), phase[None, None])
+    for got, exact in [
+        (nufft.forward(image), matrix @ image.ravel()),
+        (nufft.adjoint(weights), matrix.conj().T @ weights),
+        (phase * sense((image / phase)[None]), normal @ image.ravel()),
+    ]:
+        assert np.linalg.norm(got.ravel() - exact) < 0.01 * np.linalg.norm(exact)
 
 
 def test_the_weights_of_dense_spokes_are_the_ramp():
