@@ -1,15 +1,21 @@
 """Over-relaxed ADMM for min Σⱼ fⱼ(Kⱼu): one loop, for any terms and either least-squares step.
 
 The textbook iteration (Boyd et al., Foundations and Trends in Machine Learning 3, 2011, sections 3.1 and
-3.4.3) splits s = Ku, and takes turns between a proximal step in s, a step in the multiplier λ, and a
-least-squares step in u. Here s is eliminated, so a term keeps only its λ. With the penalty ρ, the relaxation
-α, and the least-squares step's matrix M, which is ρ·ΣKᴴK or a bound on it, an iteration is
+3.4.3) splits s = Ku. With the penalty ρ, the proximal map of f/ρ, and M = ρ·ΣKᴴK or a bound on it, it is
 
-    λ ← (1 − α)·λ + α·(v − ρ·prox(v/ρ)),  where v = λ + ρKu and prox is that of f/ρ
+    s ← prox(Ku + λ/ρ);   λ ← λ + ρ(Ku − s);   u ← u − M⁻¹·Σ Kᴴ(λ + ρ(Ku − s))
+
+As ρ(Ku − s) is just the change in λ, a term needs to keep only its multiplier λ, and no s. Lengthening both
+steps by the relaxation α gives
+
+    λ ← (1 − α)·λ + α·(v − ρ·prox(v/ρ)),  where v = λ + ρKu
     u ← u − M⁻¹·Σ Kᴴ(2·λ − (2 − α)·λ_before)
 
-The first line is `Term.advance`: `penalties.py` has it for a prior, and `least_squares.py` for the data. The
-second is the body of `admm`, with M⁻¹ from `LeastSquaresStep.change`.
+The first line is `Term.advance`, which `penalties.py` has for a prior. The second is the body of `admm`, with
+M⁻¹ from `LeastSquaresStep.change`. The data ‖y − Xu‖²/2 enter in one of two ways, both in `least_squares.py`:
+as more terms, with a larger ρ of their own; or unsplit, which adds XᴴX to M and α·Xᴴ(Xu − y) to the sum.
+
+To reweight is to estimate the prior's variances afresh from the present u, which changes f.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -72,7 +78,7 @@ class Solution:
     primal_residuals: Array
     """The constraints' violation as the estimate sees it, ‖Σ Kᴴ(Ku − s)‖."""
     dual_residuals: Array
-    """The estimate's change."""
+    """The estimate's change, before the relaxation lengthens it."""
     converged: bool
 
 

@@ -1,9 +1,9 @@
 """Compressed sensing with several coils: the image u of a calibrated slice, by ADMM.
 
-    min ‖y − mask·FFT·maps·u‖²/2 + penalty(u)
+    min ‖y − mask·FFT·maps·u‖²/2 − log prior(u)
 
-The data term is SENSE (Pruessmann et al., Magn. Reson. Med. 42, 1999), and the penalty a sparse prior, as in
-Lustig, Donoho and Pauly (Magn. Reson. Med. 58, 2007). `image_prior.py` builds the penalty.
+The data term is SENSE (Pruessmann et al., Magn. Reson. Med. 42, 1999), and the prior is sparse, as in
+Lustig, Donoho and Pauly (Magn. Reson. Med. 58, 2007). `image_prior.py` builds it.
 """
 
 import contextlib
@@ -29,8 +29,8 @@ from sparsecli.mri.strips import StripMisfit
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
 MODEL_ERROR = 0.007
-# ADMM's first penalty, in units of the noise, where the mask leaves whole lines out. Scattered samples make
-# a better conditioned problem, which a larger one solves sooner.
+# ADMM's first penalty ρ, in units of the noise, where the mask leaves whole lines out. Scattered samples
+# make a better conditioned problem, which a larger one solves sooner.
 LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.012
 # Faster growth stops the ringing sooner, and the progress with it.
 PENALTY_GROWTH = 1.12

@@ -7,8 +7,9 @@ raises the loss by about half of
     saliency = Fᵢᵢ / Pᵢᵢ
 
 Nodes go one at a time, by least saliency for the size that they save, and P and F are updated after each. So
-a node goes first if its scale has vanished or others repeat it. This is Optimal Brain Surgeon (Hassibi and
-Stork, NeurIPS 1992) for whole nodes.
+a node goes first if training has shrunk the weights that leave it, which makes Fᵢᵢ small, or if others repeat
+it, which makes Pᵢᵢ large. Once the budget is met, removed nodes that still fit into it come back, last first.
+This is Optimal Brain Surgeon (Hassibi and Stork, NeurIPS 1992) for whole nodes.
 
 A family is a set of nodes that must keep one width, such as the channels that a residual sum adds; see
 `nodes.py`.
@@ -99,8 +100,10 @@ class _Block:
         self.mean /= self._batches
         self.covariance /= self._batches
         variance = self.covariance.diagonal().copy()
-        # Positions and strength of a channel's effects are not independent. Match their measured total.
+        # variance·Fᵢᵢ takes a channel's pixels to be independent, and its values to be so of the gradient.
+        # Neither holds, so F is scaled until Σ variance·Fᵢᵢ is the measured Σ (Σ_pixels value·gradient)².
         self.fisher *= self._joint_saliency / (float(variance @ self.fisher.diagonal()) or 1.0)
+        # The second ridge keeps a dead node, of no variance, from making the matrix singular.
         np.fill_diagonal(self.covariance, variance * (1 + RIDGE) + 1e-4 * (variance.mean() or 1.0))
         self.precision = np.linalg.inv(self.covariance)
 
@@ -109,12 +112,14 @@ class _Block:
         return saliencies
 
     def remove(self, node: int) -> None:
+        """With the regression r = −P[:, i]/Pᵢᵢ: P ← P + r·P[i, :], and F ← TFTᵀ for T = I + r·eᵢᵀ."""
         column = self.precision[node].copy()
         regression = -column / column[node]
         self.precision += regression[:, None] * column
-        self.precision[node, node] = 1
-        moved = self.fisher[node] + regression * (self.fisher[node, node] / 2)
-        self.fisher += np.stack([regression, moved], axis=1) @ np.stack([moved, regression])
+        self.precision[node, node] = 1  # Its row is now zero, and a saliency divides by this.
+        # TFTᵀ − F = r·wᵀ + w·rᵀ, for this w.
+        partner = self.fisher[node] + regression * (self.fisher[node, node] / 2)
+        self.fisher += np.stack([regression, partner], axis=1) @ np.stack([partner, regression])
 
     def compensate(self, stays: Array) -> None:
         if stays.all():
@@ -138,6 +143,7 @@ def _survey(nodes: Nodes, sample: SaliencyRows) -> dict[int, list[_Block]]:
             watched.append((blocks[family][-1], index, network.layer_values[index][0]))
     for rows in np.array_split(sample.rows, max(1, len(sample.rows) // (2 * PREDICTION_ROWS))):
         trace = network.forward(rows_last(rows))
+        # The Fisher information is the gradient's second moment under the network's own predictions.
         _, gradient = sample.likelihood.loss(
             trace.scores, sample.likelihood.draw(trace.scores, sample.random)
         )

@@ -6,9 +6,14 @@ norm. A component that explains little gets a small γᵣ, which shrinks it furt
 Zhang and Cichocki, IEEE TPAMI 37, 2015; for the other priors, Cheng, Chen, Wu and Theodoridis, IEEE TSP 70,
 2022).
 
-The rank rule has two parts. `sweep` drops each component whose means have collapsed below `NEGLIGIBLE`. Once
-the fit has settled, `smaller` offers copies without one component, and `search.py` takes a copy if its ELBO
-(the evidence lower bound) ends higher.
+The rank rule has two parts. `sweep` drops a component once its means have collapsed with γᵣ, so that
+
+    β·(its mean square)·(observed cells) ≤ NEGLIGIBLE
+
+Then `smaller` offers copies without one component, and `search.py` takes a copy whose ELBO rises above the
+fit's. That is the evidence lower bound, with a charge for each component:
+
+    ELBO = E log p(y | A, β) + entropy of the rows + Σᵣ (log prior of component r − log cells)
 """
 
 import copy
@@ -24,10 +29,9 @@ from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.contraction import at_cells, everywhere
 from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
-from sparsecli.tensor.model import Factors, phases, shares
+from sparsecli.tensor.model import NEGLIGIBLE, Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.nonnegative import solve_nonnegative
-from sparsecli.tensor.rotation import NEGLIGIBLE
 from sparsecli.tensor.spectral_start import steered
 from sparsecli.tensor.statistics import Statistics
 
@@ -52,7 +56,7 @@ class CP:
         self.observe(cells)
         self.noise, self.elbo = noise, -math.inf
         self._nonnegative, self._prune = nonnegative, prune
-        self._parts = 2 if cells.values.dtype.kind == "c" else 1
+        self._parts = 2 if cells.values.dtype.kind == "c" else 1  # Real numbers in a cell.
         self._prior = ComponentPrior(prior, self._parts * sum(cells.shape))
         self._precision = np.full(ranks, ranks[0] ** (1 / len(cells.shape)))
         deviation = (self._parts * self._precision[0]) ** -0.5
@@ -70,6 +74,7 @@ class CP:
         self._statistics, self._count, self._energy = Statistics(cells), cells.count, cells.energy
 
     def sweep(self, *, warming: bool = False) -> None:
+        """Update each mode's rows, the noise, the variances γ and the ELBO, and drop what has collapsed."""
         self.rows, misfit, error = list(self.rows), self._energy, self._energy
         if self.ranks[0]:
             terms = self._update_rows()
@@ -81,7 +86,7 @@ class CP:
         self._precision = self._prior.precision(energy)
         entropy = sum(float(part.log_volume) for part in self.rows) / 2
         fit = self.noise.log_likelihood(self._count, error)
-        # A prior of 1/cells on each further component. Non-negative ones that learn nothing cost no other.
+        # Without the charge, a non-negative component that explains nothing would stay at no cost.
         components = float(np.sum(self._prior.log_density(energy) - math.log(self._count)))
         self.elbo = self._parts * (fit + entropy) + components
         if self._prune:

@@ -10,6 +10,10 @@ from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.noise import NoisePrecision
 
+# A component is gone when its means explain less than this: in noise variances over all cells for CP, and for
+# a rank index as the product of its two sides, each against its prior.
+NEGLIGIBLE = 1e-3
+
 
 @dataclass(frozen=True, eq=False)
 class Factors:

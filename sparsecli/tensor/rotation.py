@@ -6,10 +6,6 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
-# A component is gone when its means explain less than this: in noise variances over all cells for CP, and for
-# a rank index as the product of its two sides, each against its prior.
-NEGLIGIBLE = 1e-3
-
 
 def decorrelation(gram: Array, moment: Array) -> tuple[Array, Array]:
     """The T for which A·T has uncorrelated columns and T⁻¹·B is white, and the energies of those columns.

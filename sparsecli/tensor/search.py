@@ -1,7 +1,8 @@
 """Learning the ranks of any tensor model.
 
-1. Fit from too many components. The model's own sweeps drop those whose variance collapses.
-2. Try deleting one more, refit, and keep the deletion if the ELBO rises. Repeat until none does.
+1. Fit from too many components. The model's own sweeps drop those whose means collapse to zero.
+2. Try deleting one more, and keep the deletion as soon as a refit's ELBO passes the fit's. Repeat from there
+   until none does, and only then settle again.
 3. If all components stayed, start again from a higher rank.
 """
 

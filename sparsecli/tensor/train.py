@@ -15,9 +15,9 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
-from sparsecli.tensor.model import Factors, phases, shares
+from sparsecli.tensor.model import NEGLIGIBLE, Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
-from sparsecli.tensor.rotation import NEGLIGIBLE, decorrelation, paired, unpaired
+from sparsecli.tensor.rotation import decorrelation, paired, unpaired
 
 
 class TensorTrain:
