@@ -112,6 +112,7 @@ def _serve(connection: Connection, parent: int) -> NoReturn:
         threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
         _use_one_blas_thread()
+        _keep_freed_memory()
         while True:
             try:
                 function, arguments = connection.recv()
@@ -141,6 +142,14 @@ def _use_one_blas_thread() -> None:
         from threadpoolctl import threadpool_limits
 
         threadpool_limits(1)
+
+
+def _keep_freed_memory() -> None:
+    """Solvers free and allocate the same arrays in every iteration, and fresh pages are slow to touch.
+
+    glibc keeps freed blocks up to the size of the largest so far, if that was under 32 MiB (see mallopt(3)).
+    """
+    bytes(31 << 20)
 
 
 def _obituary(exit_code: int) -> str:
