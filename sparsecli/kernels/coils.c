@@ -22,10 +22,11 @@ static inline double with_maps(Call *call, int is_adjoint, float *images, float 
     Size sets = call->length['s'], rows = call->length['r'], width = 2 * call->length['w'];
     Size columns = 2 * call->length['c'], first = 2 * (Size)call->number[3];
     if (first < 0 || first + width > columns) return 1;
-    const float *map = call->array[0];
-    for (Size coil = 0; coil < call->length['k']; coil++)
-        for (Size set = 0; set < sets; set++)
-            for (Size row = 0; row < rows; row++, map += width) {
+    /* A row of the images stays in cache for all the coils. */
+    for (Size row = 0; row < rows; row++)
+        for (Size coil = 0; coil < call->length['k']; coil++)
+            for (Size set = 0; set < sets; set++) {
+                const float *map = (const float *)call->array[0] + ((coil * sets + set) * rows + row) * width;
                 float *image = images + (set * rows + row) * columns + first;
                 float *coil_image = coil_images + (coil * rows + row) * width;
                 if (is_adjoint) multiply(image, 1, map, -1, coil_image, width);

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.kernels import extension
+from sparsecli.kernels.parts import from_parts, to_parts
 from sparsecli.kernels.shifts import with_shifted
 
 
@@ -47,22 +48,23 @@ def synthesis(bands: Array) -> Array:
 def shrink(image: Array, penalty: float, kept: float, shares: Array, multiplier: Array) -> Array:
     """multiplier ← kept·multiplier + S·(multiplier + penalty·B·image), in place. Returns Bᵀ·multiplier.
 
-    `shares` [4·levels + 1, ...] holds S: for each level the gradient's symmetric 2 × 2 matrix (its diagonal,
-    then the entry beside it) and the mixed band's factor; and last the coarse band's.
+    The image is complex, and the multiplier [band, part, ...]. `shares` [4·levels + 1, part, ...] holds S:
+    for each level the gradient's symmetric 2 × 2 matrix (its diagonal, then the entry beside it) and the
+    mixed band's factor; and last the coarse band's.
     """
-    if extension.compiled and image.dtype == np.float32:
-        out = np.empty(image.shape, np.float32)
-        stacks = (_planes(stack, len(stack)) for stack in (shares, multiplier))
+    if extension.compiled and image.dtype == np.complex64:
+        out = np.empty(image.shape, image.dtype)
+        stacks = (_planes(stack, len(stack), 2) for stack in (shares, multiplier))
         extension.compiled.haar_shrink(_planes(image), penalty, kept, *stacks, _planes(out))
         return out
-    scaled = analysis(penalty * image, len(multiplier) // 3)
+    scaled = analysis(penalty * to_parts(image), len(multiplier) // 3)
     scaled += multiplier
     multiplier *= kept
     multiplier[0::3] += shares[0::4] * scaled[0::3]
     multiplier[0:-1:3] += shares[2::4] * scaled[1::3]
     multiplier[1::3] += shares[1::4] * scaled[1::3] + shares[2::4] * scaled[0:-1:3]
     multiplier[2::3] += shares[3::4] * scaled[2::3]
-    return synthesis(multiplier)
+    return from_parts(synthesis(multiplier))
 
 
 def _planes(values: Array, *leading: int) -> Array:

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.kernels.parts import from_parts, to_parts
 
 # A norm is approached from below. The margin keeps the estimate above it.
 _LANCZOS_STEPS, _NORM_MARGIN = 10, 1.05
@@ -34,18 +35,6 @@ class OnParts:
 
     def adjoint(self, bands: Array) -> Array:
         return from_parts(self.frame.adjoint(bands))
-
-
-def to_parts(image: Array) -> Array:
-    """The real and the imaginary part, along a new first axis."""
-    return np.stack([image.real, image.imag])
-
-
-def from_parts(parts: Array) -> Array:
-    """The inverse of `to_parts`."""
-    image = np.empty(parts.shape[1:], np.result_type(parts, np.complex64))
-    image.real, image.imag = parts
-    return image
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,10 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.kernels import haar
+from sparsecli.kernels.coils import aligned
+from sparsecli.kernels.parts import to_parts
 from sparsecli.linear.admm import RELAXATION
-from sparsecli.linear.operators import Operator, from_parts, to_parts
+from sparsecli.linear.operators import Operator
 from sparsecli.linear.reweighting import VARIANCE_FLOOR, NeighbourhoodShrinkage
 from sparsecli.priors import ProximalPrior
 
@@ -63,17 +65,17 @@ class HaarPenalty:
         self._multiplier = self._shares = np.empty(0)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
-        parts = to_parts(estimate)
         if not self._multiplier.size:
-            self._multiplier = np.zeros((3 * self._levels + 1, *parts.shape), parts.dtype)
-            self._shares = np.zeros((4 * self._levels + 1, *parts.shape), parts.dtype)
+            both = aligned((7 * self._levels + 2, 2, *estimate.shape), estimate.real.dtype)
+            both[...] = 0
+            self._multiplier, self._shares = np.split(both, [3 * self._levels + 1])
         if reweight:
-            bands = haar.analysis(penalty * parts, self._levels)
+            bands = haar.analysis(to_parts(penalty * estimate), self._levels)
             for shrinkage in self._shrinkages:
                 scaled, first = bands[shrinkage.bands], shrinkage.bands.start
                 first += (first + 1) // 3  # Each gradient before it has three shares for its two bands.
                 shrinkage.removed_shares(scaled, penalty, self._shares[first : first + 2 * len(scaled) - 1])
-        return from_parts(haar.shrink(parts, penalty, 1 - RELAXATION, self._shares, self._multiplier))
+        return haar.shrink(estimate, penalty, 1 - RELAXATION, self._shares, self._multiplier)
 
 
 class ProximalShrinkage:

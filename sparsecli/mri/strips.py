@@ -44,15 +44,17 @@ class StripMisfit:
             np.matmul(mixtures, vectors, out=own_maps.reshape(len(mixtures), -1))
             samples = np.tensordot(mixtures, all_data, 1)
             self._strips.append((first, own_maps, samples, np.zeros_like(samples)))
+        self._room = coils.aligned((len(maps) * rows * WIDTH,), maps.dtype)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
         kept, gain = misfit_factors(penalty)
         total = np.zeros_like(estimate)
         for first, maps, samples, multiplier in self._strips:
-            work = coils.seen_by(maps, estimate, first).reshape(len(maps), self._blocks, -1)
-            work = fft.fft(work, axis=1, overwrite_x=True)
+            seen = self._room[: maps[:, 0].size].reshape(maps[:, 0].shape)
+            coils.seen_by(maps, estimate, first, out=seen)
+            work = fft.fft(seen.reshape(len(maps), self._blocks, -1), axis=1, overwrite_x=True)
             blocks = work.reshape(len(maps), self._blocks, self._factor, -1)
             coils.update_lines(self._twiddles, self._block_of, samples, kept, gain, multiplier, blocks)
             work = fft.ifft(work, axis=1, norm="forward", overwrite_x=True)
-            coils.add_combined(maps, work.reshape(maps[:, 0].shape), total, first)
+            coils.add_combined(maps, work.reshape(seen.shape), total, first)
         return total

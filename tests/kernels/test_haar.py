@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sparsecli.kernels import haar
+from sparsecli.kernels.parts import from_parts
 
 # Planes smaller than the largest shift, of odd sides, and wider than a vector.
 SHAPES = [(2, 3, 5), (2, 9, 7), (2, 2, 20, 70)]
@@ -21,7 +22,10 @@ def test_the_transform_is_the_references_and_a_tight_frame(shape, levels, build,
 @pytest.mark.parametrize("levels", [1, 3])
 def test_shrinking_is_the_references(shape, levels, build, reference):
     random = np.random.default_rng(0)
-    image, shares = random.standard_normal(shape, "f"), random.random((4 * levels + 1, *shape), "f")
+    image, shares = (
+        from_parts(random.standard_normal(shape, "f")),
+        random.random((4 * levels + 1, *shape), "f"),
+    )
     multiplier = random.standard_normal((3 * levels + 1, *shape), "f")
     expected_multiplier = multiplier.copy()
     expected = reference(haar.shrink, image, 0.3, -0.7, shares, expected_multiplier)
