@@ -1,6 +1,6 @@
-"""Radial scans against BART, and the cost of reading ISMRMRD: two tables of docs/benchmarks.md.
+"""Radial scans against BART, and the cost of reading ISMRMRD: tables of docs/benchmarks.md.
 
-Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs both.
+Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs them all.
 """
 
 import runpy
@@ -13,6 +13,7 @@ import bart
 import h5py
 import numpy as np
 from measure import SPARSECLI, data_folder, measure, print_table, run_sections
+from scipy.io import loadmat
 
 import sparsecli
 from sparsecli.formats.scans.opening import open_scan
@@ -84,6 +85,21 @@ def radial(folder: Path) -> None:
     )
 
 
+def convergence(folder: Path) -> None:
+    """Two real scans, which have no reference image. Both hold their trajectories as complex numbers."""
+    spiral, perfusion = (loadmat(data_folder() / f"mri/raw/{name}.mat") for name in ("spiral", "perfusion"))
+    scans = {
+        "spiral": (spiral["data"].T[None], spiral["k"].T),
+        "perfusion": (perfusion["testData4D"].transpose(2, 3, 1, 0), perfusion["testTrajectory3D"].T),
+    }
+    rows = []
+    for name, (kspace, trajectory) in scans.items():
+        result = sparsecli.reconstruct(kspace, trajectory=trajectory)
+        shape = " × ".join(map(str, result["reconstruction"].shape))
+        rows.append([name, shape, result.metrics["iterations"], result.metrics["converged"]])
+    print_table("Real scans off the grid", ["Scan", "images", "most iterations", "converged"], rows)
+
+
 def ismrmrd(folder: Path) -> None:
     rows, samples = [], np.ones((COILS, READOUT), np.complex64)
     for count in ACQUISITIONS:
@@ -120,4 +136,4 @@ def cpu_seconds(read: Callable[[Path], None], path: Path) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(radial, ismrmrd, packages=["h5py"])
+    run_sections(radial, convergence, ismrmrd, packages=["h5py"])

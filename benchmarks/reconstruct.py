@@ -3,8 +3,6 @@
 Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs them all.
 """
 
-import cProfile
-import pstats
 import runpy
 import typing
 from concurrent.futures import ThreadPoolExecutor
@@ -86,15 +84,6 @@ def run_sparsecli(volume: Path, workers: int) -> Cost:
     return measure(*SPARSECLI, "reconstruct", volume, "--workers", workers, "--quiet", "-o", output)
 
 
-def fft_share(kspace: np.ndarray) -> float:
-    """The share of one slice's reconstruction that is spent inside the compiled FFT."""
-    sparsecli.reconstruct(kspace[None])  # Imports are not part of it.
-    profile = cProfile.Profile()
-    profile.runcall(sparsecli.reconstruct, kspace[None])
-    times = pstats.Stats(profile).get_stats_profile()
-    return sum(entry.tottime for name, entry in times.func_profiles.items() if "c2c" in name) / times.total_tt
-
-
 def quality(folder: Path) -> None:
     rows, margins = [], {}
     for case in CASES + FURTHER_CASES:
@@ -173,12 +162,12 @@ def speed(folder: Path) -> None:
         ]
         ours, *theirs = np.median(runs, axis=0)
         peer = (f"{figure:.1f}" for seconds in theirs for figure in (seconds, seconds / ours))
-        return [name, f"{ours:.1f}", *peer, f"{fft_share(sample[0]):.0%}"]
+        return [name, f"{ours:.1f}", *peer]
 
     peer = [f"BART, {BART_ITERATIONS} iterations", "ratio", f"BART, {BART_DEFAULT_ITERATIONS}", "ratio"]
     print_table(
         f"CPU seconds on one thread, against BART {bart.version()}",
-        ["Volume", "sparsecli", *peer, "share of FFTs"],
+        ["Volume", "sparsecli", *peer],
         (row(*volume) for volume in VOLUME_SLICES.items()),
     )
 

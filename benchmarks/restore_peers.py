@@ -1,5 +1,7 @@
 """What the benchmark of `restore` compares with. Each peer is told the true noise level, blur and shifts."""
 
+import sys
+
 import bm3d
 import numpy as np
 from scipy import fft
@@ -17,7 +19,7 @@ def one_thread():
 
 
 def bm3d_denoised(picture, noise):
-    return bm3d.bm3d(picture, noise, one_thread())
+    return (bm3d.bm3d_rgb if picture.ndim == 3 else bm3d.bm3d)(picture, noise, one_thread())
 
 
 def total_variation_path(misfit_gradient, start):
@@ -70,3 +72,7 @@ def fused(frames, rows, columns, start):
         return (rows.mT @ (rows @ picture @ columns.mT - frames) @ columns).sum(axis=0) / lipschitz
 
     return total_variation_path(misfit_gradient, start)
+
+
+if __name__ == "__main__":  # PICTURE.npy NOISE, as a process to time.
+    np.save("bm3d", bm3d_denoised(np.load(sys.argv[1]), float(sys.argv[2])))

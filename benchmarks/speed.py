@@ -24,6 +24,8 @@ import sparsecli
 RELEASE = "6b24e7b"
 VOLUMES = ("small", 16), ("large", 8)
 REPEATS = int(os.environ.get("REPEATS", "5"))
+# The kernels that run the recursion. The first two also hold the gradients and the optimiser.
+RECURSIONS = "method fit_weights", "method posterior", "method levinson"
 HEADINGS = ["Job", "release 0.1, CPU s", "now", "times faster", "share of FFTs or the recursion"]
 
 
@@ -37,16 +39,17 @@ def release(folder: Path) -> tuple[str, ...]:
     return "env", f"PYTHONPATH={tree}", *SPARSECLI
 
 
-def row(folder: Path, name: str, *arguments: object, share: str = "") -> list[str]:
-    """Medians. The two programs take turns, so that both meet the same noise."""
-    flags = () if arguments == ("--help",) else ("--workers", 1, "--quiet", "-o", "speed.h5")
-    programs = release(folder), SPARSECLI
-    runs = [
-        [measure(*program, *arguments, *flags, cwd=folder).cpu_seconds for program in programs]
-        for _ in range(REPEATS)
-    ]
+def in_turns(theirs: tuple, ours: tuple, folder: Path) -> list[str]:
+    """Both medians, and their ratio. The two programs take turns, so that they meet the same noise."""
+    runs = [[measure(*command, cwd=folder).cpu_seconds for command in (theirs, ours)] for _ in range(REPEATS)]
     before, now = np.median(runs, axis=0)
-    return [name, f"{before:.2f}", f"{now:.2f}", f"{before / now:.2f}", share]
+    return [f"{before:.2f}", f"{now:.2f}", f"{before / now:.2f}"]
+
+
+def row(folder: Path, name: str, *arguments: object, share: str = "") -> list[str]:
+    if arguments != ("--help",):
+        arguments += "--workers", 1, "--quiet", "-o", "speed.h5"
+    return [name, *in_turns((*release(folder), *arguments), (*SPARSECLI, *arguments), folder), share]
 
 
 def share_of(words: tuple[str, ...], solve, *arguments: object, **keywords: object) -> str:
@@ -73,9 +76,7 @@ def forecast(folder: Path) -> None:
         write_competition("M3 monthly", folder / "monthly.csv")
         for name, file, horizon in ("M4 hourly", "hourly.csv", 48), ("M3 monthly", "monthly.csv", 18):
             table = pd.read_csv(folder / file)
-            share = share_of(
-                ("levinson", "evidence", "r2c", "c2r"), sparsecli.forecast, table, horizon=horizon
-            )
+            share = share_of(RECURSIONS, sparsecli.forecast, table, horizon=horizon)
             yield row(folder, name, "forecast", file, "--horizon", horizon, share=share)
 
     print_table("forecast", HEADINGS, rows())
@@ -99,6 +100,13 @@ def restore(folder: Path) -> None:
         np.save(folder / name, noisy(picture, 0.1).astype("f"))
     rows = (row(folder, f"Denoising 512 × 512, {name}", "restore", f"{name}.npy") for name in pictures)
     print_table("restore", HEADINGS, rows)
+
+    def peer_row(name: str) -> list[str]:
+        ours = *SPARSECLI, "restore", f"{name}.npy", "--workers", 1, "--quiet", "-o", "speed.h5"
+        theirs = sys.executable, Path(__file__).with_name("restore_peers.py"), f"{name}.npy", 0.1
+        return [name, *in_turns(theirs, ours, folder)]
+
+    print_table("restore, against bm3d", ["Picture", "bm3d, CPU s", *HEADINGS[2:4]], map(peer_row, pictures))
 
 
 def complete(folder: Path) -> None:
