@@ -100,7 +100,9 @@ def _fit(padded: Array, grid: Grid, members: Array, noise: float) -> PatchGroup:
     # Rounding can leave a variance along the channels' means, which `_classify` leaves in the patches.
     channels = axes.reshape(len(padded), -1, len(axes))
     axes, kept = (channels - channels.mean(axis=1, keepdims=True)).reshape(axes.shape), variances > 0
-    return PatchGroup(axes[:, kept], variances[kept], len(members), _territory(grid, members))
+    # An estimate, unlike a noisy picture, changes from round to round, so a group may come to fit anywhere.
+    territory = _territory(grid, members) | (not noise)
+    return PatchGroup(axes[:, kept], variances[kept], len(members), territory)
 
 
 def _territory(grid: Grid, members: Array) -> Array:

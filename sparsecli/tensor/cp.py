@@ -38,6 +38,9 @@ from sparsecli.tensor.statistics import Statistics
 # Up to this noise precision, single precision resolves the residual. It halves the time.
 SINGLE_PRECISION_UP_TO = 500
 
+# The variances keep their start this long. Sooner, the strong components would crowd out the weak.
+SWEEPS_WITHOUT_SHRINKING = 15
+
 
 class CP:
     """The state of the inference, for data of unit mean square."""
@@ -54,7 +57,7 @@ class CP:
         nonnegative: bool = False,
     ) -> None:
         self.observe(cells)
-        self.noise, self.elbo = noise, -math.inf
+        self.noise, self.elbo, self._sweeps = noise, -math.inf, 0
         self._nonnegative, self._prune = nonnegative, prune
         self._parts = 2 if cells.values.dtype.kind == "c" else 1  # Real numbers in a cell.
         self._prior = ComponentPrior(prior, self._parts * sum(cells.shape))
@@ -81,6 +84,9 @@ class CP:
             misfit, error = misfit + terms[0], error + sum(terms)
         self.noise = self.noise.updated(self._count, misfit if warming else error, warming=warming)
         self._rebalance()
+        self._sweeps += 1
+        if warming and self._sweeps <= SWEEPS_WITHOUT_SHRINKING:
+            return
         energy = self._parts * np.sum([part.energy for part in self.rows], axis=0)
         self._prior = self._prior.refitted(energy)
         self._precision = self._prior.precision(energy)
