@@ -1,6 +1,7 @@
 """What the benchmarks share: the data folder, timing a process, printing a table, and choosing sections."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -62,6 +63,8 @@ def run_sections(*sections: Callable[[Path], None], packages: Sequence[str] = ()
     if unknown := set(names) - set(by_name):
         parser.error(f"no section {', '.join(unknown)}; choose from {', '.join(by_name)}")
     print("Versions:", ", ".join(f"{name} {version(name)}" for name in ("sparsecli", "numpy", *packages)))
+    # An install has its bytecode, and a clone may not.
+    compileall.compile_dir(Path(__file__).parents[1] / "sparsecli", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
             by_name[name](Path(folder))

@@ -1,5 +1,6 @@
 """CPU time beside release 0.1, as whole processes: python benchmarks/speed.py [SECTION ...], in a clone."""
 
+import compileall
 import cProfile
 import functools
 import os
@@ -35,7 +36,7 @@ def release(folder: Path) -> tuple[str, ...]:
     tree = folder / "release"
     subprocess.check_call(["git", "-C", ROOT, "archive", "-o", folder / "release.tar", RELEASE, "sparsecli"])
     shutil.unpack_archive(folder / "release.tar", tree)
-    subprocess.check_call([sys.executable, "-m", "compileall", "-q", tree])
+    compileall.compile_dir(tree, quiet=1)
     return "env", f"PYTHONPATH={tree}", *SPARSECLI
 
 
