@@ -166,11 +166,17 @@ def test_an_input_far_from_zero_keeps_its_precision_in_the_export():
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 def test_onnxruntime_leaves_no_thread_behind_and_prints_nothing():
     save(f"{PERCEPTRON} y = Identity(c)")  # Its unused constants would draw warnings.
-    program = (
-        "import os, numpy, sparsecli; sparsecli.prune(numpy.load('rows.npy'), network='model.onnx', "
-        "keep=0.9, epochs=1); print(len(os.listdir('/proc/self/task')), os.environ['ORT_DISABLE_TELEMETRY'])"
-    )
+    program = """if True:
+        import os, time, numpy, pandas, sparsecli
+        before = set(os.listdir("/proc/self/task"))  # pandas' pyarrow keeps a thread for its allocator.
+        sparsecli.prune(numpy.load("rows.npy"), network="model.onnx", keep=0.9, epochs=1)
+        for _ in range(500):  # A joined thread stays listed until the kernel has reaped it.
+            if not (left := set(os.listdir("/proc/self/task")) - before):
+                break
+            time.sleep(0.01)
+        print(len(left), os.environ["ORT_DISABLE_TELEMETRY"])
+    """
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     environment.pop("ORT_DISABLE_TELEMETRY", None)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment)
-    assert (done.stdout, done.stderr) == ("1 1\n", "")
+    assert (done.stdout, done.stderr) == ("0 1\n", "")
