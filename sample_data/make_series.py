@@ -1,4 +1,4 @@
-"""Writes sales.csv and traffic.csv beside this script. Both are made up, from a fixed seed."""
+"""Writes sales.csv, traffic.csv and the shop's three tables beside this script. All are made up, from a fixed seed."""
 
 from pathlib import Path
 
@@ -47,7 +47,46 @@ def traffic(random: np.random.Generator) -> pd.DataFrame:
     return table.drop(range(850, 861))
 
 
+def shop(random: np.random.Generator) -> dict[str, pd.DataFrame]:
+    """Daily units of five items for 60 weeks, the next four weeks' promotions, and the town's events."""
+    days, past = pd.date_range("2024-11-04", periods=64 * 7), 60 * 7
+    week = np.array([0.85, 0.8, 0.9, 1.0, 1.25, 1.45, 0.75])[days.day_of_week]
+    fairs = pd.to_datetime(["2025-01-18", "2025-04-12", "2025-07-19", "2025-10-11", "2026-01-17"])
+    fair = 1 + 0.8 * (days.isin(fairs) | days.isin(fairs + pd.Timedelta(days=1)))
+    rates = {
+        "coffee": 42.0,
+        "descaler": 0.25,
+        "filter papers": 3.0,
+        "grinder, new": 1.2 * (days >= "2025-09-01"),
+        "grinder, old": 1.5 * (days < "2025-09-01"),
+    }
+    tables = []
+    for item, rate in rates.items():
+        weekly = random.choice(["", "leaflet", "display"], 64, p=[0.8, 0.12, 0.08])
+        weekly[61] = "display"
+        promotion = np.repeat(weekly if item in ("coffee", "filter papers") else [""] * 64, 7)
+        lift = np.select([promotion == "leaflet", promotion == "display"], [1.5, 2.2], 1)
+        in_stock = ~((item == "coffee") & (days >= "2025-11-18") & (days <= "2025-11-22"))
+        units = random.poisson(rate * week * fair * lift * random.gamma(60, 1 / 60, len(days))) * in_stock
+        columns = {
+            "day": days,
+            "item": item,
+            "units": units,
+            "promotion": promotion,
+            "in_stock": in_stock * 1,
+        }
+        tables.append(pd.DataFrame(columns))
+    table = pd.concat(tables)
+    return {
+        "shop": table[table["day"] < days[past]],
+        "shop_plan": table.loc[table["day"] >= days[past], ["day", "item", "promotion"]],
+        "shop_events": pd.DataFrame({"date": fairs, "name": "town fair", "before": 0, "after": 1}),
+    }
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(SEED)
     sales(generator).to_csv(Path(__file__).with_name("sales.csv"), index=False)
     traffic(generator).to_csv(Path(__file__).with_name("traffic.csv"), index=False)
+    for name, table in shop(generator).items():
+        table.to_csv(Path(__file__).with_name(f"{name}.csv"), index=False)

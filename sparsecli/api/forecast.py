@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,23 @@ from sparsecli.formats.series.roles import Roles, assign_roles
 from sparsecli.formats.series.table_panel import build_panel
 from sparsecli.formats.tables.frames import frame_column, label_text
 from sparsecli.formats.tables.table import Table
-from sparsecli.jobs.forecast.read import series_request
+from sparsecli.jobs.forecast.read import series_request, with_side_tables
 from sparsecli.jobs.forecast.solve import forecast_panel
+from sparsecli.jobs.tables import table_of
 from sparsecli.options.forecast import ForecastOptions
 
 # These make sense for a table alone, so they ask for one.
-_TABLE_KEYWORDS = ("time", "value", "id", "regressor", "frequency", "date_format", "timezone", "aggregate")
+_TABLE_KEYWORDS = (
+    "time",
+    "value",
+    "id",
+    "regressor",
+    "available",
+    "frequency",
+    "date_format",
+    "timezone",
+    "aggregate",
+)
 
 
 def forecast(
@@ -34,12 +46,20 @@ def forecast(
     level: float | Sequence[float] = (80, 95),
     kernel: str = "auto",
     regressor: ArrayLike | str | Sequence[str] | None = None,
+    likelihood: str = "auto",
+    min: float | None = None,
+    max: float | None = None,
+    samples: int | None = None,
+    future: Any = None,
+    events: Any = None,
     holidays: str | None = None,
     allow_negative: bool = False,
     backtest: int | None = None,
     time: str | None = None,
     value: str | Sequence[str] = (),
     id: str | Sequence[str] = (),
+    available: str | None = None,
+    stamp: str | None = None,
     frequency: str | None = None,
     date_format: str | None = None,
     timezone: str | None = None,
@@ -65,12 +85,21 @@ def forecast(
             spectral mixture. ss: sparse spectrum.
         regressor: Columns of a DataFrame; or an array [step] or [regressor, step], shared by all series,
             that runs on over the horizon.
+        likelihood: auto: counts for whole numbers that are small or often zero; or gaussian, or counts.
+        min: No forecast or bound goes below this.
+        max: No forecast or bound goes above this.
+        samples: Also draw this many joint paths of each series.
+        future: A DataFrame, or a table's path, of times and the future values of the named regressors.
+        events: A DataFrame, or a table's path, of dates and names, with optional columns before and after
+            (in days) and ids.
         holidays: Learn the effect of public holidays, as in US, DE or DE-BY.
         allow_negative: Let a series that was never negative be forecast below zero.
         backtest: Also forecast from this many earlier origins, and score those forecasts.
         time: The column of times.
         value: The columns to forecast.
         id: The columns that tell the series apart.
+        available: A column that is 0 or False where nothing could be sold.
+        stamp: Whether a time is the start or the end of its step, for holidays and events.
         frequency: The step: hour, day, weekday, week, month, quarter, year, a multiple such as 15min, or a
             number.
         date_format: How dates are written, such as %d/%m/%Y.
@@ -99,6 +128,12 @@ def forecast(
             "level": level,
             "kernel": kernel,
             "regressor": regressor if by_name else None,
+            "likelihood": likelihood,
+            "min": min,
+            "max": max,
+            "samples": samples,
+            "available": available,
+            "stamp": stamp,
             "holidays": holidays,
             "allow_negative": allow_negative,
             "backtest": backtest,
@@ -121,6 +156,9 @@ def forecast(
         panel = _table_panel(values, regressors, options)
     else:
         panel = _array_panel(values, regressors, options)
+    if future is not None and not (options.regressor or options.available):
+        raise InputError("future needs a regressor, or available, to name its columns.")
+    panel = with_side_tables(panel, options, _side_table(future, "future"), _side_table(events, "events"))
 
     def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:
         writer = MemoryWriter()
@@ -131,6 +169,18 @@ def forecast(
         return writer.datasets(), report
 
     return solved(options, solve)
+
+
+def _side_table(values: Any, name: str) -> Table | None:
+    if values is None:
+        return None
+    if isinstance(values, str | Path):
+        if not Path(values).exists():
+            raise InputError(f"{name}: there is no file {values}.")
+        return table_of(Path(values), ForecastOptions())
+    if not is_pandas(values):
+        raise InputError(f"{name} must be a DataFrame, or the path of a table.")
+    return as_table(values, name, ForecastOptions(), with_index=True)
 
 
 def _is_table(values: Any, options: ForecastOptions) -> bool:
@@ -191,6 +241,7 @@ def _table_panel(values: Any, regressors: Floats | None, options: ForecastOption
             track,
             lead=track.regressors.shape[1] - len(track.values),
             regressors=track.regressors if regressors is None else np.hstack([track.regressors, future]),
+            available=np.append(track.available, np.full(future.shape[1], np.nan)),
         )
         for track in panel.tracks
     ]
@@ -205,10 +256,13 @@ def _roles(table: Table, frame: Any, options: ForecastOptions) -> Roles:
         return assign_roles(table, series_request(options))
     index = frame_column(frame.index, frame.index.name, "index")
     regressors = [table.column(name, "regressor") for name in options.regressor]
-    series = [column for column in table.columns[table.index_columns :] if column not in regressors]
+    available = table.column(options.available, "available") if options.available else None
+    series = [c for c in table.columns[table.index_columns :] if c not in regressors and c is not available]
     if not series:
         raise InputError("regressor names every column, so there is none to forecast.")
-    return Roles(table, index if index.kind in ("date", "number") else None, [], series, regressors, [])
+    return Roles(
+        table, index if index.kind in ("date", "number") else None, [], series, regressors, [], available
+    )
 
 
 def _check_regressors(regressors: Floats, steps: int, options: ForecastOptions) -> None:

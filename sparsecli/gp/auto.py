@@ -5,6 +5,7 @@ asks for (Yin et al., IEEE Trans. Signal Processing 68, 2020). This module makes
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,18 +13,21 @@ import numpy as np
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.anomalies import NEIGHBOURHOOD, find_anomalies
 from sparsecli.gp.atoms import FIRST_SEASON, Atoms, structural_atoms
-from sparsecli.gp.calibration import interval_widths
+from sparsecli.gp.calibration import TAIL_DEGREES, student_scale
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
 from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.distribution import WarpedStudent
+from sparsecli.gp.effects import Effect, marked_steps, option_threshold, select_effects
 from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
 from sparsecli.gp.prediction import Member, combined_forecast
-from sparsecli.gp.series import Forecast, ForecastSettings, Series
-from sparsecli.gp.transform import candidate_transforms, is_intermittent
+from sparsecli.gp.series import Explanation, ForecastSettings, Series
+from sparsecli.gp.transform import BoxCox, candidate_transforms, is_intermittent
 from sparsecli.gp.weights import KernelFit, fit_weights
 
 MAX_CYCLES = 20
 MAX_SEARCHED_PERIODS = 2
 ANOMALY_ROUNDS = 4
+EFFECT_ROUNDS = 2
 # More anomalies than this are the series' nature.
 MAX_ANOMALY_SHARE = 0.05
 # The logarithm extrapolates steeply and widens intervals, so it is tried only if the root gains this much.
@@ -46,13 +50,18 @@ class KernelModel:
     """The negative log evidence of the series itself, comparable between transforms."""
 
 
-def auto_forecast(series: Series, periods: tuple[float, ...], settings: ForecastSettings) -> Forecast:
-    """Choose the transform, set anomalies aside, add cycles, and average over the transforms."""
+def auto_forecast(
+    series: Series, effects: Sequence[Effect], periods: tuple[float, ...], settings: ForecastSettings
+) -> tuple[WarpedStudent, Explanation]:
+    """Choose the transform and the effects, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
-    atoms = structural_atoms(periods, len(series.values) + settings.horizon)
+    design = SeriesDesign(series, settings.horizon, effects=tuple(e for e in effects if not e.is_optional))
+    atoms = structural_atoms(periods, design.length)
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
-    models = _under_transforms(SeriesDesign(series, settings.horizon), atoms, None)
+    models = _under_transforms(design, atoms, None)
+    if (best := _with_effects(models[0], [e for e in effects if e.is_optional])) is not models[0]:
+        models = _under_transforms(best.design, atoms, best.fit.log_weights)
     first = best = models[0]
     if len(observed) >= NEIGHBOURHOOD and not intermittent:
         best = _without_anomalies(best, periods)
@@ -68,10 +77,16 @@ def auto_forecast(series: Series, periods: tuple[float, ...], settings: Forecast
 
     shares = _shares(models)
     members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
-    widths = interval_widths(settings.levels, len(observed))
-    lengths = tuple(1 / cycle.frequency for cycle in cycles if cycle.frequency)
-    converged = all(model.fit.converged for _, model in shares)
-    return combined_forecast(members, periods, widths, converged=converged, cycles=lengths)
+    scale = student_scale(len(observed))
+    distribution, explanation = combined_forecast(
+        members, periods, degrees_of_freedom=TAIL_DEGREES, scale=scale
+    )
+    explanation.cycles = tuple(1 / cycle.frequency for cycle in cycles if cycle.frequency)
+    learned = (e.name for e in best.design.effects if e.name and e.row[: len(series.values)].any())
+    explanation.calendar_effects = tuple(dict.fromkeys(learned))
+    if not all(model.fit.converged for _, model in shares):
+        explanation.status = "not_converged"
+    return distribution, explanation
 
 
 def search_periods(series: Series) -> tuple[float, ...]:
@@ -97,19 +112,19 @@ def search_periods(series: Series) -> tuple[float, ...]:
 
 
 def _fit(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> KernelModel:
-    fit, count = (
-        fit_weights(design.observations, atoms, start),
-        design.sampling.size - len(design.sampling.gaps),
-    )
+    fit = fit_weights(design.observations, atoms, start)
+    count = design.sampling.size - len(design.sampling.gaps)
     return KernelModel(design, atoms, fit, fit.objective + count * math.log(design.scale))
 
 
 def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> list[KernelModel]:
     """The design under each transform that is worth fitting, best first. Each fit starts the next."""
-    transforms = candidate_transforms(design.series.values[design.kept])
+    series = design.series
+    transforms = candidate_transforms(series.values[design.kept], series.minimum, series.maximum)
     models: list[KernelModel] = []
     for transform in transforms:
-        if transform.power == 0 and models[0].nats - models[1].nats < LOGARITHM_NATS:
+        is_logarithm = isinstance(transform, BoxCox) and transform.power == 0
+        if is_logarithm and models[0].nats - models[1].nats < LOGARITHM_NATS:
             break
         models.append(_fit(design.under(transform), atoms, start))
         start = models[-1].fit.log_weights
@@ -125,15 +140,36 @@ def _without_idle_season(
     return (simpler, periods[:-1]) if simpler.nats - model.nats < SEASON_PENALTY else (model, periods)
 
 
+def _with_effects(model: KernelModel, options: list[Effect]) -> KernelModel:
+    """Missing effects pass for noise and hide each other, so the choice is made again after a new fit."""
+    threshold = option_threshold(len(options))
+    for _ in range(EFFECT_ROUNDS if options else 0):
+        design, evidence = model.design, model.fit.posterior.evidence
+        rows = np.diff([effect.row[design.first : design.stop] for effect in options])
+        explained = rows @ evidence.explained.T
+        gram = evidence.precision.apply(rows) @ rows.T - explained @ explained.T
+        chosen = select_effects(gram, rows @ evidence.dual, threshold)
+        if new := tuple(options[index] for index in chosen if options[index] not in design.effects):
+            model = _fit(design.extended(effects=new), model.atoms, model.fit.log_weights)
+        else:
+            break
+    return model
+
+
 def _without_anomalies(model: KernelModel, periods: tuple[float, ...]) -> KernelModel:
     most = max(2, MAX_ANOMALY_SHARE * np.count_nonzero(model.design.kept))
+    # A promotion or a pay day is never an outlier, however much it differs from the last one.
+    events = [effect for effect in model.design.effects if effect.component == "events"]
+    marked = marked_steps(events, len(model.design.kept))
     for _ in range(ANOMALY_ROUNDS):
         design = model.design
         found = find_anomalies(design, model.fit.posterior.terms, periods)
-        spikes, shifts = (tuple(design.first + step for step in steps) for steps in found)
+        spikes, shifts = (
+            tuple(design.first + s for s in steps if not marked[design.first + s]) for steps in found
+        )
         if not (spikes or shifts):
             break
-        cleaned = design.without(spikes, shifts)
+        cleaned = design.extended(spikes=spikes, shifts=shifts)
         if len(cleaned.spikes + cleaned.shifts) > most or cleaned.scale == 0:
             break
         start = model.fit.log_weights if cleaned.scale > DOMINATED_SCALE * design.scale else None

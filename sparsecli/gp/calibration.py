@@ -1,10 +1,8 @@
 """Corrections to what a stationary Gaussian model predicts, for the ways real series differ from one."""
 
-import functools
 import math
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparsecli.core.arrays import Flags, Floats
 from sparsecli.gp.anomalies import NEIGHBOURHOOD
@@ -20,11 +18,16 @@ VOLATILITY_RANGE = (0.25, 3.0)
 # it stands out by these standard deviations, so a clean line is left alone. The cut counts as error.
 MAX_DAMPING = 0.3
 DAMPING_STDS = 2.0
+# Errors at different steps are less alike than the model believes, so this share of their correlation is kept.
+# The totals of half of M3 monthly and of `hospital` chose it.
+CORRELATION_KEPT = 0.8
+# A holiday or an event differs from year to year. Its standard deviation is this share of its effect.
+EVENT_VARIATION = 0.15
 
 
-def interval_widths(levels: tuple[float, ...], points: int) -> Floats:
-    """The half-width of each interval, in the model's standard deviations."""
-    return _unit_quantiles(levels) * math.sqrt(1 + WIDENING_POINTS / points)
+def student_scale(points: int) -> float:
+    """The scale of the predictive Student's t, in the model's standard deviations."""
+    return math.sqrt((1 - 2 / TAIL_DEGREES) * (1 + WIDENING_POINTS / points))
 
 
 def recent_volatility(
@@ -39,15 +42,7 @@ def recent_volatility(
     return float(min(max(ratio, VOLATILITY_RANGE[0]), VOLATILITY_RANGE[1]))
 
 
-def damping(move: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """What to take off the trend's move since the last point, and what to add to the variance."""
+def damping(move: Floats, variance: Floats) -> Floats:
+    """What to take off the trend's move since the last point."""
     threshold = DAMPING_STDS**2 * variance
-    taken = MAX_DAMPING * move * threshold / (threshold + move * move + 1e-300)
-    return taken, np.square(taken)
-
-
-@functools.cache
-def _unit_quantiles(levels: tuple[float, ...]) -> Floats:
-    """Quantiles of a Student's t of variance 1."""
-    quantiles: Floats = stdtrit(TAIL_DEGREES, 0.5 + np.array(levels) / 200)
-    return quantiles * math.sqrt(1 - 2 / TAIL_DEGREES)
+    return MAX_DAMPING * move * threshold / (threshold + move * move + 1e-300)

@@ -6,14 +6,17 @@ import math
 import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats
+from sparsecli.gp.effects import Effect
 from sparsecli.gp.evidence import Observations
 from sparsecli.gp.precision import Sampling
 from sparsecli.gp.series import Series
-from sparsecli.gp.transform import BoxCox
+from sparsecli.gp.transform import BoxCox, Transform
 
 # An effect's prior standard deviation, in typical steps of the series: for a holiday, a typical step of a
 # regressor, or a shift across the series' range. Narrower would shrink an effect that was seen only once.
 EFFECT_STD = 3.0
+# The scale stays above this share of a typical step, however much the effects explain.
+MIN_UNEXPLAINED = 0.03
 
 
 def fill_gaps(values: Floats, observed: Flags) -> Floats:
@@ -34,14 +37,16 @@ class SeriesDesign:
         self,
         series: Series,
         horizon: int,
-        transform: BoxCox = BoxCox(),  # noqa: B008
+        transform: Transform = BoxCox(),  # noqa: B008
         *,
+        effects: tuple[Effect, ...] = (),
         spikes: tuple[int, ...] = (),
         shifts: tuple[int, ...] = (),
         differenced: bool = True,
     ) -> None:
         self.series, self.horizon, self.differenced = series, horizon, differenced
-        self.spikes, self.shifts = spikes, shifts
+        self.effects, self.spikes, self.shifts = effects, spikes, shifts
+        self.length = len(series.values) + series.lead + horizon
         self.kept: Flags = ~np.isnan(series.values)
         """Which of the series' steps are modelled as observations."""
         if spikes:
@@ -49,11 +54,11 @@ class SeriesDesign:
         self.first, self.stop = int(self.kept.argmax()), len(self.kept) - int(self.kept[::-1].argmax())
         self.sampling = Sampling(self.kept[self.first : self.stop], differenced)
         self._values = fill_gaps(series.values[self.first : self.stop], self.sampling.observed)
-        self.regressor_units = self._regressor_units()
+        self._regressor_units = self._units()
         """What each of the series' regressors is multiplied by; 0 for one that never varied."""
         self._set_transform(transform)
 
-    def under(self, transform: BoxCox) -> "SeriesDesign":
+    def under(self, transform: Transform) -> "SeriesDesign":
         """This design with another transform."""
         if transform == self.transform:
             return self
@@ -61,43 +66,86 @@ class SeriesDesign:
         design._set_transform(transform)
         return design
 
-    def without(self, spikes: tuple[int, ...], shifts: tuple[int, ...]) -> "SeriesDesign":
-        """This design with further anomalies set aside."""
+    def extended(
+        self, *, effects: tuple[Effect, ...] = (), spikes: tuple[int, ...] = (), shifts: tuple[int, ...] = ()
+    ) -> "SeriesDesign":
+        """This design with further effects, or further anomalies set aside."""
         return SeriesDesign(
             self.series,
             self.horizon,
             self.transform,
+            effects=self.effects + effects,
             spikes=self.spikes + spikes,
             shifts=self.shifts + shifts,
         )
 
-    def effect_paths(self, coefficients: Floats) -> dict[str, Floats]:
-        """The sum of each kind of regressor under these coefficients, in the modelled vector's unit."""
-        paths, start = {}, 0
+    def effect_paths(self, dual: Floats) -> dict[str, Floats]:
+        """The posterior mean of each component's regressors, in the modelled vector's unit."""
+        paths, start = {}, 1
         for name, rows in self._effects.items():
-            paths[name] = coefficients[start : start + len(rows)] @ rows
+            paths[name] = self.observations.vectors[start : start + len(rows)] @ dual @ rows
             start += len(rows)
         return paths
 
-    def _set_transform(self, transform: BoxCox) -> None:
+    def regressor_effects(self, dual: Floats) -> Floats:
+        """The change in the value for one unit of each regressor, from its usual value at a usual level."""
+        assert self.series.regressors is not None
+        history = self.series.regressors[:, self.first : self.stop]
+        slopes = (
+            self.observations.vectors[1 : 1 + len(history)]
+            @ dual
+            * self._regressor_units
+            * self._effect_unit
+            * self.scale
+        )
+        level = np.median(self.levels - slopes @ (history - np.median(history, axis=1, keepdims=True)))
+        # A yes-or-no regressor goes all the way.
+        steps = np.where(np.isin(history, (0, 1)).all(axis=1), 1, history.std(axis=1) + 1e-300)
+        values = self.transform.inverse(level + np.append(0, slopes * steps))
+        effects: Floats = (values[1:] - values[0]) / steps
+        effects[[effect.bends for effect in self.effects if effect.bends is not None]] = np.nan
+        return effects
+
+    def _set_transform(self, transform: Transform) -> None:
         self.transform = transform
         self.levels = transform.forward(self._values)
         """The transformed values of the modelled steps."""
-        self.scale = self._scale()
+        rows = self._effect_rows()
+        self._effect_unit, self.scale = self._scales(list(rows.values()))
         """The unit of the modelled vector: the root mean square of the values, or of their ordinary steps."""
-        self._effects = self._scaled_effects()
+        self._effects = {name: self._effect_unit * part for name, part in rows.items()}
+        if self.shifts:
+            width = EFFECT_STD * max(1.0, float(np.ptp(self.levels)) / (self.scale or 1))
+            self._effects["trend"] = width * (
+                np.arange(self.first, self.length) >= np.array(self.shifts)[:, None]
+            )
         self.observations = self._observations()
 
-    def _scale(self) -> float:
-        vector = self.levels[self.sampling.observed]
+    def _scales(self, rows: list[Floats]) -> tuple[float, float]:
+        """A typical step over the scale, and the scale: what is left of such a step without the effects.
+
+        The atoms' priors are relative to the scale, and would expect a wild trend if promotions set it.
+        """
+        vectors = self.levels[None]
+        if rows:
+            vectors = np.concatenate([vectors, *(part[:, : len(self.levels)] for part in rows)])
+        vectors = vectors[:, self.sampling.observed]
         if self.differenced:
-            vector = vector[1:] - vector[:-1]
+            vectors = vectors[:, 1:] - vectors[:, :-1]
             if self.shifts:
                 ranks = np.searchsorted(np.flatnonzero(self.kept), self.shifts)
-                vector = np.delete(vector, ranks[(ranks > 0) & (ranks <= len(vector))] - 1)
-        return math.sqrt(vector @ vector / max(1, len(vector)))
+                vectors = np.delete(vectors, ranks[(ranks > 0) & (ranks <= vectors.shape[1])] - 1, axis=1)
+        vector, count = vectors[0], vectors.shape[1]
+        whole = math.sqrt(vector @ vector / max(1, count))
+        if not (rows and whole and self.differenced and 2 * len(vectors) < count):
+            return 1.0, whole
+        regressors = vectors[1:]
+        ridge = np.linalg.solve(regressors @ regressors.T + np.eye(len(regressors)), regressors @ vector)
+        left = float(np.linalg.norm(vector - ridge @ regressors)) / math.sqrt(count - len(regressors))
+        scale = min(max(left, MIN_UNEXPLAINED * whole), whole)
+        return whole / scale, scale
 
-    def _regressor_units(self) -> Floats:
+    def _units(self) -> Floats:
         if self.series.regressors is None:
             return np.zeros(0)
         history = self.series.regressors[:, self.first : self.stop]
@@ -107,26 +155,24 @@ class SeriesDesign:
         units: Floats = np.divide(EFFECT_STD, size, out=np.zeros_like(size), where=varies)
         return units
 
-    def _scaled_effects(self) -> dict[str, Floats]:
+    def _effect_rows(self) -> dict[str, Floats]:
         """The regressors of each kind, from `first` to the end of the horizon."""
-        steps = slice(self.first, len(self.kept) + self.horizon)
-        effects = {}
+        steps = slice(self.first, self.length)
+        effects: dict[str, Floats] = {}
         if self.series.regressors is not None:
             regressors = self.series.regressors[:, steps]
             centre = regressors[:, : self.stop - self.first].mean(axis=1, keepdims=True)
-            effects["regressors"] = (regressors - centre) * self.regressor_units[:, None]
-        if self.series.holidays is not None:
-            effects["holidays"] = EFFECT_STD * self.series.holidays[:, steps]
-        if self.shifts:
-            width = EFFECT_STD * max(1.0, float(np.ptp(self.levels)) / (self.scale or 1))
-            effects["shifts"] = width * (np.arange(steps.start, steps.stop) >= np.array(self.shifts)[:, None])
+            effects["regressors"] = (regressors - centre) * self._regressor_units[:, None]
+        for component in ("regressors", "holidays", "events") if self.effects else ():
+            if rows := [EFFECT_STD * e.row[steps] for e in self.effects if e.component == component]:
+                effects[component] = np.array([*effects.get(component, ()), *rows])
         return effects
 
     def _observations(self) -> Observations:
         count = len(self.levels)
         vectors, future = (
             self.levels[None] / (self.scale or 1),
-            np.zeros((0, self.horizon + len(self.kept) - self.stop)),
+            np.zeros((0, self.length - self.stop)),
         )
         if self._effects:
             regressors = np.concatenate(list(self._effects.values()))

@@ -1,13 +1,14 @@
 """Forecasts for series that give a model nothing to learn: the very short, and the constant."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sparsecli.core.arrays import Floats, Integers
 from sparsecli.core.errors import counted
 from sparsecli.gp.anomalies import NEIGHBOURHOOD
 from sparsecli.gp.auto import MAX_ANOMALY_SHARE
-from sparsecli.gp.series import Components, Forecast, ForecastSettings
+from sparsecli.gp.distribution import Warp, WarpedStudent
+from sparsecli.gp.series import Components, Explanation, Series
+from sparsecli.gp.transform import BoxCox
 
 MIN_POINTS = 4
 # What a series too short to tell is assumed to move by in one step, as a share of its level.
@@ -19,13 +20,14 @@ def needs_fallback(values: Floats) -> bool:
     return int((~np.isnan(values)).sum()) < MIN_POINTS or _spikes_on_a_constant(values) is not None
 
 
-def fallback_forecast(values: Floats, settings: ForecastSettings) -> Forecast:
+def fallback_forecast(series: Series, horizon: int) -> tuple[WarpedStudent, Explanation]:
     """The last ordinary value. A short series gets the intervals of a random walk."""
+    values = series.values
     spikes = _spikes_on_a_constant(values)
     spikes = np.zeros(0, dtype=np.intp) if spikes is None else spikes
     observed = np.delete(values, spikes)
     observed = observed[~np.isnan(observed)]
-    reason, variance, trend = "constant", 0.0, np.full(len(values) + settings.horizon, observed[-1])
+    reason, variance, trend = "constant", 0.0, np.full(len(values) + series.lead + horizon, observed[-1])
     if len(observed) < MIN_POINTS:
         reason, trend[: len(values)] = f"only {counted(len(observed), 'value')}", values
         assumed = UNKNOWN_STEP * np.abs(observed).max()
@@ -33,17 +35,18 @@ def fallback_forecast(values: Floats, settings: ForecastSettings) -> Forecast:
     outliers = np.zeros(len(trend))
     outliers[spikes] = values[spikes] - observed[-1]
 
-    widths = stdtrit(len(observed) + 2, 0.5 + np.array(settings.levels) / 200)
-    reach = np.sqrt(variance * np.arange(1, settings.horizon + 1))[:, None] * widths
-    median = trend[len(values) :]
-    return Forecast(
-        median,
-        median[:, None] - reach,
-        median[:, None] + reach,
-        Components.of_trend(trend)._replace(outliers=outliers),
-        "fallback",
-        f"{reason}, so the value is repeated",
-        outliers=spikes,
+    steps = series.lead + np.arange(1.0, horizon + 1)
+    walk = Warp(1, BoxCox(), trend[-horizon:], np.sqrt(variance * steps))
+    total_share = np.sqrt((2 * steps.cumsum() - steps).cumsum()) / np.sqrt(steps).cumsum()
+    distribution = WarpedStudent(
+        (walk,),
+        len(observed) + 2,
+        total_share,
+        lambda: np.minimum.outer(steps, steps) / np.sqrt(np.outer(steps, steps)),
+    )
+    components = Components.of_trend(trend)._replace(outliers=outliers)
+    return distribution, Explanation(
+        components, "fallback", f"{reason}, so the value is repeated", outliers=spikes
     )
 
 

@@ -1,4 +1,4 @@
-"""Forecasting many series: the window, the choice of kernel, and the bound at zero."""
+"""Forecasting many series: what their zeros mean, the choice of likelihood, and the bounds."""
 
 import dataclasses
 import math
@@ -6,19 +6,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsecli.gp.auto import auto_forecast, search_periods
-from sparsecli.gp.fallback import fallback_forecast, needs_fallback
-from sparsecli.gp.periods import usable_periods
-from sparsecli.gp.precision import solver_costs
-from sparsecli.gp.series import Components, Forecast, ForecastSettings, Series
-from sparsecli.gp.spectral import spectral_forecast
+from sparsecli.core.arrays import Floats, Integers
+from sparsecli.gp.clock import clock_slots, series_on_clock
+from sparsecli.gp.continuous import candidate_effects, gaussian_forecast, series_periods
+from sparsecli.gp.counts import count_forecast, is_small_or_sparse, varies_like_counts
+from sparsecli.gp.distribution import Distribution, Limits
+from sparsecli.gp.effects import explained_steps
+from sparsecli.gp.fallback import needs_fallback
+from sparsecli.gp.series import Components, Explanation, Forecast, ForecastSettings, Series, Summary
+from sparsecli.gp.zeros import ZeroRuns, count_returns, improbable_runs
 
-# A fit is quadratic in its length, so it takes the latest steps only: these, or more to hold a few seasons.
-USUAL_WINDOW = 4096
-MAX_WINDOW = 8192
-SEASONS_IN_WINDOW = 4
-# Gaps shorten the window until one evaluation of the evidence takes about this many nanoseconds.
-MAX_COST = 6e7
+# Whole numbers get whole quantiles under the Gaussian likelihood too, up to this mean. Above it, rounding
+# would change nothing that matters.
+MAX_ROUNDED_MEAN = 100
+# Beyond this a float no longer tells whole numbers from others.
+_MAX_COUNT = 1e12
+
+
+class _UnfitError(Exception):
+    """The series cannot be forecast as asked."""
 
 
 def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> list[Forecast]:
@@ -28,6 +34,8 @@ def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> lis
         try:
             with np.errstate(over="raise", divide="raise", invalid="raise"):
                 forecasts.append(_forecast(one, settings))
+        except _UnfitError as error:
+            forecasts.append(_failed(one, settings, str(error)))
         except (ArithmeticError, np.linalg.LinAlgError) as error:
             forecasts.append(_failed(one, settings, f"the model could not be fitted ({error})"))
     return forecasts
@@ -35,67 +43,149 @@ def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> lis
 
 def find_periods(series: Sequence[Series], settings: ForecastSettings) -> list[tuple[float, ...]]:
     """The seasons that a forecast of each series would model."""
-    return [_periods(_normalised(_window(one, settings))[0], settings) for one in series]
+    return [series_periods(one, settings) for one in series]
 
 
 def _failed(series: Series, settings: ForecastSettings, reason: str) -> Forecast:
     bounds = np.full((settings.horizon, len(settings.levels)), np.nan)
-    nothing = Components.of_trend(bounds[:, 0])
-    return Forecast(
-        bounds[:, 0], bounds, bounds, nothing, "failed", reason, first_modelled=len(series.values)
+    nothing, samples = (
+        Summary(bounds[:, 0], bounds[:, 0], bounds, bounds),
+        np.full((settings.samples, settings.horizon), np.nan),
     )
+    explanation = Explanation(
+        Components.of_trend(bounds[:, 0]), "failed", reason, first_modelled=len(series.values)
+    )
+    return Forecast(nothing, nothing, samples, explanation)
 
 
 def _forecast(series: Series, settings: ForecastSettings) -> Forecast:
-    if not len(series.values):
-        return _failed(series, settings, "it has no value")
-    settings = dataclasses.replace(settings, horizon=series.lead + settings.horizon)
-    window, unit = _normalised(_window(series, settings))
-    if needs_fallback(window.values):
-        forecast = fallback_forecast(window.values, settings)
-    elif settings.kernel == "auto":
-        forecast = auto_forecast(window, _periods(window, settings), settings)
-    else:
-        forecast = spectral_forecast(window, settings)
+    observed = series.values[~np.isnan(series.values)]
+    if not len(observed):
+        raise _UnfitError("it has no value")
+    lowest = observed.min()
+    is_whole = max(-lowest, observed.max()) < _MAX_COUNT and bool((observed == np.rint(observed)).all())
+    if settings.likelihood == "counts" and not is_whole:
+        raise _UnfitError("--likelihood counts needs whole numbers")
+    may_be_negative = settings.allow_negative or (series.minimum or 0) < 0
+    reads_zeros = settings.likelihood != "gaussian" and settings.kernel == "auto" and not may_be_negative
+    returns = 0
+    if lowest < 0 and is_whole and reads_zeros:
+        returns = int((observed < 0).sum()) if settings.likelihood == "counts" else count_returns(observed)
+    is_never_negative = (lowest >= 0 or returns > 0) and not settings.allow_negative
+    if is_never_negative and series.minimum is None:
+        series = dataclasses.replace(series, minimum=min(0.0, series.maximum))
+    is_demand = reads_zeros and is_never_negative
 
-    floor = 0.0 if not settings.allow_negative and np.fmin.reduce(series.values) >= 0 else -np.inf
-    start = len(series.values) - len(window.values)
-    return dataclasses.replace(
-        forecast,
-        median=np.maximum(forecast.median[series.lead :] * unit, floor),
-        lower=np.maximum(forecast.lower[series.lead :] * unit, floor),
-        upper=np.maximum(forecast.upper[series.lead :] * unit, floor),
-        first_modelled=start,
-        components=Components(*(part * unit for part in forecast.components)),
-        outliers=forecast.outliers + start,
-        shifts=forecast.shifts + start,
-        spectrum=None if forecast.spectrum is None else forecast.spectrum * unit,
-        effects=None if forecast.effects is None else forecast.effects * unit,
+    sold = series.with_values(np.maximum(series.values, 0)) if returns else series
+    distribution, explanation = _fit(
+        sold, settings, reads_zeros=is_demand and lowest <= 0, is_count=is_demand and is_whole
+    )
+    explanation.returns = returns
+    if explanation.status == "not_converged":
+        explanation.message = "the fit stopped before it converged"
+    is_rounded = (
+        is_demand and is_whole and (settings.likelihood == "counts" or observed.mean() <= MAX_ROUNDED_MEAN)
+    )
+    return _summarised(series, distribution, explanation, settings, is_rounded=is_rounded)
+
+
+def _fit(
+    series: Series, settings: ForecastSettings, *, reads_zeros: bool, is_count: bool
+) -> tuple[Distribution, Explanation]:
+    """Set improbable zeros aside, and fit what is left. The explanation counts the series' own steps."""
+    runs, values = ZeroRuns(), series.values
+    if reads_zeros and not needs_fallback(values):
+        periods = settings.periods or settings.calendar_periods
+        runs = improbable_runs(values, explained_steps(series), periods, settings.steps_per_year)
+    start = runs.launch if runs.discontinued is None else runs.discontinued
+    if runs.discontinued is not None:
+        distribution, explanation = _discontinued(series.between(start, len(values)), settings)
+    else:
+        if len(runs.stockouts):
+            stocked = values.copy()
+            stocked[runs.stockouts] = np.nan
+            series = series.with_values(stocked)
+        series = series.between(start, len(series.values)) if start else series
+        distribution, explanation = _fit_on_clock(series, settings, is_count=is_count)
+    explanation.launch, explanation.stockouts, explanation.discontinued = runs
+    explanation.first_modelled += start
+    explanation.outliers += explanation.first_modelled
+    explanation.shifts += explanation.first_modelled
+    if len(lost := runs.stockouts[runs.stockouts >= explanation.first_modelled] - explanation.first_modelled):
+        explanation.components.outliers[lost] = -np.vstack(explanation.components)[:, lost].sum(axis=0)
+    return distribution, explanation
+
+
+def _discontinued(zeros: Series, settings: ForecastSettings) -> tuple[Distribution, Explanation]:
+    return count_forecast(Series(zeros.values, lead=zeros.lead), (), (), settings)
+
+
+def _fit_on_clock(
+    series: Series, settings: ForecastSettings, *, is_count: bool
+) -> tuple[Distribution, Explanation]:
+    if (slots := clock_slots(series)) is None:
+        return _fit_likelihood(series, settings, is_count=is_count)
+    clocked, future = series_on_clock(series, slots, settings.horizon)
+    longer = dataclasses.replace(settings, horizon=int(future.max()) + 1)
+    distribution, explanation = _fit_likelihood(clocked, longer, is_count=is_count)
+
+    rising, first_slot = np.maximum.accumulate(slots), explanation.first_modelled
+    first = int(np.searchsorted(rising, first_slot))
+    points = np.append(
+        slots[first : len(series.values) + series.lead], len(clocked.values) + clocked.lead + future
     )
 
+    def steps(found: Integers) -> Integers:
+        return np.searchsorted(rising, found + first_slot) - first
 
-def _periods(series: Series, settings: ForecastSettings) -> tuple[float, ...]:
-    if settings.periods is not None:
-        return settings.periods
-    if settings.calendar_periods:
-        return usable_periods(settings.calendar_periods, len(series.values))
-    return () if needs_fallback(series.values) else search_periods(series)
-
-
-def _window(series: Series, settings: ForecastSettings) -> Series:
-    size = len(series.values)
-    periods = settings.calendar_periods if settings.periods is None else settings.periods
-    wanted = min(MAX_WINDOW, max(USUAL_WINDOW, SEASONS_IN_WINDOW * max(periods, default=0)))
-    if size <= 512:
-        return series
-    observed = ~np.isnan(series.values[::-1][:MAX_WINDOW])
-    points, counts = np.arange(1.0, len(observed) + 1), np.cumsum(observed)
-    affordable = np.minimum(*solver_costs(points, points - counts)) <= MAX_COST
-    length = 1 + np.flatnonzero(observed & affordable & (counts <= wanted))[-1]
-    return series.between(size - int(length), size)
+    explanation.components = Components(
+        *(part[..., np.maximum(points - first_slot, 0)] for part in explanation.components)
+    )
+    explanation.outliers, explanation.shifts = steps(explanation.outliers), steps(explanation.shifts)
+    explanation.first_modelled, explanation.follows_clock = first, True
+    return distribution.at(future), explanation
 
 
-def _normalised(series: Series) -> tuple[Series, float]:
-    """The series over a power of two near its size, which changes no digit and keeps squares in range."""
-    unit = math.ldexp(1.0, math.frexp(float(np.fmax.reduce(np.abs(series.values), initial=0)))[1] - 1)
-    return dataclasses.replace(series, values=series.values / unit), unit
+def _fit_likelihood(
+    series: Series, settings: ForecastSettings, *, is_count: bool
+) -> tuple[Distribution, Explanation]:
+    is_asked = settings.likelihood == "counts"
+    if is_count and (is_asked or is_small_or_sparse(series.values)) and not needs_fallback(series.values):
+        periods = series_periods(series, settings)
+        if is_asked or varies_like_counts(series.values, periods):
+            if settings.adds_year and settings.steps_per_year:
+                periods += (settings.steps_per_year,)
+            return count_forecast(series, candidate_effects(series), periods, settings)
+    return gaussian_forecast(series, settings)
+
+
+def _summarised(
+    series: Series,
+    distribution: Distribution,
+    explanation: Explanation,
+    settings: ForecastSettings,
+    *,
+    is_rounded: bool,
+) -> Forecast:
+    """Quantiles are taken last, within the bounds."""
+    count, horizon = len(settings.levels), settings.horizon
+    bounds = np.empty((2, horizon, 1))
+    bounds[0], bounds[1] = -math.inf if series.minimum is None else series.minimum, series.maximum
+    if series.closed is not None:
+        bounds[:, series.closed[len(series.values) + series.lead :][:horizon]] = 0
+    limits = Limits(bounds[0], bounds[1])
+    probabilities = (0.5, *(0.5 + side * level / 200 for side in (-1, 1) for level in settings.levels))
+    mean, quantiles, totals = distribution.summarise(probabilities, limits)
+    draws = np.zeros((horizon, 0))
+    if settings.samples:
+        draws = limits.clip(
+            distribution.draws(settings.samples, np.random.default_rng([settings.seed, series.key]))
+        )
+    if is_rounded:
+        quantiles, totals = limits.clip(np.rint(quantiles)), limits.summed().clip(np.rint(totals))
+        draws = limits.clip(np.rint(draws))
+
+    def summary(mean: Floats, values: Floats) -> Summary:
+        return Summary(mean, values[:, 0], values[:, 1 : 1 + count], values[:, 1 + count :])
+
+    return Forecast(summary(mean, quantiles), summary(mean.cumsum(), totals), draws.T, explanation)

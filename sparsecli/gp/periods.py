@@ -11,6 +11,8 @@ from sparsecli.kernels.toeplitz import correlate, correlation_length
 # Periods that time steps commonly have. They pay a smaller penalty than one picked from the data.
 COMMON_PERIODS = (4.0, 7.0, 12.0, 24.0, 48.0, 365.25 / 7, 168.0, 336.0, 365.25)
 SEASON_PENALTY = 2.0
+# How often any but a calendar's shortest season must have come round.
+MIN_TURNS = 1.5
 # Autocorrelation peaks to try. Each costs a fit.
 PEAKS_TRIED = 3
 # Standard errors by which the autocorrelation at a lag must exceed that at the lags before it.
@@ -19,7 +21,7 @@ MIN_PEAK = 2.0
 
 def usable_periods(periods: tuple[float, ...], size: int) -> tuple[float, ...]:
     """Those of a calendar's seasons that come round often enough to be learned."""
-    return tuple(p for p in periods if size >= (p + 2 if p == min(periods) else 1.5 * p))
+    return tuple(p for p in periods if size >= (p + 2 if p == min(periods) else MIN_TURNS * p))
 
 
 def candidate_periods(values: Floats) -> dict[float, float]:

@@ -28,6 +28,8 @@ class PosteriorMoments(NamedTuple):
     mean: Floats
     """Of the next observations or, with differences, of their change from now."""
     variance: Floats
+    total_variance: Floats
+    """Of their running sum, which starts after a lead."""
     paths: Floats
     """The mean [component, time]. Differences are summed up again, from zero at the first point."""
 
@@ -62,42 +64,80 @@ class SeriesPosterior:
         """What tells how the evidence would change with another atom or effect."""
         return self._compiled(0, 0).terms if self._is_compiled else self.evidence.terms()
 
-    def moments(self) -> PosteriorMoments:
+    def moments(self, lead: int = 0) -> PosteriorMoments:
         """The prediction, and the components behind it."""
         if self._is_compiled:
-            return self._compiled(self._observations.future.shape[1], self._component_count)
-        return PosteriorMoments(self.terms, *self._prediction(), self._paths())
+            return self._compiled(self._observations.future.shape[1], self._component_count, lead)
+        return PosteriorMoments(self.terms, *self._prediction(lead), self._paths())
 
-    def _compiled(self, horizon: int, path_count: int) -> PosteriorMoments:
+    def covariance(self) -> Floats:
+        """The whole matrix [step, step] of which `moments` gives the diagonal."""
+        future = self._observations.future
+        steps = np.arange(future.shape[1])
+        lags, cross = np.abs(steps[:, None] - steps), self._cross_covariance(steps)
+        prior = self.column[lags]
+        if self._observations.sampling.differenced:
+            prior = prior.cumsum(axis=0).cumsum(axis=1)
+        unknown = self._unknown_effects(cross, future)
+        result: Floats = prior - self.evidence.precision.apply(cross) @ cross.T + unknown.T @ unknown
+        return result
+
+    def _compiled(self, horizon: int, path_count: int, lead: int = 0) -> PosteriorMoments:
         data, size = self._observations, self._observations.sampling.size
         model = self._whole_table, self._weights, self._components
-        terms, moments = np.empty((5, size)), np.empty((2, horizon))
+        terms, moments = np.empty((5, size)), np.empty((3, horizon))
         paths, future = np.empty((path_count, size + horizon + 1)), data.future[:, :horizon].copy()
-        given = data.vectors, data.sampling.gaps, future
+        given = data.vectors, data.sampling.gaps, future, lead
         if not math.isfinite(extension.compiled.posterior(*model, *given, terms, moments, paths)):
             raise np.linalg.LinAlgError("the covariance is not positive definite")
-        evidence = EvidenceTerms(terms[0], terms[1:3], terms[3], terms[4, :-1])
-        return PosteriorMoments(evidence, moments[0], np.maximum(moments[1], 0), paths)
+        evidence, variances = (
+            EvidenceTerms(terms[0], terms[1:3], terms[3], terms[4, :-1]),
+            np.maximum(moments[1:], 0),
+        )
+        return PosteriorMoments(evidence, moments[0], variances[0], variances[1], paths)
 
-    def _prediction(self) -> tuple[Floats, Floats]:
-        evidence, regressors = self.evidence, self._observations.future
-        size, horizon = len(evidence.dual), regressors.shape[1]
-        differenced = self._observations.sampling.differenced
-        mean = evidence.coefficients @ regressors
-        variance = variogram(self.column[:horizon])[1:] if differenced else np.full(horizon, self.column[0])
-        by_lag = self.column.cumsum() if differenced else self.column
-        lags_from_last = np.arange(size - 1, -1, -1)
+    def _cross_covariance(self, steps: Integers) -> Floats:
+        """Between these future steps and the past, without the regressors."""
+        size = self._observations.sampling.size
+        lags = steps[:, None] + np.arange(size, 0, -1)
+        if not self._observations.sampling.differenced:
+            return self.column[lags]
+        summed = self.column.cumsum()
+        cross: Floats = summed[lags] - summed[size - 1 :: -1]
+        return cross
+
+    def _unknown_effects(self, cross: Floats, future: Floats) -> Floats:
+        """U such that the coefficients' uncertainty adds UᵀU to the covariance."""
+        unknown: Floats = self.evidence.coefficient_root @ future - self.evidence.explained @ cross.T
+        return unknown
+
+    def _prediction(self, lead: int) -> tuple[Floats, Floats, Floats]:
+        evidence, future = self.evidence, self._observations.future
+        horizon = future.shape[1]
+        mean, variances = evidence.coefficients @ future, self._prior_variances(horizon, lead)
+        is_summed = np.arange(horizon) >= lead
+        summed_future, summed_cross = (future * is_summed).cumsum(axis=1), np.zeros((1, 1))
         for start in range(0, horizon, _STEPS_AT_ONCE):
-            steps = slice(start, min(start + _STEPS_AT_ONCE, horizon))
-            cross = by_lag[np.arange(steps.start + 1, steps.stop + 1)[:, None] + lags_from_last]
-            if differenced:
-                cross -= by_lag[size - 1 :: -1]
+            steps = np.arange(start, min(start + _STEPS_AT_ONCE, horizon))
+            cross = self._cross_covariance(steps)
+            summed_cross = summed_cross[-1] + (cross * is_summed[steps, None]).cumsum(axis=0)
             mean[steps] += cross @ evidence.dual
-            variance[steps] -= evidence.precision.quadratic(cross)
-            if len(regressors):
-                unknown = evidence.coefficient_root @ regressors[:, steps] - evidence.explained @ cross.T
-                variance[steps] += np.square(unknown).sum(axis=0)
-        return mean, np.maximum(variance, 0)
+            for row, (past, regressors) in enumerate(((cross, future), (summed_cross, summed_future))):
+                unknown = np.square(self._unknown_effects(past, regressors[:, steps])).sum(axis=0)
+                variances[row, steps] += unknown - evidence.precision.quadratic(past)
+        return mean, np.maximum(variances[0], 0), np.maximum(variances[1], 0)
+
+    def _prior_variances(self, horizon: int, lead: int) -> Floats:
+        """Of each step, and of the running sum."""
+        variances, count = np.zeros((2, horizon)), horizon - lead
+        if not self._observations.sampling.differenced:
+            variances[0], variances[1, lead:] = self.column[0], variogram(self.column[:count])[1:]
+            return variances
+        # With the variogram v, steps i and j have the covariance (vᵢ + vⱼ − vᵢ₋ⱼ)/2.
+        variances[0] = by_step = variogram(self.column[:horizon])[1:]
+        earlier = np.append(0, (by_step[lead:] - by_step[:count]).cumsum()[:-1])
+        variances[1, lead:] = (np.arange(1, count + 1) * by_step[lead:] + earlier).cumsum()
+        return variances
 
     def _paths(self) -> Floats:
         members = self._components == np.arange(self._component_count)[:, None]

@@ -1,16 +1,18 @@
-"""From fitted models to a forecast in the input's units."""
+"""From fitted models to a predictive distribution and components in the input's units."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
-from sparsecli.gp.calibration import damping, recent_volatility
+from sparsecli.gp.calibration import CORRELATION_KEPT, EVENT_VARIATION, damping, recent_volatility
 from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.distribution import Warp, WarpedStudent
 from sparsecli.gp.posterior import SeriesPosterior
-from sparsecli.gp.series import Components, Forecast
+from sparsecli.gp.series import Components, Explanation
 from sparsecli.gp.spectrum import amplitude_spectrum
 
 
@@ -23,72 +25,92 @@ class Member:
     share: float = 1.0
 
 
-def combined_forecast(
-    members: Sequence[Member],
-    periods: tuple[float, ...],
-    widths: Floats,
-    *,
-    converged: bool,
-    cycles: tuple[float, ...] = (),
-) -> Forecast:
-    """Average the members' quantiles and components. The first member gives the spectrum and the effects.
+class _Prediction(NamedTuple):
+    """A member's prediction over the horizon, in the modelled vector's unit."""
 
-    `widths` are the half-widths of the intervals, in standard deviations.
+    mean: Floats
+    variance: Floats
+    total_variance: Floats
+    volatility: float
+    """The factor on the posterior's covariance."""
+    shared_error: Floats
+    """The standard deviation of an error that all steps have in common."""
+    dual: Floats
+    running_sums: Floats
+    """Of the components in their order, in the input's units."""
+
+
+def combined_forecast(
+    members: Sequence[Member], periods: tuple[float, ...], *, degrees_of_freedom: float, scale: float = 1.0
+) -> tuple[WarpedStudent, Explanation]:
+    """Average the members. The first gives the correlation between steps, the spectrum and the effects.
+
+    `scale` is that of the Student's t, in the models' standard deviations.
     """
     design, posterior = members[0].design, members[0].posterior
-    offsets = np.concatenate(([0.0], -widths, widths))
-    quantiles, totals = np.zeros((design.horizon, len(offsets))), np.zeros((1, 1))
-    for member in members:
-        own_quantiles, own_totals = _in_input_units(member, periods, offsets)
-        quantiles += member.share * own_quantiles
-        totals = totals + member.share * own_totals
+    predictions = [_predict(member, periods) for member in members]
+    warps, sums, first = [], np.zeros((1, 1)), predictions[0]
+    for member, own in zip(members, predictions, strict=True):
+        unit = member.design.scale
+        warps.append(
+            Warp(member.share, member.design.transform, unit * own.mean, unit * scale * np.sqrt(own.variance))
+        )
+        sums = sums + member.share * own.running_sums
+    std, kept = np.sqrt(first.variance) + 1e-150, CORRELATION_KEPT if design.differenced else 1.0
+
+    def correlation() -> Floats:
+        covariance = first.volatility * posterior.covariance()[-design.horizon :, -design.horizon :]
+        matrix = kept * (covariance + np.outer(first.shared_error, first.shared_error)) / np.outer(std, std)
+        np.fill_diagonal(matrix, 1)
+        return np.clip(matrix, -1, 1)
+
+    total_variance = kept * first.total_variance + (1 - kept) * first.variance.cumsum()
+    total_share = np.minimum(np.sqrt(total_variance) / std.cumsum(), 1)
+    distribution = WarpedStudent(tuple(warps), degrees_of_freedom, total_share, correlation)
+
     if design.first:
-        totals = np.pad(totals, ((0, 0), (design.first, 0)), mode="edge")
-
-    # Each component is what it adds, in the input's units, to the trend and the components before it.
-    parts = totals[1:] - totals[:-1]
-    outliers, spikes = np.zeros(totals.shape[1]), sorted(design.spikes)
-    if spikes:
-        outliers[spikes] = design.series.values[spikes] - totals[-1, spikes]
-    units = design.regressor_units
-    return Forecast(
-        median=quantiles[:, 0],
-        lower=quantiles[:, 1 : 1 + len(widths)],
-        upper=quantiles[:, 1 + len(widths) :],
-        status="ok" if converged else "not_converged",
-        message="" if converged else "the fit stopped before it converged",
-        periods=periods,
-        cycles=cycles,
-        components=Components(totals[0], parts[:-4], parts[-4], parts[-3], parts[-2], parts[-1], outliers),
-        outliers=np.array(spikes, dtype=np.intp),
-        shifts=np.array(sorted(design.shifts), dtype=np.intp),
-        spectrum=amplitude_spectrum(posterior.column[: design.sampling.size], differenced=design.differenced)
-        * design.scale,
-        effects=design.observations.vectors[1 : 1 + len(units)] @ posterior.terms.dual * units * design.scale
-        if len(units)
-        else None,
-    )
+        sums = np.pad(sums, ((0, 0), (design.first, 0)), mode="edge")
+    outliers, spikes = np.zeros(sums.shape[1]), sorted(design.spikes)
+    explanation = Explanation(Components.of_running_sums(sums, outliers), periods=periods)
+    if spikes or design.shifts:
+        outliers[spikes] = design.series.values[spikes] - sums[-1, spikes]
+        explanation.outliers, explanation.shifts = (
+            np.array(spikes, np.intp),
+            np.array(sorted(design.shifts), np.intp),
+        )
+    column = posterior.column[: design.sampling.size]
+    explanation.spectrum = amplitude_spectrum(column, differenced=design.differenced) * design.scale
+    if design.series.regressors is not None:
+        explanation.effects = design.regressor_effects(first.dual)
+    return distribution, explanation
 
 
-def _in_input_units(member: Member, periods: tuple[float, ...], offsets: Floats) -> tuple[Floats, Floats]:
-    """The quantiles, and the running sums of the components in their order."""
-    design, (terms, mean, variance, paths) = member.design, member.posterior.moments()
+def _predict(member: Member, periods: tuple[float, ...]) -> _Prediction:
+    design, horizon = member.design, member.design.horizon
+    lead = design.length - design.stop - horizon
+    terms, mean, variance, total_variance, paths = member.posterior.moments(lead)
     last, season_count = len(design.levels) - 1, len(periods)
-    parts = np.zeros((season_count + 5, paths.shape[1]))
-    parts[:-2] = paths[[TREND, *range(FIRST_SEASON, FIRST_SEASON + season_count), CYCLES, TRANSIENT]]
+    parts = np.zeros((season_count + 6, paths.shape[1]))
+    parts[:-3] = paths[[TREND, *range(FIRST_SEASON, FIRST_SEASON + season_count), CYCLES, TRANSIENT]]
     if design.differenced:
         # Differences leave each part's level open. Seasons, cycles and transients swing around zero.
-        parts[1:-2] -= parts[1:-2, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
-    for name, path in design.effect_paths(design.observations.vectors[1:] @ terms.dual).items():
-        parts[{"shifts": 0, "regressors": -2, "holidays": -1}[name]] += path
+        parts[1:-3] -= parts[1:-3, : last + 1].sum(axis=1, keepdims=True) / (last + 1)
+    for name, path in design.effect_paths(terms.dual).items():
+        parts[{"trend": 0, "regressors": -3, "holidays": -2, "events": -1}[name]] += path
+    volatility, cut = 1.0, np.zeros(len(mean))
     if design.differenced:
         # Noise is zero in the future, and everything together passes through the last value.
         origin = design.levels[last] / design.scale
         parts[0] += origin - parts[:, last].sum() - (paths[NOISE, last] - paths[NOISE, -1])
-        cut, added_variance = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
+        cut = damping(paths[TREND, last + 1 :] - paths[TREND, last], variance)
         parts[0, last + 1 :] -= cut
-        volatility = recent_volatility(terms, design.sampling.observed, periods, design.horizon)
-        mean, variance = mean + origin - cut, variance * volatility + added_variance
-    quantiles = mean[-design.horizon :, None] + np.sqrt(variance[-design.horizon :, None]) * offsets
-    inverse = design.transform.inverse
-    return inverse(design.scale * quantiles), inverse(design.scale * np.cumsum(parts, axis=0))
+        volatility = recent_volatility(terms, design.sampling.observed, periods, lead + horizon)
+        mean = mean + (origin - cut)
+    cut = cut[lead:]
+    variance = volatility * variance[lead:] + cut * cut
+    total_variance = volatility * total_variance[lead:] + np.square(cut.cumsum())
+    if design.effects:
+        varying = np.square(EVENT_VARIATION * parts[-2:, -horizon:].sum(axis=0))
+        variance, total_variance = variance + varying, total_variance + varying.cumsum()
+    running_sums = design.transform.inverse(design.scale * parts.cumsum(axis=0))
+    return _Prediction(mean[lead:], variance, total_variance, volatility, cut, terms.dual, running_sums)

@@ -1,32 +1,65 @@
 """What goes into a forecast, and what comes out."""
 
-from dataclasses import dataclass, field
+import dataclasses
+import math
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sparsecli.core.arrays import Floats, Integers
+from sparsecli.core.arrays import Flags, Floats, Integers
+from sparsecli.core.events import Event
 
 Status = Literal["ok", "fallback", "not_converged", "failed"]
+YEAR_DAYS = 365.25
+NO_STEPS: Integers = np.zeros(0, dtype=np.intp)
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
     """Values on a regular grid, with NaN at gaps. The first and the last value are not gaps.
 
-    `regressors` and `holidays` have one row per effect, over the values' steps and then the horizon's.
-    The horizon starts after `lead` further steps, which the regressors and holidays cover too.
+    The horizon starts after `lead` further steps. The other arrays run over the values' steps, those steps,
+    and then the horizon's.
     """
 
     values: Floats
     regressors: Floats | None = None
-    holidays: Floats | None = None
+    """[regressor, step]"""
     lead: int = 0
+    spans: Floats | None = None
+    """[2, step]: when each step starts and stops, in days since 1970 on the local clock."""
+    events: tuple[Event, ...] = ()
+    closed: Flags | None = None
+    """The steps at which nothing can be sold."""
+    minimum: float | None = None
+    """Without one, a series that was never negative stays so."""
+    maximum: float = math.inf
+    key: int = 0
+    """It gives the series random draws of its own."""
+    drift: float = 0.0
+    """If it is a slow seller, the change in the logarithm of its demand with each step."""
 
     def between(self, start: int, stop: int) -> "Series":
-        """The values of these steps, with their regressors and all later ones."""
-        regressors, holidays = (None if x is None else x[:, start:] for x in (self.regressors, self.holidays))
-        return Series(self.values[start:stop], regressors, holidays)
+        """The values of these steps, with all that is known about them and about later steps."""
+        return dataclasses.replace(
+            self.at(slice(start, None)),
+            values=self.values[start:stop],
+            lead=self.lead if stop == len(self.values) else 0,
+        )
+
+    def at(self, steps: slice | Integers) -> "Series":
+        """The same values, with what is known about these steps."""
+        regressors, spans, closed = (
+            None if known is None else known[..., steps]
+            for known in (self.regressors, self.spans, self.closed)
+        )
+        return dataclasses.replace(self, regressors=regressors, spans=spans, closed=closed)
+
+    def with_values(self, values: Floats) -> "Series":
+        """Other values for the same steps. Gaps at the end become part of the lead."""
+        stop = len(values) - int((~np.isnan(values[::-1])).argmax())
+        return dataclasses.replace(self, values=values[:stop], lead=self.lead + len(self.values) - stop)
 
 
 @dataclass(frozen=True)
@@ -41,6 +74,13 @@ class ForecastSettings:
     calendar_periods: tuple[float, ...] = ()
     """Seasons to model if the series is long enough. With none, they are searched for."""
     allow_negative: bool = False
+    likelihood: Literal["auto", "gaussian", "counts"] = "auto"
+    samples: int = 0
+    seed: int = 0
+    steps_per_year: float | None = None
+    """None if the times are no dates."""
+    adds_year: bool = False
+    """Whether to learn the year too, beside the calendar's seasons of steps shorter than a day."""
 
 
 class Components(NamedTuple):
@@ -53,33 +93,82 @@ class Components(NamedTuple):
     transient: Floats
     regressors: Floats
     holidays: Floats
+    events: Floats
     outliers: Floats
 
     @classmethod
     def of_trend(cls, trend: Floats) -> "Components":
         """A trend and nothing else."""
         zeros = np.zeros(len(trend))
-        return cls(trend, np.zeros((0, len(trend))), zeros, zeros, zeros, zeros, zeros)
+        return cls(trend, np.zeros((0, len(trend))), zeros, zeros, zeros, zeros, zeros, zeros.copy())
+
+    @classmethod
+    def of_running_sums(cls, sums: Floats, outliers: Floats) -> "Components":
+        """Each component is what it adds, in the input's units, to the trend and those before it."""
+        parts = sums[1:] - sums[:-1]
+        return cls(sums[0], parts[:-5], parts[-5], parts[-4], parts[-3], parts[-2], parts[-1], outliers)
 
 
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """The forecast of one series: the median [step], and bounds [step, level]."""
+@dataclass(eq=False)
+class Explanation:
+    """What was learned about one series. Each stage of a forecast adds what it found."""
 
-    median: Floats
-    lower: Floats
-    upper: Floats
     components: Components
     status: Status = "ok"
     message: str = ""
+    likelihood: Literal["gaussian", "counts"] = "gaussian"
     periods: tuple[float, ...] = ()
     cycles: tuple[float, ...] = ()
     """The periods of the spectral atoms that entered."""
     first_modelled: int = 0
-    """Earlier steps lie outside the window that was fitted."""
-    outliers: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
-    shifts: Integers = field(default_factory=lambda: np.zeros(0, dtype=np.intp))
+    """Earlier steps lie before the launch, or outside the window that was fitted."""
+    outliers: Integers = dataclasses.field(default_factory=NO_STEPS.copy)
+    shifts: Integers = dataclasses.field(default_factory=NO_STEPS.copy)
     """The first step of each new level."""
+    stockouts: Integers = dataclasses.field(default_factory=NO_STEPS.copy)
+    """The steps of improbable runs of zeros, which were taken as gaps."""
+    launch: int = 0
+    """The first step after leading zeros that were left out."""
+    discontinued: int | None = None
+    """The first of the zeros with which the series seems to have ended."""
+    returns: int = 0
+    """How many negative values were taken for returns."""
+    follows_clock: bool = False
+    """Whether the seasons were moved with a clock change."""
     spectrum: Floats | None = None
     effects: Floats | None = None
-    """The change in the value for one unit of each regressor, at a typical level."""
+    """The change in the value for one unit of each regressor, at a typical level; NaN along a curve."""
+    calendar_effects: tuple[str, ...] = ()
+    """The names of the holidays, events and recurring peaks that have an effect of their own."""
+
+    def move(self, steps: int) -> None:
+        """Count from so many steps earlier."""
+        self.first_modelled += steps
+        self.outliers, self.shifts, self.stockouts = (
+            self.outliers + steps,
+            self.shifts + steps,
+            self.stockouts + steps,
+        )
+        self.launch += steps if self.launch else 0
+        self.discontinued = None if self.discontinued is None else self.discontinued + steps
+
+
+class Summary(NamedTuple):
+    """A distribution at each step: the mean and median [step], and the bounds [step, level]."""
+
+    mean: Floats
+    median: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """The forecast of one series."""
+
+    steps: Summary
+    totals: Summary
+    """Of the sum up to each step."""
+    samples: Floats
+    """Joint paths [draw, step]."""
+    explanation: Explanation

@@ -12,15 +12,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
 from sparsecli.gp.design import SeriesDesign
+from sparsecli.gp.distribution import WarpedStudent
+from sparsecli.gp.effects import Effect
 from sparsecli.gp.evidence import KernelEvidence, Observations
 from sparsecli.gp.posterior import SeriesPosterior
 from sparsecli.gp.prediction import Member, combined_forecast
-from sparsecli.gp.series import Forecast, ForecastSettings, Series
+from sparsecli.gp.series import Explanation, ForecastSettings, Series
 from sparsecli.gp.weights import TOLERANCE_PER_POINT
 
 # The published grid.
@@ -46,19 +47,26 @@ class SpectralMixture:
         return np.vstack([spectral_atoms(self.frequencies, self.bandwidths, lag_count), np.eye(1, lag_count)])
 
 
-def spectral_forecast(series: Series, settings: ForecastSettings) -> Forecast:
+def spectral_forecast(
+    series: Series, effects: Sequence[Effect], settings: ForecastSettings
+) -> tuple[WarpedStudent, Explanation]:
     """Forecast with the kernel that `settings` names."""
-    design = SeriesDesign(series, settings.horizon, differenced=False)
+    design = SeriesDesign(
+        series, settings.horizon, effects=tuple(e for e in effects if not e.is_optional), differenced=False
+    )
     mixture = fit_grid_mixture(design.observations)
     if settings.kernel == "sm":
         mixture = fit_spectral_mixture(design.observations, mixture)
     elif settings.kernel == "ss":
         mixture = fit_sparse_spectrum(design.observations, mixture)
-    table = mixture.table(len(series.values) + settings.horizon)
+    table = mixture.table(design.length)
     components = np.array([CYCLES] * len(mixture.frequencies) + [NOISE])
     posterior = SeriesPosterior(design.observations, table, mixture.weights, components)
-    widths = ndtri(0.5 + np.array(settings.levels) / 200)
-    return combined_forecast([Member(design, posterior)], (), widths, converged=mixture.converged)
+    # These kernels predict a Gaussian, which is a Student's t of very many degrees of freedom.
+    distribution, explanation = combined_forecast([Member(design, posterior)], (), degrees_of_freedom=1e8)
+    if not mixture.converged:
+        explanation.status = "not_converged"
+    return distribution, explanation
 
 
 def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:

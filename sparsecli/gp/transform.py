@@ -1,8 +1,9 @@
-"""Box–Cox transforms, for series whose swings grow with their level (Box and Cox, JRSS B 26, 1964)."""
+"""Transforms for series whose swings grow with their level (Box and Cox, JRSS B 26, 1964), or level off."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from sparsecli.core.arrays import Floats
 
@@ -14,6 +15,8 @@ MIN_VALUE_SHARE = 0.1
 INTERMITTENT_SHARE = 0.2
 # Beyond this multiple of the largest value the inverse goes on in a straight line, so that it cannot explode.
 TRUSTED_RANGE = 2.0
+# The logit's range reaches this share beyond each bound, so that a value on a bound stays finite.
+LOGIT_MARGIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -49,14 +52,51 @@ class BoxCox:
         return result
 
 
+@dataclass(frozen=True)
+class Logit:
+    """w = g·logit((y − lower)/width), where g makes the Jacobian 1."""
+
+    lower: float
+    width: float
+    gain: float
+
+    @classmethod
+    def between(cls, lower: float, upper: float, observed: Floats) -> "Logit":
+        """For these values, which keep to the bounds."""
+        margin = LOGIT_MARGIN * (upper - lower)
+        lower, width = lower - margin, upper - lower + 2 * margin
+        shares = (observed - lower) / width
+        return cls(lower, width, width * float(np.exp(np.log(shares * (1 - shares)).mean())))
+
+    def forward(self, values: Floats) -> Floats:
+        """From the input's units to the model's."""
+        result: Floats = self.gain * logit((values - self.lower) / self.width)
+        return result
+
+    def inverse(self, values: Floats) -> Floats:
+        """From the model's units to the input's."""
+        result: Floats = self.lower + self.width * expit(values / self.gain)
+        return result
+
+
+Transform = BoxCox | Logit
+
+
 def is_intermittent(observed: Floats) -> bool:
     """Whether zeros are a regular part of the series."""
     return bool(np.count_nonzero(observed) < (1 - INTERMITTENT_SHARE) * len(observed))
 
 
-def candidate_transforms(observed: Floats) -> list[BoxCox]:
-    """The transforms that suit these values."""
+def candidate_transforms(
+    observed: Floats, minimum: float | None = None, maximum: float = np.inf
+) -> list[Transform]:
+    """The transforms that suit these values and their bounds."""
     ordered = np.sort(observed)
+    # A series that stays in the lower half does not feel its maximum.
+    if minimum is not None and minimum <= ordered[0] and (minimum + maximum) / 2 < ordered[-1] <= maximum:
+        return (
+            [BoxCox()] if is_intermittent(observed) else [BoxCox(), Logit.between(minimum, maximum, observed)]
+        )
     if ordered[0] < 0 or is_intermittent(observed):
         return [BoxCox()]
     lift = max(0.0, float(MIN_VALUE_SHARE * ordered[len(ordered) // 2] - ordered[0]))

@@ -212,27 +212,42 @@ static void evidence_terms(const Problem *p, double *terms) {
     }
 }
 
-/* For a model of differences: the mean and variance of the change from the last point to each future one. */
-static void predict(Call *call, const Problem *p, const double *future, Size horizon, double *moments) {
-    Size n = p->size, effects = p->gap_count + p->regressor_count, width = 2 * n + effects;
+/* xᵀP·x, from the products of x with the two generators and the effects' rows. */
+static double quadratic(const double *whitened, Size size, Size width) {
+    return dot(whitened, whitened, size) - dot(whitened + size, whitened + size, width - size);
+}
+
+/* For a model of differences: the mean and variance of the change from the last point to each future one, and
+   the variance of those changes' running sum after `lead` steps. */
+static void predict(Call *call, const Problem *p, const double *future, Size horizon, Size lead, double *moments) {
+    Size n = p->size, count = p->regressor_count, effects = p->gap_count + count, width = 2 * n + effects;
     const double *dual = p->solved + effects * n;
-    double *stationary = SCRATCH(double, n), *cross = SCRATCH(double, n), *whitened = SCRATCH(double, width);
-    double variogram = 0, increment = -p->column[0];
+    double *stationary = SCRATCH(double, n), *cross = SCRATCH(double, n), *variogram = SCRATCH(double, horizon + 1);
+    double *whitened = SCRATCH(double, width), *summed = SCRATCH(double, width), *summed_future = SCRATCH(double, count);
+    double increment = -p->column[0], earlier = 0, summed_prior = 0;
     for (Size step = 0; step < horizon; step++) {
         for (Size t = 0; t < n; t++) cross[t] = stationary[t] += p->column[step + n - t];
-        double prior = variogram += increment += 2 * p->column[step];
-        for (Size r = 0; r < p->regressor_count; r++) {
-            add_multiple(cross, future[r * horizon + step], p->vectors + (r + 1) * n, n);
-            prior += future[r * horizon + step] * future[r * horizon + step];
+        increment += 2 * p->column[step];
+        double prior = variogram[step + 1] = variogram[step] + increment;
+        if (step >= lead) {
+            summed_prior += (step - lead + 1) * prior + earlier;
+            earlier += prior - variogram[step - lead + 1];
         }
-        /* xᵀP·x is the square of the first n entries less that of the rest. */
+        for (Size r = 0; r < count; r++) {
+            double value = future[r * horizon + step];
+            add_multiple(cross, value, p->vectors + (r + 1) * n, n);
+            prior += value * value;
+            if (step >= lead) summed_future[r] += value;
+        }
         memset(whitened, 0, width * sizeof(double));
         for (int side = 0; side < 2; side++)
             add_correlation(1, p->generators + side * n, n, cross, n, whitened + side * n, n, p->work);
         for (Size effect = 0; effect < effects; effect++)
             whitened[2 * n + effect] = dot(p->solved + effect * n, cross, n);
+        if (step >= lead) add_multiple(summed, 1, whitened, width);
         moments[step] = dot(cross, dual, n);
-        moments[horizon + step] = prior - dot(whitened, whitened, n) + dot(whitened + n, whitened + n, width - n);
+        moments[horizon + step] = prior - quadratic(whitened, n, width);
+        moments[2 * horizon + step] = summed_prior + dot(summed_future, summed_future, count) - quadratic(summed, n, width);
     }
 }
 
@@ -255,11 +270,11 @@ static void component_paths(Call *call, const Problem *p, const double *weights,
     }
 }
 
-/* The table, the atoms' weights and components, the vectors, the gaps and the regressors' future; then the
-   evidence's terms, the predicted moments and the components' paths. The horizon and the number of paths may
-   be 0. It returns twice the negative log evidence, and has no answer unless that is finite. */
-KERNEL(posterior, "double[a,l] double[a] int64[a] double[v,n] int64[g,2] double[r,h] "
-                  "out double[5,n] out double[2,h] out double[c,t]") {
+/* The table, the atoms' weights and components, the vectors, the gaps, the regressors' future and the lead;
+   then the evidence's terms, the predicted moments and the components' paths. The horizon and the number of
+   paths may be 0. It returns twice the negative log evidence, and has no answer unless that is finite. */
+KERNEL(posterior, "double[a,l] double[a] int64[a] double[v,n] int64[g,2] double[r,h] number "
+                  "out double[5,n] out double[3,h] out double[c,t]") {
     Problem p = problem(call, call->array[0], call->array[3], call->array[4]);
     const double *weights = call->array[1];
     Size horizon = call->length['h'], length = p.size + horizon;
@@ -268,8 +283,8 @@ KERNEL(posterior, "double[a,l] double[a] int64[a] double[v,n] int64[g,2] double[
     for (Size i = 0; i < p.atoms; i++) add_multiple(p.column, weights[i], p.table + i * p.stride, length);
     double objective = evidence(&p);
     if (!isfinite(objective)) return objective;
-    evidence_terms(&p, call->array[6]);
-    predict(call, &p, call->array[5], horizon, call->array[7]);
-    component_paths(call, &p, weights, call->array[2], call->length['c'], length, call->array[8]);
+    evidence_terms(&p, call->array[7]);
+    predict(call, &p, call->array[5], horizon, MAX(call->number[6], 0), call->array[8]);
+    component_paths(call, &p, weights, call->array[2], call->length['c'], length, call->array[9]);
     return objective;
 }

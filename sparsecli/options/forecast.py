@@ -1,8 +1,9 @@
 """Options of `sparsecli forecast`."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from sparsecli.core.frequency import parse_frequency
 from sparsecli.options.base import flag
@@ -25,6 +26,7 @@ class ForecastOptions(TableOptions):
     examples = (
         "sparsecli forecast sales.csv --horizon 12 -o forecast.csv --plot forecast.png",
         "sparsecli forecast orders.csv --id store --id product --aggregate sum --frequency day --absent zero",
+        "sparsecli forecast shop.csv --regressor price --future plan.csv --events events.csv --holidays DE-BY",
         "sparsecli forecast traffic.csv --backtest 5",
     )
 
@@ -48,10 +50,29 @@ class ForecastOptions(TableOptions):
         "auto: trend, seasons and the cycles that earn their place. gsm: grid spectral mixture. "
         "sm: spectral mixture. ss: sparse spectrum.",
     )
+    likelihood: Literal["auto", "gaussian", "counts"] = flag(
+        "auto",
+        "auto: counts for whole numbers that are small or often zero. gaussian also takes zeros and negative "
+        "values as they are.",
+    )
+    min: float | None = flag(None, "No forecast or bound goes below this.", metavar="NUMBER")
+    max: float | None = flag(
+        None,
+        "No forecast or bound goes above this. Without it: 100 for a column of percentages.",
+        metavar="NUMBER",
+    )
+    samples: int | None = flag(None, "Also draw this many joint paths of each series.", ge=1, le=100_000)
     regressor: tuple[str, ...] = flag(
         (),
-        "A column that explains the value. Its future is in the last rows, where the value is blank.",
+        "A column of numbers or categories that explains the value. Its future is in --future, or in the "
+        "last rows, where the value is blank.",
         metavar="COLUMN",
+    )
+    future: Path | None = flag(None, "A table of times and the regressors' future values.", metavar="FILE")
+    events: Path | None = flag(
+        None,
+        "A table of dates and names, with optional columns before and after (in days) and ids.",
+        metavar="FILE",
     )
     holidays: str | None = flag(
         None, "Learn the effect of public holidays, as in US, DE or DE-BY.", metavar="COUNTRY"
@@ -64,6 +85,18 @@ class ForecastOptions(TableOptions):
     time: str | None = flag(None, "The column of times.", metavar="COLUMN", panel="Table")
     value: tuple[str, ...] = flag((), "A column to forecast.", metavar="COLUMN", panel="Table")
     id: tuple[str, ...] = flag((), "A column that tells the series apart.", metavar="COLUMN", panel="Table")
+    available: str | None = flag(
+        None,
+        "A column that is 0 or no where nothing could be sold: stock-outs and closed days.",
+        metavar="COLUMN",
+        panel="Table",
+    )
+    stamp: Literal["start", "end"] | None = flag(
+        None,
+        "Whether a time starts or ends its step, for holidays and events. Without it: by the column's name; "
+        "else a month's last days, and weeks dated Friday to Sunday, end theirs.",
+        panel="Table",
+    )
     frequency: str | None = flag(
         None,
         "The step: hour, day, weekday, week, month, quarter, year, a multiple such as 15min, or a number.",
@@ -109,6 +142,20 @@ class ForecastOptions(TableOptions):
         if any(1 < period < 2 for period in periods):
             raise ValueError("a season lasts at least 2 steps; 1 means no season.")
         return tuple(sorted(set(periods)))
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"min must be below max, and {self.min:g} is not below {self.max:g}.")
+        if self.likelihood == "counts" and self.kernel != "auto":
+            raise ValueError(f"the kernel {self.kernel} needs the likelihood gaussian.")
+        if self.likelihood == "counts" and (
+            self.allow_negative or (self.min or 0) < 0 or (self.max or 0) < 0
+        ):
+            raise ValueError("counts are never negative. Use the likelihood gaussian.")
+        if self.future and not (self.regressor or self.available):
+            raise ValueError("future needs a regressor, or available, to name its columns.")
+        return self
 
     @property
     def seasons(self) -> tuple[float, ...] | None:

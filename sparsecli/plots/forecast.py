@@ -33,12 +33,20 @@ def draw(result: Result) -> Figure:
     for row, index in enumerate(shown):
         axes = figure.add_subplot(grid[row, 0])
         _draw_forecast(axes, result, index)
-        status = "" if statuses[index] == "ok" else f" ({statuses[index]})"
+        remark = (
+            statuses[index]
+            if statuses[index] != "ok"
+            else result["lifecycle"][index]
+            if "lifecycle" in result
+            else ""
+        )
+        status = f" ({remark})" if remark else ""
         axes.set_title(f"{names[index]:.80}{status}", fontweight="bold")
-        if row == 0:
+        if row == 0 or _has_counts(result, index) != _has_counts(result, shown[row - 1]):
             axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=6, borderpad=0, columnspacing=1)
         _draw_components(figure, grid[row, 1], result, index)
-        _draw_spectrum(figure.add_subplot(grid[row, 2]), result, index)
+        draw_last = _draw_total if _has_counts(result, index) else _draw_spectrum
+        draw_last(figure.add_subplot(grid[row, 2]), result, index)
     return figure
 
 
@@ -56,10 +64,61 @@ def _times(labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _draw_forecast(axes: Axes, result: Result, index: int) -> None:
-    future, levels = _times(result["time"][index]), result["level"][:]
-    rows = _rows(result, "history", index)
-    rows = slice(max(rows.start, rows.stop - max(_MIN_STEPS_SHOWN, _HORIZONS_SHOWN * len(future))), rows.stop)
+    horizon, rows = result["time"].shape[1], _rows(result, "history", index)
+    rows = slice(max(rows.start, rows.stop - max(_MIN_STEPS_SHOWN, _HORIZONS_SHOWN * horizon)), rows.stop)
     past, values = _times(result["history/time"][rows]), result["history/value"][rows]
+    if _has_counts(result, index):
+        _draw_counts(axes, result, index, past, values)
+    else:
+        _draw_curves(axes, result, index, past, values)
+    if "anomalies/time" in result:
+        _draw_anomalies(axes, result, index, past, values)
+
+
+def _has_counts(result: Result, index: int) -> bool:
+    return "likelihood" in result and bool(result["likelihood"][index] == "counts")
+
+
+def _band_alpha(position: int, count: int) -> float:
+    return 0.4 / count + (0.06 if position == 0 else -0.06 / count)
+
+
+def _draw_counts(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
+    """A bar for each count, and a block for each interval. The median of rare sales is 0, so the mean is shown."""
+    future, levels = _times(result["time"][index]), result["level"][:]
+    times = np.concatenate((past, future))
+    half_step = np.diff(times).min() / 2
+    edges = np.append(times - half_step, times[-1] + half_step)
+    sides = np.column_stack((past - half_step * 0.7, past + half_step * 0.7))
+    heights = np.repeat(np.nan_to_num(values), 2)
+    axes.fill_between(
+        sides.ravel(),
+        heights * np.resize([1, 0], len(heights)),
+        step="post",
+        color=INK,
+        linewidth=0,
+        label="history",
+    )
+
+    def stairs(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        return edges[len(past) :], np.append(values, values[-1])
+
+    axes.step(*stairs(result["forecast"][index]), where="post", color=ACCENT, label="median", clip_on=False)
+    axes.step(
+        *stairs(result["mean"][index]), where="post", color=INK, linestyle="--", linewidth=0.9, label="mean"
+    )
+    for position, level in enumerate(levels):
+        (at, lower), (_, upper) = (stairs(result[side][index][:, position]) for side in ("lower", "upper"))
+        alpha = _band_alpha(position, len(levels))
+        axes.fill_between(
+            at, lower, upper, step="post", color=ACCENT, alpha=alpha, linewidth=0, label=f"{level:g}%"
+        )
+    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
+
+
+def _draw_curves(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
+    future, levels = _times(result["time"][index]), result["level"][:]
     axes.plot(past, values, color=INK, linewidth=0.9, label="history")
     present = np.pad(~np.isnan(values), 1)
     alone = present[1:-1] & ~present[:-2] & ~present[2:]
@@ -76,24 +135,58 @@ def _draw_forecast(axes: Axes, result: Result, index: int) -> None:
     for position, level in enumerate(levels):
         band = axes.fill_between if len(future) > 1 else axes.vlines
         width = 0 if len(future) > 1 else 6
-        alpha = 0.4 / len(levels) + 0.06 * (position == 0) - 0.06 * (position > 0) / len(levels)
         band(
             future,
             lower[:, position],
             upper[:, position],
             color=ACCENT,
-            alpha=alpha,
+            alpha=_band_alpha(position, len(levels)),
             linewidth=width,
             label=f"{level:g}%",
         )
 
-    if "anomalies/time" in result:
-        found = _rows(result, "anomalies", index)
-        times, kinds = _times(result["anomalies/time"][found]), result["anomalies/kind"][found]
-        if (spikes := np.isin(past, times[kinds == "spike"])).any():
-            axes.plot(past[spikes], values[spikes], "o", color=ALERT, fillstyle="none", label="outlier")
-        for number, time in enumerate(times[(kinds == "shift") & (times >= past[0])]):
-            axes.axvline(time, color=ALERT, linewidth=0.7, linestyle=":", label="" if number else "shift")
+
+def _draw_anomalies(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
+    found = _rows(result, "anomalies", index)
+    times, kinds = _times(result["anomalies/time"][found]), result["anomalies/kind"][found]
+    for kind, marker, label in ("spike", "o", "outlier"), ("stockout", "x", "stock-out"):
+        if (marked := np.isin(past, times[kinds == kind])).any():
+            axes.plot(
+                past[marked],
+                values[marked],
+                marker,
+                color=ALERT,
+                fillstyle="none",
+                label=label,
+                clip_on=False,
+            )
+    for number, time in enumerate(times[(kinds == "shift") & (times >= past[0])]):
+        axes.axvline(time, color=ALERT, linewidth=0.7, linestyle=":", label="" if number else "shift")
+
+
+def _draw_total(axes: Axes, result: Result, index: int) -> None:
+    """Counts have no spectrum. Their planner wants the demand over a lead time."""
+    axes.set_title("total up to each step")
+    mean, levels = result["total/mean"][index], result["level"][:]
+    steps = np.arange(len(mean) + 1)
+    axes.plot(steps, np.append(0, mean), color=INK, linestyle="--", linewidth=0.9)
+    for position in range(len(levels)):
+        lower, upper = (
+            np.append(0, result[f"total/{side}"][index][:, position]) for side in ("lower", "upper")
+        )
+        axes.fill_between(
+            steps,
+            lower,
+            upper,
+            step="pre",
+            color=ACCENT,
+            alpha=_band_alpha(position, len(levels)),
+            linewidth=0,
+        )
+    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
+    axes.set_xlabel("steps ahead")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(ticker.MaxNLocator(5, integer=True))
 
 
 def _draw_components(figure: Figure, cell: Any, result: Result, index: int) -> None:
@@ -105,7 +198,8 @@ def _draw_components(figure: Figure, cell: Any, result: Result, index: int) -> N
         parts.append((f"season {round(period, 2):g}", season, 0 if np.isnan(period) else int(8 * period)))
     parts += [
         (name, result[f"components/{name}"][rows], len(times))
-        for name in ("spectral", "transient", "regressors", "holidays", "outliers")
+        for name in ("spectral", "transient", "regressors", "holidays", "events", "outliers")
+        if f"components/{name}" in result
     ]
     parts = [part for part in parts if part[1].any()] or parts[:1]
     spans = [min(len(times), steps + horizon) for _, _, steps in parts]

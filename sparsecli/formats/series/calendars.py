@@ -35,6 +35,10 @@ class Calendar(Protocol):
     def periods(self) -> tuple[float, ...]:
         """The seasons that such data tends to have, in steps."""
 
+    @property
+    def steps_per_year(self) -> float | None:
+        """None if the times are no dates."""
+
     def steps(self, moments: Moments) -> Steps:
         """The step that each moment belongs to."""
 
@@ -50,6 +54,7 @@ class NumberLine:
     step: float
     rounds_down: bool = False
     periods: tuple[float, ...] = ()
+    steps_per_year: None = None
 
     @property
     def name(self) -> str:
@@ -105,6 +110,10 @@ class Clock:
             periods = [per_week / (len(self._open_days()) or 7), per_week]
         return tuple(sorted({float(period) for period in periods if 2 <= period <= _MAX_PERIOD}))
 
+    @property
+    def steps_per_year(self) -> float:
+        return (len(self.open_slots) or WEEK / self.step) * YEAR_DAYS / 7
+
     def steps(self, moments: Moments) -> Steps:
         slots: Steps = (moments - self.origin + (0 if self.rounds_down else self.step // 2)) // self.step
         if not self.open_slots:
@@ -146,6 +155,10 @@ class Months:
     @property
     def periods(self) -> tuple[float, ...]:
         return (12 / self.step,) if self.step <= 6 else ()
+
+    @property
+    def steps_per_year(self) -> float:
+        return 12 / self.step
 
     def steps(self, moments: Moments) -> Steps:
         return (month_numbers(moments) - self.first_month) // self.step

@@ -1,48 +1,56 @@
-"""A country's public holidays, as indicators over the steps of a panel."""
+"""A country's public holidays, as events."""
 
 import numpy as np
 
-from sparsecli.core.arrays import Floats
-from sparsecli.core.errors import InputError, import_extra
-from sparsecli.formats.series.calendars import DAY, Moments
+from sparsecli.core.errors import InputError, import_extra, listing
+from sparsecli.core.events import Event
 from sparsecli.formats.series.panel import Panel
 
 
-class Holidays:
-    """A country's public holidays. Each name gets an effect of its own."""
+def public_holidays(panel: Panel, place: str, horizon: int) -> tuple[tuple[Event, ...], list[str]]:
+    """One event for each name, over the panel's years and the horizon; and any warnings."""
+    if not panel.timeline.is_dated:
+        raise InputError("--holidays needs dates, and the times are plain numbers.")
+    library = import_extra("holidays", extra="holidays", purpose="--holidays")
+    calendar, moments = panel.timeline.calendar, panel.timeline.moments
+    ends = np.append(
+        moments.min(), calendar.moments(calendar.steps(moments.max(keepdims=True)) + horizon + 1)
+    )
+    first, last = (ends.astype("M8[us]").astype("M8[Y]").astype(int) + 1970).tolist()
+    code, _, region = place.upper().partition("-")
+    try:
+        country = library.country_holidays(code, years=last)
+    except NotImplementedError as error:
+        raise InputError(
+            f"--holidays {place}: {error}. Use an ISO 3166 code, such as US, GB or DE-BY."
+        ) from error
+    regions = {name.upper(): name for name in (*country.subdivisions, *country.subdivisions_aliases)}
+    if region and region not in regions:
+        known = f"Its regions are {listing(country.subdivisions, 60)}" if regions else "It has no regions"
+        raise InputError(f"--holidays {place}: {code} has no such region. {known}.")
 
-    def __init__(self, panel: Panel, country: str, horizon: int) -> None:
-        if not panel.timeline.is_dated:
-            raise InputError("--holidays needs dates, and the times are plain numbers.")
-        library = import_extra("holidays", extra="holidays", purpose="--holidays")
-        calendar, moments = panel.timeline.calendar, panel.timeline.moments
-        ends = np.append(
-            moments.min(), calendar.moments(calendar.steps(moments.max(keepdims=True)) + horizon + 1)
-        )
-        first, last = (ends.astype("M8[us]").astype("M8[Y]").astype(int) + 1970).tolist()
-        code, _, subdivision = country.upper().partition("-")
-        try:
-            found = library.country_holidays(
-                code, subdiv=subdivision or None, years=range(first - 1, last + 2)
-            )
-        except NotImplementedError as error:
-            raise InputError(
-                f"--holidays {country}: {error}. Use an ISO 3166 code, such as US, GB or DE-BY."
-            ) from error
-        days: dict[str, list[int]] = {}
-        for date in sorted(found):
-            for name in found.get_list(date):
-                # A day off in lieu acts as the holiday itself does.
-                days.setdefault(name.partition(" (")[0], []).append(int(np.datetime64(date, "D").astype(int)))
-        self._days = [np.array(days[name]) for name in sorted(days)]
+    found = library.country_holidays(code, subdiv=regions.get(region), years=range(first - 1, last + 2))
+    days: dict[str, list[int]] = {}
+    for date in sorted(found):
+        for name in found.get_list(date):
+            # A day off in lieu acts as the holiday itself does.
+            days.setdefault(name.partition(" (")[0], []).append(int(np.datetime64(date, "D").astype(int)))
+    events = tuple(
+        Event(name, "holiday", np.array(days[name]), np.zeros(len(days[name]), int)) for name in sorted(days)
+    )
+    if region:
+        return events, []
 
-    def indicators(self, edges: Moments) -> Floats | None:
-        """[holiday, step]: 1 where a step that starts at one of the edges holds the holiday."""
-        starts = edges[:-1] // DAY
-        # A step of a day or less lies within its day, even if a closed weekend follows it.
-        stops = (
-            starts + 1 if np.median(np.diff(edges)) <= DAY or np.diff(starts).min() <= 1 else edges[1:] // DAY
-        )
-        rows = [np.searchsorted(days, stops) > np.searchsorted(days, starts) for days in self._days]
-        varying = [row for row in rows if row.any() and not row.all()]
-        return np.array(varying, dtype=float) if varying else None
+    # Holidays that most regions keep, and the country as a whole does not, are probably the user's too.
+    local = [library.country_holidays(code, subdiv=name, years=last) for name in country.subdivisions]
+    dates = [(date, name) for one in local for date, name in one.items() if date not in country]
+    common = dict(
+        entry for entry in sorted(dates) if 2 * sum(date == entry[0] for date, _ in dates) > len(local)
+    )
+    if not common:
+        return events, []
+    examples = listing((f"{code}-{name}" for name in country.subdivisions), 4)
+    return events, [
+        f"--holidays {code} lacks {listing(common.values(), 3)}, which most of its regions keep. "
+        f"Name the region: {examples}."
+    ]

@@ -35,12 +35,20 @@ _ID_WORDS = {
     "sensor",
     "zip",
 }
+_REGRESSOR_WORDS = re.compile(
+    r"price|promo.*|onpromotion|discount|markdown|campaign|holiday|event|temp|temperature"
+)
 NO_TIME_RANK = len(_TIME_WORDS)
 
 
 def name_words(column: Column) -> list[str]:
+    """The words of a column's name."""
+    return words_of(column.name)
+
+
+def words_of(name: str) -> list[str]:
     """'OrderDate' and 'order_date' both give order, date."""
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def time_rank(column: Column) -> int:
@@ -53,3 +61,8 @@ def is_named_as_id(column: Column) -> bool:
     """Whether a name is like 'store' or 'item no'."""
     words = [word for word in name_words(column) if word not in ("no", "nr", "nbr", "number")]
     return bool(words) and words[-1] in _ID_WORDS
+
+
+def is_named_as_regressor(column: Column) -> bool:
+    """Whether a name is like 'sell_price' or 'promo'."""
+    return any(map(_REGRESSOR_WORDS.fullmatch, name_words(column)))

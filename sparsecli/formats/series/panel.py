@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.arrays import Floats
+from sparsecli.core.events import Event
 from sparsecli.formats.series.calendars import Moments, NumberLine
+from sparsecli.formats.series.regressors import Regressor
 from sparsecli.formats.series.timeline import Timeline
 
 
@@ -24,10 +26,15 @@ class Track:
     values: Floats
     regressors: Floats
     """[regressor, step], from the first value to the series' last row."""
+    available: Floats
+    """Over the same steps: 0 or less where nothing could be sold, and NaN where that is not said."""
     shift: int = 0
     """How far its own times lie from the table's calendar, as when its weeks end on another day."""
     lead: int = 0
     """Steps after its last value that are passed over before the forecast starts."""
+    is_percentage: bool = False
+    """Whether it was written with % and never passed 100."""
+    events: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +45,9 @@ class Panel:
     tracks: list[Track]
     rows: int
     id_names: tuple[str, ...] = ()
-    regressor_names: tuple[str, ...] = ()
+    regressors: tuple[Regressor, ...] = ()
+    time_name: str | None = None
+    available_name: str | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -61,13 +70,19 @@ class Panel:
 
 def array_panel(rows: Floats, regressors: Floats, names: list[str]) -> Panel:
     """Evenly spaced values [series, step], counted from 1. Each forecast starts after the last step."""
-    steps, tracks = rows.shape[1], []
+    steps, tracks, unsaid = rows.shape[1], [], np.full(regressors.shape[1], np.nan)
     for name, row in zip(distinct_names([(name,) for name in names]), rows, strict=True):
         known = np.flatnonzero(~np.isnan(row))
         first, stop = (int(known[0]), int(known[-1]) + 1) if len(known) else (steps, steps)
-        tracks.append(Track(name, (), 1 + first, row[first:stop], regressors[:, first:], lead=steps - stop))
+        tracks.append(
+            Track(
+                name, (), 1 + first, row[first:stop], regressors[:, first:], unsaid[first:], lead=steps - stop
+            )
+        )
     timeline = Timeline(np.arange(1.0, steps + 1), NumberLine(0, 1))
-    return Panel(timeline, tracks, steps, regressor_names=tuple(f"x{n}" for n in range(len(regressors))))
+    return Panel(
+        timeline, tracks, steps, regressors=tuple(Regressor(f"x{n}") for n in range(len(regressors)))
+    )
 
 
 def distinct_names(parts: list[tuple[str, ...]]) -> list[str]:

@@ -11,6 +11,7 @@ class SeriesRequest:
     value: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
     regressor: tuple[str, ...] = ()
+    available: str | None = None
     frequency: str | None = None
     date_format: str | None = None
     timezone: str | None = None

@@ -26,6 +26,7 @@ class Roles:
     values: list[Column]
     regressors: list[Column]
     unused: list[Column]
+    available: Column | None = None
 
 
 def assign_roles(table: Table, request: SeriesRequest) -> Roles:
@@ -36,10 +37,11 @@ def assign_roles(table: Table, request: SeriesRequest) -> Roles:
     values = [table.column(name, "--value") for name in dict.fromkeys(request.value)]
     regressors = [table.column(name, "--regressor") for name in dict.fromkeys(request.regressor)]
     given_time = [] if request.time is None else [table.column(request.time, "--time")]
-    taken = [*given_time, *ids, *values, *regressors]
+    available = [] if request.available is None else [table.column(request.available, "--available")]
+    taken = [*given_time, *ids, *values, *regressors, *available]
     if twice := [column.name for position, column in enumerate(taken) if column in taken[:position]]:
         raise InputError(
-            f"the column '{twice[0]}' has two roles among --time, --id, --value and --regressor."
+            f"the column '{twice[0]}' has two roles among --time, --id, --value, --regressor and --available."
         )
 
     free = _without(table.columns, taken)
@@ -54,7 +56,7 @@ def assign_roles(table: Table, request: SeriesRequest) -> Roles:
     free = _without(free, ids)
     if not values:
         values = _value_columns(table, free)
-    return Roles(table, time, ids, values, regressors, _without(free, values))
+    return Roles(table, time, ids, values, regressors, _without(free, values), *available)
 
 
 def _without(columns: list[Column], taken: list[Column]) -> list[Column]:

@@ -10,6 +10,7 @@ from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.series.calendars import A_MONDAY, DAY, HOUR, WEEK, Clock, Moments, Steps, month_numbers
 from sparsecli.formats.series.panel import Panel, Track, distinct_names
+from sparsecli.formats.series.regressors import lookalike_warnings, regressors_of
 from sparsecli.formats.series.request import SeriesRequest
 from sparsecli.formats.series.roles import Roles
 from sparsecli.formats.series.time_checks import check_stray_times
@@ -29,18 +30,43 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     table = roles.table
     groups, keys = _series_of_rows(roles)
     timeline = read_timeline(table, roles.time, groups, request)
-    id_names, regressor_names = (tuple(c.name for c in part) for part in (roles.ids, roles.regressors))
+    numbers = [table.numbers(column) for column in roles.values]
+    is_history, notes = ~np.isnan(numbers).all(axis=0), list[str]()
+    encoded = [
+        (c, regressor) for c in roles.regressors for regressor in regressors_of(table, c, is_history, notes)
+    ]
     # A row with times along the header has become many.
     rows = int(np.count_nonzero(np.bincount(table.lines)))
-    panel = Panel(timeline, [], rows, id_names, regressor_names, warnings=list(table.warnings))
+    panel = Panel(
+        timeline,
+        [],
+        rows,
+        tuple(column.name for column in roles.ids),
+        tuple(regressor for _, regressor in encoded),
+        time_name=roles.time.name if roles.time else None,
+        available_name=roles.available.name if roles.available else None,
+    )
+    panel.notes.extend(notes)
+    panel.warnings.extend(
+        table.warnings if request.value else [*table.warnings, *lookalike_warnings(table, roles.values)]
+    )
     if roles.time is not None:
         panel.warnings.extend(check_stray_times(table, roles.time, timeline.moments))
         panel.warnings.extend(_day_number_warnings(roles.time, timeline))
     cells = _Cells(table, timeline, groups)
-    columns = [cells.combine(column, request.aggregate, request, panel) for column in roles.values]
+    columns = [
+        cells.combine(values, column.name, request.aggregate, request, panel)
+        for values, column in zip(numbers, roles.values, strict=True)
+    ]
+    has_percent_sign = ["%" in "".join(column.cells) for column in roles.values]
     how = request.aggregate and "mean"
-    regressors = np.array([cells.combine(column, how, request, panel) for column in roles.regressors])
-    regressors = regressors.reshape(len(roles.regressors), len(cells.steps))
+    # The regressors, and last the availability.
+    known = np.full((len(encoded) + 1, len(cells.steps)), np.nan)
+    for row, (column, regressor) in enumerate(encoded):
+        known[row] = cells.combine(regressor.read(table, column), column.name, how, request, panel)
+    if roles.available is not None:
+        known[-1] = cells.combine(table.numbers(roles.available), roles.available.name, how, request, panel)
+    blanks = np.array([*(regressor.blank for regressor in panel.regressors), np.nan])
 
     ends = np.flatnonzero(np.diff(cells.groups, append=-1)) + 1
     starts = np.concatenate(([0], ends[:-1]))
@@ -64,19 +90,32 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     )
     for key, start, end, length, shift in zip(keys, starts, ends, lengths, shifts.tolist(), strict=True):
         positions = cells.steps[start:end] - cells.steps[start]
-        explaining = np.full((len(regressors), length), np.nan)
-        explaining[:, positions] = regressors[:, start:end]
-        for values in columns:
+        explaining = np.repeat(blanks[:, None], length, axis=1)
+        explaining[:, positions] = known[:, start:end]
+        if request.absent == "zero":
+            _fill_absent_steps(explaining[:-1, : max(0, zeros_until - cells.steps[start] + 1)], positions)
+        for values, is_percent in zip(columns, has_percent_sign, strict=True):
             grid = np.full(length, np.nan)
             if request.absent == "zero":
                 grid[: max(0, zeros_until - cells.steps[start] + 1)] = 0
             grid[positions] = values[start:end]
-            known = np.flatnonzero(~np.isnan(grid))
-            first, stop = (known[0], known[-1] + 1) if len(known) else (length, length)
-            outer_blanks += int(np.sum((positions < first) | (positions >= stop)))
+            filled = np.flatnonzero(~np.isnan(grid))
+            first, stop = (filled[0], filled[-1] + 1) if len(filled) else (length, length)
+            # Blank values at the end are how the regressors' future is given.
+            is_ahead = (positions >= stop) & (not encoded and roles.available is None)
+            outer_blanks += np.count_nonzero((positions < first) | is_ahead)
             first_step = int(cells.steps[start] + first)
             panel.tracks.append(
-                Track(next(names), key, first_step, grid[first:stop], explaining[:, first:], shift)
+                Track(
+                    next(names),
+                    key,
+                    first_step,
+                    grid[first:stop],
+                    explaining[:-1, first:],
+                    explaining[-1, first:],
+                    shift,
+                    is_percentage=is_percent and not (grid > 100).any(),
+                )
             )
     if not valued.any():
         raise InputError(f"{table.name} has no value in '{roles.values[0].name}'.")
@@ -96,11 +135,20 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     return panel
 
 
+def _fill_absent_steps(regressors: Floats, positions: Steps) -> None:
+    """A day without a sale has no row, and so no price. It keeps the last one, or its zero would be lost."""
+    is_absent = ~np.isin(np.arange(regressors.shape[1]), positions)
+    for row in regressors:
+        latest = np.maximum.accumulate(np.where(np.isnan(row), 0, np.arange(len(row))))
+        row[is_absent] = row[latest[is_absent]]
+
+
 def _describe_roles(roles: Roles, timeline: Timeline, request: SeriesRequest) -> str:
     parts = [f"time '{roles.time.name}'" if roles.time else "no time column, so the rows are the steps"]
     if timeline.spelling and not request.date_format:
         parts[0] += f" as {timeline.spelling}"
-    named = {"id": roles.ids, "value": roles.values, "regressor": roles.regressors, "not used:": roles.unused}
+    named = {"id": roles.ids, "value": roles.values, "regressor": roles.regressors}
+    named |= {"available": [roles.available] if roles.available else [], "not used:": roles.unused}
     for role, columns in named.items():
         if columns:
             parts.append(f"{role} " + listing(f"'{column.name}'" for column in columns))
@@ -154,16 +202,18 @@ class _Cells:
         self.groups = groups[self._starts]
         self._offsets = self._moments - timeline.calendar.moments(steps)
 
-    def combine(self, column: Column, how: str | None, request: SeriesRequest, panel: Panel) -> Floats:
-        """The column's value in each cell."""
-        values = self._table.numbers(column)[self._order]
+    def combine(
+        self, by_row: Floats, name: str, how: str | None, request: SeriesRequest, panel: Panel
+    ) -> Floats:
+        """A column's value in each cell."""
+        values = by_row[self._order]
         if len(self._starts) == len(values):
             return values
         # Sorting within the cells makes a sum independent of the order of the rows, to the last bit.
         rows = np.lexsort((values, self._moments, self._cell))
         rows = rows[~np.isnan(values[rows])]
         if how is None:
-            rows = self._without_repeats(rows, values, column, request, panel)
+            rows = self._without_repeats(rows, values, name, request, panel)
         totals = np.bincount(self._cell[rows], values[rows], len(self._starts))
         counts = np.bincount(self._cell[rows], minlength=len(self._starts))
         return np.where(counts > 0, totals / (1 if how == "sum" else np.maximum(counts, 1)), np.nan)
@@ -190,7 +240,7 @@ class _Cells:
         return bool(len(steps) > 3 and reach[-1] < reach[:-1].min() - _INCOMPLETE_SHARE * length)
 
     def _without_repeats(
-        self, rows: NDArray[np.intp], values: Floats, column: Column, request: SeriesRequest, panel: Panel
+        self, rows: NDArray[np.intp], values: Floats, name: str, request: SeriesRequest, panel: Panel
     ) -> NDArray[np.intp]:
         """Drop exact copies, and refuse rows that compete for one time unless their mean is plainly meant."""
         same_cell, same_time = np.diff(self._cell[rows]) == 0, np.diff(self._moments[rows]) == 0
@@ -205,7 +255,7 @@ class _Cells:
             others = f", and for {counted(more, 'other time')}" if more else ""
             place = self._table.place(self._order[self._cell == cell])
             raise InputError(
-                f"{place}: different values of '{column.name}' for one "
+                f"{place}: different values of '{name}' for one "
                 f"time{others}. Combine them with --aggregate sum or "
                 "--aggregate mean, or name the column that tells the series apart with --id."
             )

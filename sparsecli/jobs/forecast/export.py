@@ -13,8 +13,8 @@ from sparsecli.core.result import Result
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.tables.export import write_csv
 from sparsecli.gp.auto import MAX_SEARCHED_PERIODS
-from sparsecli.gp.backtest import BacktestScores
-from sparsecli.gp.series import Components, Forecast, ForecastSettings
+from sparsecli.gp.backtest import RELATIVE_SCORES, BacktestScores, relative_scores
+from sparsecli.gp.series import Components, Explanation, Forecast, ForecastSettings
 from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.context import Exporter
 
@@ -22,11 +22,13 @@ _ROWS_AT_ONCE = 50_000
 
 
 def export_csv(result: Result, path: Path) -> list[str]:
-    """One row per series and step."""
+    """One row per series and step. A backtest adds the scores of the row's series, and of its step."""
     levels = result["level"][:]
     bounds = [f"{side}_{level:g}" for level in levels for side in ("lower", "upper")]
     count, horizon = result["forecast"].shape
     stride = max(1, _ROWS_AT_ONCE // horizon)
+    # A result of release 0.1 has neither.
+    has_mean, scores = "mean" in result, RELATIVE_SCORES if "backtest/bias" in result else ()
 
     def blocks() -> Iterator[list[Any]]:
         for start in range(0, count, stride):
@@ -35,9 +37,23 @@ def export_csv(result: Result, path: Path) -> list[str]:
                 -1, len(bounds)
             )
             names, statuses = (np.repeat(result[name][rows], horizon) for name in ("series", "status"))
-            yield [names, result["time"][rows].ravel(), result["forecast"][rows].ravel(), *limits.T, statuses]
+            columns = [
+                names,
+                result["time"][rows].ravel(),
+                result["forecast"][rows].ravel(),
+                *limits.T,
+                statuses,
+            ]
+            if has_mean:
+                columns.append(result["mean"][rows].ravel())
+            columns += [np.repeat(result[f"backtest/{name}"][rows], horizon) for name in scores]
+            columns += [np.tile(result[f"backtest/step_{name}"][:], len(names) // horizon) for name in scores]
+            yield columns
 
-    return write_csv(path, ["series", "time", "forecast", *bounds, "status"], blocks())
+    header = ["series", "time", "forecast", *bounds, "status", *(["mean"] if has_mean else [])]
+    return write_csv(
+        path, header + [f"{by}_{name}" for by in ("series", "step") for name in scores], blocks()
+    )
 
 
 Dataset = tuple[str, NDArray[Any], tuple[str, ...]]
@@ -48,58 +64,74 @@ def season_count(settings: ForecastSettings) -> int:
     """The length of the axis `season`: the most that one series can have, and at least 1."""
     if settings.periods is not None:
         return max(1, len(settings.periods))
-    return len(settings.calendar_periods) or MAX_SEARCHED_PERIODS
+    return (len(settings.calendar_periods) or MAX_SEARCHED_PERIODS) + settings.adds_year
 
 
 def forecast_datasets(forecasts: Sequence[Forecast], settings: ForecastSettings) -> Iterator[Dataset]:
     """What has one entry per series."""
-    yield "forecast", np.array([forecast.median for forecast in forecasts]), ("series", "step")
-    yield "lower", np.array([forecast.lower for forecast in forecasts]), ("series", "step", "level")
-    yield "upper", np.array([forecast.upper for forecast in forecasts]), ("series", "step", "level")
-    yield "status", np.array([forecast.status for forecast in forecasts]), ("series",)
-    yield "message", np.array([forecast.message for forecast in forecasts]), ("series",)
+    names = {"": ("mean", "forecast", "lower", "upper"), "total/": ("mean", "median", "lower", "upper")}
+    for group, summaries in ("", [f.steps for f in forecasts]), ("total/", [f.totals for f in forecasts]):
+        for name, parts in zip(names[group], zip(*summaries, strict=True), strict=True):
+            yield group + name, np.array(parts), ("series", "step", "level")[: 1 + parts[0].ndim]
+    if settings.samples:
+        yield "samples", np.array([forecast.samples for forecast in forecasts]), ("series", "draw", "step")
+    explanations = [forecast.explanation for forecast in forecasts]
+    for name in ("status", "message", "likelihood"):
+        yield name, np.array([getattr(explanation, name) for explanation in explanations]), ("series",)
+    stages = [
+        "discontinued" if e.discontinued is not None else "launched" if e.launch else "" for e in explanations
+    ]
+    yield "lifecycle", np.array(stages), ("series",)
     periods = np.full((len(forecasts), season_count(settings)), np.nan)
     spectra = np.full((len(forecasts), len(SPECTRUM_FREQUENCIES)), np.nan)
-    for row, forecast in enumerate(forecasts):
-        periods[row, : len(forecast.periods)] = forecast.periods
-        if forecast.spectrum is not None:
-            spectra[row] = forecast.spectrum
+    for row, explanation in enumerate(explanations):
+        periods[row, : len(explanation.periods)] = explanation.periods
+        if explanation.spectrum is not None:
+            spectra[row] = explanation.spectrum
     yield "period", periods, ("series", "season")
     yield "spectrum", spectra, ("series", "frequency")
 
 
 def component_datasets(
-    forecasts: Sequence[Forecast], settings: ForecastSettings, first_index: int = 0
+    explanations: Sequence[Explanation], settings: ForecastSettings, first_index: int
 ) -> Iterator[Dataset]:
     """The components of one series after another, each over its modelled steps and the horizon."""
-    lengths = np.array([len(forecast.components.trend) for forecast in forecasts])
-    indices = np.arange(first_index, first_index + len(forecasts), dtype=np.int32)
+    lengths = np.array([len(explanation.components.trend) for explanation in explanations])
+    indices = np.arange(first_index, first_index + len(explanations), dtype=np.int32)
     yield "components/series_index", np.repeat(indices, lengths), ("point",)
     seasons = np.zeros((lengths.sum(), season_count(settings)))
-    for forecast, end, length in zip(forecasts, np.cumsum(lengths), lengths, strict=True):
-        seasons[end - length : end, : len(forecast.periods)] = forecast.components.season.T
+    for explanation, end, length in zip(explanations, np.cumsum(lengths), lengths, strict=True):
+        seasons[end - length : end, : len(explanation.periods)] = explanation.components.season.T
     yield "components/season", seasons, ("point", "season")
     for name in Components._fields:
         if name != "season":
-            parts = [getattr(forecast.components, name) for forecast in forecasts]
+            parts = [getattr(explanation.components, name) for explanation in explanations]
             yield f"components/{name}", np.concatenate(parts), ("point",)
 
 
 def backtest_datasets(scores: Sequence[BacktestScores]) -> Iterator[Dataset]:
-    """One dataset per score."""
+    """One dataset per score: by series, and by step over all series."""
     for field in dataclasses.fields(BacktestScores):
-        values = np.array([getattr(entry, field.name) for entry in scores])
-        yield f"backtest/{field.name}", values, ("series", "level")[: values.ndim]
+        if field.name != "sums":
+            values = np.array([getattr(entry, field.name) for entry in scores])
+            yield f"backtest/{field.name}", values, ("series", "level")[: values.ndim]
+    sums = np.stack([entry.sums for entry in scores], axis=1)
+    by_series, by_step = relative_scores(sums.sum(axis=2)), relative_scores(sums.sum(axis=1))
+    for position, name in enumerate(RELATIVE_SCORES):
+        yield f"backtest/{name}", by_series[position], ("series",)
+        yield f"backtest/step_{name}", by_step[position], ("step",)
 
 
 def backtest_metrics(scores: Sequence[BacktestScores], levels: tuple[float, ...]) -> dict[str, float]:
-    """The means over the series that have a score."""
+    """The means over the series that have a score. Relative scores are those of all series together."""
     columns: dict[str, Floats] = {
         name: np.array([getattr(entry, name) for entry in scores])
         for name in ("mase", "naive_mase", "mae", "naive_mae")
     }
     coverage = np.array([entry.coverage for entry in scores])
     columns |= {f"coverage_{level:g}": coverage[:, position] for position, level in enumerate(levels)}
+    together = relative_scores(np.sum([entry.sums for entry in scores], axis=(0, 2))[:, None])
+    columns |= dict(zip(RELATIVE_SCORES, together, strict=True))
     return {f"backtest_{name}": float(np.nanmean(v)) for name, v in columns.items() if not np.isnan(v).all()}
 
 
@@ -128,9 +160,10 @@ def piece_datasets(
     yield "history/time", times[is_past], ("observation",)
     yield "history/value", np.concatenate([track.values for track in tracks]), ("observation",)
 
-    modelled = np.array([len(forecast.components.trend) for forecast in forecasts])
+    explanations = [forecast.explanation for forecast in forecasts]
+    modelled = np.array([len(explanation.components.trend) for explanation in explanations])
     yield "components/time", times[positions >= (spans - modelled)[owners]], ("point",)
-    yield from component_datasets(forecasts, settings, first_index)
+    yield from component_datasets(explanations, settings, first_index)
 
 
 def panel_datasets(

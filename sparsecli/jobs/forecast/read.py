@@ -1,26 +1,35 @@
 """From a table to a panel, and from each of its series to the model's input."""
 
 import dataclasses
+import math
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sparsecli.core.arrays import Flags, Floats
 from sparsecli.core.errors import InputError, counted
-from sparsecli.formats.series.holidays import Holidays
+from sparsecli.core.events import Event
+from sparsecli.formats.series.calendars import DAY, Clock
+from sparsecli.formats.series.holidays import public_holidays
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.series.request import SeriesRequest
 from sparsecli.formats.series.roles import assign_roles
+from sparsecli.formats.series.side_tables import with_events, with_future
+from sparsecli.formats.series.spans import step_spans, usual_stamp
 from sparsecli.formats.series.table_panel import build_panel
+from sparsecli.formats.tables.dates import SECOND
+from sparsecli.formats.tables.table import Table
+from sparsecli.gp.counts import panel_drift
 from sparsecli.gp.design import fill_gaps
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.jobs.tables import table_of
-from sparsecli.options.forecast import ForecastOptions
+from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
 
 
-class UnknownFutureError(InputError):
-    """A series lacks the regressor values that its forecast needs."""
+class UnusableSeriesError(InputError):
+    """A series lacks what its forecast needs, such as its regressors' future."""
 
 
 def series_request(options: ForecastOptions) -> SeriesRequest:
@@ -33,7 +42,20 @@ def series_request(options: ForecastOptions) -> SeriesRequest:
 def read_panel(source: Path, options: ForecastOptions) -> Panel:
     """The series in a table file."""
     request = series_request(options)
-    return build_panel(assign_roles(table_of(source, options), request), request)
+    panel = build_panel(assign_roles(table_of(source, options), request), request)
+    future, events = (
+        path and table_of(path, options, is_input=False) for path in (options.future, options.events)
+    )
+    return with_side_tables(panel, options, future, events)
+
+
+def with_side_tables(
+    panel: Panel, options: ForecastOptions, future: Table | None, events: Table | None
+) -> Panel:
+    """The panel with what `--future` and `--events` add."""
+    if future is not None:
+        panel = with_future(panel, future, series_request(options), options.horizon or MAX_HORIZON)
+    return panel if events is None else with_events(panel, events, series_request(options))
 
 
 def known_future(track: Track) -> int:
@@ -42,63 +64,85 @@ def known_future(track: Track) -> int:
     return int(np.append(given, False).argmin())
 
 
-def unexplained(track: Track) -> NDArray[np.bool_]:
+def unexplained(track: Track) -> Flags:
     """The steps where a regressor is blank, which count as gaps. A series' two ends must stay."""
     blank = np.asarray(np.isnan(track.regressors[:, : len(track.values)]).any(axis=0))
     blank[:1] = blank[-1:] = False
     return blank
 
 
-def model_input(panel: Panel, track: Track, horizon: int, holidays: Holidays | None) -> Series:
-    """The track with its regressors and holidays, over its history and the horizon."""
-    if not len(track.values):
-        return Series(track.values)
-    size = len(track.values) + track.lead
-    values, regressors = track.values, None
-    if len(track.regressors):
-        if (known := known_future(track)) < horizon:
-            raise UnknownFutureError(
-                f"--regressor needs its values for {counted(horizon, 'future step')}, and '{track.name}' has "
-                f"them for {known}. Add rows with a blank value at the end"
-                + (", or lower --horizon" if known else "")
-            )
-        given = ~np.isnan(track.regressors[:, : size + horizon])
-        regressors = np.array(
-            [
-                fill_gaps(row[: size + horizon], known)
-                for row, known in zip(track.regressors, given, strict=True)
-            ]
-        )
-        values = np.where(unexplained(track), np.nan, values)
-    edges = None if holidays is None else panel.timeline.clock(panel.moments(track, 0, size + horizon + 1))
-    return Series(
-        values,
-        regressors,
-        None if holidays is None or edges is None else holidays.indicators(edges),
-        track.lead,
-    )
+def unavailable(track: Track) -> Flags:
+    """The steps of the history at which nothing could be sold, which count as gaps."""
+    return track.available[: len(track.values)] <= 0
 
 
 class ModelInputs:
     """The model's input for each track, made as it is needed. One that cannot be made is an empty series."""
 
     def __init__(self, panel: Panel, options: ForecastOptions, settings: ForecastSettings) -> None:
-        self._panel, self._horizon = panel, settings.horizon
-        self._holidays = Holidays(panel, options.holidays, settings.horizon) if options.holidays else None
+        self._panel, self._options, self._horizon = panel, options, settings.horizon
+        self._holidays: tuple[Event, ...] = ()
+        if options.holidays:
+            self._holidays, warnings = public_holidays(panel, options.holidays, settings.horizon)
+            panel.warnings.extend(warnings)
+        calendar = panel.timeline.calendar
+        self._has_days = isinstance(calendar, Clock) and SECOND <= calendar.step <= DAY
+        self.drift = panel_drift(map(self._in_stock, panel.tracks), settings.steps_per_year)
         self._reasons: dict[Track, str] = {}
 
     def __iter__(self) -> Iterator[Series]:
         for track in self._panel.tracks:
             try:
-                yield model_input(self._panel, track, self._horizon, self._holidays)
-            except UnknownFutureError as error:
+                yield self._series(track)
+            except UnusableSeriesError as error:
                 self._reasons[track] = str(error)
                 yield Series(track.values[:0])
 
-    def explained(self, track: Track, forecast: Forecast) -> Forecast:
-        """The forecast, with the true reason if its input could not be made."""
-        return (
-            dataclasses.replace(forecast, message=self._reasons[track])
-            if track in self._reasons
-            else forecast
+    def explain(self, track: Track, forecast: Forecast) -> None:
+        """Count the forecast's steps as the track's, and give the true reason if its input could not be made."""
+        explanation = forecast.explanation
+        explanation.message = self._reasons.get(track, explanation.message)
+        if self._options.available and explanation.status != "failed":
+            explanation.move(int((~np.isnan(self._in_stock(track))).argmax()))
+
+    def _in_stock(self, track: Track) -> Floats:
+        return np.where(unavailable(track), np.nan, track.values) if self._options.available else track.values
+
+    def _series(self, track: Track) -> Series:
+        if not len(track.values):
+            return Series(track.values)
+        options, length = self._options, len(track.values) + track.lead + self._horizon
+        values, regressors, spans, closed = self._in_stock(track), None, None, None
+        if len(track.regressors):
+            regressors = self._regressors(track, length)
+            values = np.where(unexplained(track), np.nan, values)
+        if options.available:
+            closed = np.append(track.available <= 0, np.zeros(length, dtype=bool))[:length]
+        if (events := self._holidays + track.events) or self._has_days:
+            spans = step_spans(self._panel, track, length, options.stamp or usual_stamp(self._panel, track))
+        maximum = options.max if options.max is not None else 100.0 if track.is_percentage else math.inf
+        if options.min is not None and options.min >= maximum:
+            maximum = math.inf
+        key = zlib.crc32(track.name.encode(errors="replace"))
+        series = Series(
+            values, regressors, track.lead, spans, events, closed, options.min, maximum, key, self.drift
         )
+        if not options.available:
+            return series
+        if np.isnan(values).all():
+            raise UnusableSeriesError("it was never available")
+        series = series.with_values(values)
+        return series.between(int((~np.isnan(values)).argmax()), len(series.values))
+
+    def _regressors(self, track: Track, length: int) -> Floats:
+        if (known := known_future(track)) < self._horizon:
+            remedy = (
+                "Add them to the --future table"
+                if self._options.future
+                else "Give them with --future FILE, or add rows with a blank value at the end"
+            )
+            raise UnusableSeriesError(
+                f"--regressor needs its values for {counted(self._horizon, 'future step')}, and '{track.name}' "
+                f"has them for {known}. {remedy}" + (", or lower --horizon" if known else "")
+            )
+        return np.array([fill_gaps(row, ~np.isnan(row)) for row in track.regressors[:, :length]])

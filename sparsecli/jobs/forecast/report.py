@@ -1,6 +1,7 @@
 """The words and metrics that close a forecast."""
 
 import collections
+import math
 import unicodedata
 from dataclasses import dataclass, field
 
@@ -10,9 +11,10 @@ from sparsecli.core.arrays import Floats
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.series.panel import Panel, Track
-from sparsecli.gp.forecast import USUAL_WINDOW
-from sparsecli.gp.series import Forecast, ForecastSettings
-from sparsecli.jobs.forecast.read import unexplained
+from sparsecli.formats.series.spans import usual_stamp
+from sparsecli.gp.continuous import USUAL_WINDOW
+from sparsecli.gp.series import Explanation, Forecast, ForecastSettings
+from sparsecli.jobs.forecast.read import unavailable, unexplained
 from sparsecli.options.forecast import ForecastOptions
 
 _PREVIEW_ROWS = 5
@@ -23,11 +25,16 @@ _EXAMPLES = 4
 class Findings:
     """What the summary needs from the forecasts, gathered as they stream past."""
 
+    drift: float
+    """The slow sellers' common change per step."""
     statuses: dict[str, list[str]] = field(default_factory=lambda: collections.defaultdict(list))
     periods: list[tuple[float, ...]] = field(default_factory=list)
     cycles: list[tuple[float, ...]] = field(default_factory=list)
-    events: list[tuple[int, int, str]] = field(default_factory=list)
-    """The series, the step within it, and 'spike' or 'shift'."""
+    anomalies: list[tuple[int, int, str]] = field(default_factory=list)
+    """The series, the step within it, and 'spike', 'shift' or 'stockout'."""
+    treated: dict[str, list[tuple[Track, int]]] = field(default_factory=lambda: collections.defaultdict(list))
+    """The series that got each special treatment, with the step at which it starts."""
+    calendar_effects: collections.Counter[str] = field(default_factory=collections.Counter)
     outside_window: list[int] = field(default_factory=list)
     """For each series that is longer than its window, how many values lie before that."""
     unexplained: int = 0
@@ -39,25 +46,44 @@ class Findings:
 
     def add(self, track: Track, forecast: Forecast) -> None:
         """Note the next series."""
-        index = len(self.periods)
-        self.statuses[forecast.status].append(f"'{track.name}' ({forecast.message})")
-        self.periods.append(forecast.periods)
-        if forecast.cycles:
-            self.cycles.append(forecast.cycles)
-        self.events += [(index, step, "spike") for step in forecast.outliers.tolist()]
-        self.events += [(index, step, "shift") for step in forecast.shifts.tolist()]
-        if forecast.status != "failed":
-            self._count_unused(track, forecast.first_modelled)
-        if forecast.effects is not None:
-            self.effects.append(forecast.effects)
+        index, found = len(self.periods), forecast.explanation
+        self.statuses[found.status].append(f"'{track.name}' ({found.message})")
+        self.periods.append(found.periods)
+        if found.cycles:
+            self.cycles.append(found.cycles)
+        for kind, steps in ("spike", found.outliers), ("shift", found.shifts), ("stockout", found.stockouts):
+            self.anomalies += [(index, step, kind) for step in steps.tolist()]
+        treatments = {
+            "counts": 0 if found.likelihood == "counts" and found.discontinued is None else None,
+            "launched": found.launch or None,
+            "discontinued": found.discontinued,
+            "returns": 0 if found.returns else None,
+            "clock": 0 if found.follows_clock else None,
+        }
+        for treatment, step in treatments.items():
+            if step is not None:
+                self.treated[treatment].append((track, step))
+        if len(found.stockouts):
+            starts = found.stockouts[np.diff(found.stockouts, prepend=-2) > 1]
+            self.treated["stockout"].append((track, int(starts[-1])))
+        if found.calendar_effects:
+            self.calendar_effects.update(found.calendar_effects)
+        if found.status != "failed" and found.discontinued is None:
+            self._count_unused(track, found)
+        if found.effects is not None:
+            self.effects.append(found.effects)
         if len(self.first) < _PREVIEW_ROWS:
             self.first.append(forecast)
 
-    def _count_unused(self, track: Track, first_modelled: int) -> None:
-        known, blank = ~np.isnan(track.values), unexplained(track)
+    def _count_unused(self, track: Track, found: Explanation) -> None:
+        first_modelled = found.first_modelled
+        if not first_modelled and not len(track.regressors):
+            return
+        known, blank = ~np.isnan(track.values) & ~unavailable(track), unexplained(track)
+        known[: found.launch] = False
         total, used = int(known.sum()), int((known & ~blank)[first_modelled:].sum())
         self.unexplained += int((known & blank)[first_modelled:].sum())
-        if first_modelled:
+        if known[:first_modelled].any():
             self.outside_window.append(int(known[:first_modelled].sum()))
         # A long series fills the window, which is no cause for a warning. Gaps can shrink it.
         if 2 * used < min(total, USUAL_WINDOW):
@@ -74,13 +100,16 @@ def build_report(
     """The summary of the whole table."""
     gaps = sum(int(np.isnan(track.values).sum()) for track in panel.tracks)
     metrics: dict[str, Scalar] = {"series": len(panel.tracks), "horizon": settings.horizon, "gaps": gaps}
-    metrics["outliers"] = sum(kind == "spike" for _, _, kind in findings.events)
+    metrics["outliers"] = sum(kind == "spike" for _, _, kind in findings.anomalies)
+    metrics |= {name: len(findings.treated[name]) for name in ("counts", "discontinued")}
     metrics |= {status: len(findings.statuses[status]) for status in ("fallback", "not_converged", "failed")}
     return Report(
         read=_read(panel, options, gaps),
-        assumed=_assumed(panel, options, settings, findings),
-        learned=_learned(panel, options, findings) + _backtest(backtest, settings),
-        warnings=_warnings(panel, options, findings, backtest),
+        assumed=_assumed(panel, options, settings, findings) + _treatments(panel, options, findings),
+        learned=_learned(panel, options, findings)
+        + _effects(panel, settings, findings)
+        + _backtest(backtest, settings),
+        warnings=_warnings(panel, options, findings, backtest) + _demand_warnings(panel, options, findings),
         preview=_preview(panel, settings, findings),
         metrics=metrics | backtest,
         failures=len(findings.statuses["failed"]),
@@ -121,7 +150,7 @@ def _assumed(
     if options.horizon is None:
         why = (
             "as far as the regressors go"
-            if panel.regressor_names
+            if panel.regressors
             else "one season"
             if settings.periods or settings.calendar_periods or any(findings.periods)
             else "as there is no season"
@@ -134,10 +163,95 @@ def _assumed(
         lines.append(
             f"Fitted {_series(len(findings.outside_window))} on the latest steps only, without "
             f"{counted(sum(findings.outside_window), 'earlier value')}."
+            + (" Holidays, events and the year rest on all values." if _has_short_steps(panel) else "")
         )
     if findings.unexplained:
         lines.append(f"Skipped {counted(findings.unexplained, 'value')} where a regressor is blank.")
     return lines
+
+
+def _has_short_steps(panel: Panel) -> bool:
+    return (panel.timeline.calendar.steps_per_year or 0) > 2 * 365
+
+
+def _named(panel: Panel, entries: list[tuple[Track, int]], *, dated: bool = False) -> str:
+    """How many series these are, and the first of them."""
+    names = [f"'{t.name}'" + (f" from {_time(panel, t, step)}" if dated else "") for t, step in entries[:3]]
+    rest = f" and {len(entries) - len(names):,} more" if len(entries) > len(names) else ""
+    return ", ".join(names) + rest
+
+
+def _treatments(panel: Panel, options: ForecastOptions, findings: Findings) -> list[str]:
+    lines = []
+    sentences = {
+        "counts": "Modelled as counts (--likelihood): {}.",
+        "launched": "Not yet launched during their first zeros: {}.",
+        "discontinued": "Probably discontinued, so forecast near 0: {}.",
+        "returns": "Negative values are returns, and no bound is negative (--allow-negative): {}.",
+        "clock": "The seasons follow the clock across its changes: {}.",
+    }
+    for treatment, sentence in sentences.items():
+        if entries := findings.treated[treatment]:
+            lines.append(
+                sentence.format(_named(panel, entries, dated=treatment in ("launched", "discontinued")))
+            )
+    if options.max is None and (capped := [(track, 0) for track in panel.tracks if track.is_percentage]):
+        lines.append(f"Percentages that never passed 100 stay below it (--max): {_named(panel, capped)}.")
+    if options.available:
+        lost = sum(int(unavailable(track).sum()) for track in panel.tracks)
+        lines.append(f"Skipped {counted(lost, 'step')} where '{panel.available_name}' is 0 or no.")
+    is_coarse = (panel.timeline.calendar.steps_per_year or math.inf) < 250
+    if (options.holidays or any(track.events for track in panel.tracks)) and is_coarse and not options.stamp:
+        stamps = sorted({usual_stamp(panel, track) for track in panel.tracks})
+        lines.append(f"Each date is the {' or '.join(stamps)} of its step (--stamp).")
+    return lines
+
+
+def _effects(panel: Panel, settings: ForecastSettings, findings: Findings) -> list[str]:
+    lines, many = [], len(panel.tracks) > 1
+    if findings.effects:
+        described = []
+        for regressor, effects in zip(panel.regressors, np.transpose(findings.effects), strict=True):
+            if 2 * np.isnan(effects).sum() >= len(effects):
+                described.append(f"a curve in {regressor.label}")
+            else:
+                effect = np.nanmedian(effects[effects != 0]) if np.nansum(np.abs(effects)) else 0
+                described.append(
+                    f"{effect:+.4g} {'for' if regressor.category else 'per unit of'} {regressor.label}"
+                )
+        lines.append(f"{'median effect' if many else 'effect'}: {listing(described)}")
+    if findings.calendar_effects:
+        names = (
+            f"{name} ({count:,})" if many else name for name, count in findings.calendar_effects.most_common()
+        )
+        lines.append(f"calendar effects{' (series)' if many else ''}: {listing(names, 6)}")
+    if findings.drift and findings.treated["counts"]:
+        yearly = math.expm1(findings.drift * (settings.steps_per_year or 0))
+        lines.append(f"slow sellers change by {yearly:+.0%} a year, like for like")
+    return lines
+
+
+def _demand_warnings(panel: Panel, options: ForecastOptions, findings: Findings) -> list[str]:
+    warnings = []
+    if entries := findings.treated["stockout"]:
+        warnings.append(
+            f"Runs of improbable zeros were taken for stock-outs, and skipped: {_named(panel, entries, dated=True)}. "
+            "Mark such steps with --available; --likelihood gaussian takes zeros as they are."
+        )
+    low, high = (
+        -math.inf if options.min is None else options.min,
+        math.inf if options.max is None else options.max,
+    )
+    bounded = panel.tracks if options.min is not None or options.max is not None else []
+    if outside := [(t, 0) for t in bounded if ((t.values < low) | (t.values > high)).any()]:
+        warnings.append(f"The history has values beyond --min or --max: {_named(panel, outside)}.")
+    for position, regressor in enumerate(panel.regressors):
+        histories = (track.regressors[position, : len(track.values)] for track in panel.tracks)
+        if not any(
+            np.fmax.reduce(one, initial=-np.inf) > np.fmin.reduce(one, initial=np.inf) for one in histories
+        ):
+            warnings.append(f"{regressor.label} never varied in the history, so no effect could be learned.")
+    return warnings
 
 
 def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list[str]:
@@ -159,17 +273,15 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
             else f"further cycles of {lengths} steps"
         )
     for kind, noun, verb in (("spike", "outlier", "discounted"), ("shift", "level shift", "followed")):
-        if events := [(panel.tracks[index], step) for index, step, other in findings.events if other == kind]:
+        if events := [
+            (panel.tracks[index], step) for index, step, other in findings.anomalies if other == kind
+        ]:
             shown = [
                 f"'{t.name}' {_time(panel, t, s)}" if many else _time(panel, t, s)
                 for t, s in events[:_EXAMPLES]
             ]
             rest = f" and {len(events) - len(shown):,} more" if len(events) > len(shown) else ""
             lines.append(f"{counted(len(events), noun)} {verb}: {', '.join(shown)}{rest}")
-    if findings.effects:
-        effects = zip(panel.regressor_names, np.median(findings.effects, axis=0), strict=True)
-        described = listing(f"{effect:+.4g} per unit of '{name}'" for name, effect in effects)
-        lines.append(f"{'median effect' if many else 'effect'}: {described}")
     return lines
 
 
@@ -180,10 +292,16 @@ def _backtest(metrics: dict[str, float], settings: ForecastSettings) -> list[str
     coverage = ", ".join(
         f"{level:g}% covers {metrics[f'backtest_coverage_{level:g}']:.0%}" for level in settings.levels
     )
-    return [
+    lines = [
         f"backtest: {error.upper()} {metrics[f'backtest_{error}']:.3f}, against "
         f"{metrics[f'backtest_naive_{error}']:.3f} for the seasonal naive forecast; {coverage}"
     ]
+    if "backtest_bias" in metrics:
+        lines.append(
+            f"backtest: bias {metrics['backtest_bias']:+.1%}, WAPE {metrics['backtest_wape']:.1%}, "
+            f"quantile loss {metrics['backtest_quantile_loss']:.3f}"
+        )
+    return lines
 
 
 def _warnings(
@@ -211,12 +329,6 @@ def _warnings(
             f"The forecast of {_series(len(findings.thin))} rests on a small part of the values, because of "
             f"gaps or blank regressors: {listing(findings.thin, 3)}."
         )
-    if findings.effects:
-        learned = zip(panel.regressor_names, np.any(findings.effects, axis=0), strict=True)
-        if unlearned := [f"'{name}'" for name, has_effect in learned if not has_effect]:
-            warnings.append(
-                f"{listing(unlearned)} never varied in the history, so no effect could be learned."
-            )
     if options.backtest and not backtest:
         warnings.append("No series is long enough for a backtest at this horizon.")
     return warnings
@@ -234,23 +346,20 @@ def _are_positive_counts(track: Track) -> bool:
 
 def _preview(panel: Panel, settings: ForecastSettings, findings: Findings) -> list[list[str]]:
     bounds = [f"{side}_{level:g}" for level in settings.levels[-2:] for side in ("lower", "upper")]
-    rows = [["series", "time", "forecast", *bounds]]
+    rows = [["series", "time", "forecast", *bounds, "mean"]]
     for track, forecast in zip(panel.tracks, findings.first, strict=False):
         size = len(track.values) + track.lead
         times = panel.labels(panel.moments(track, size, size + min(settings.horizon, _PREVIEW_ROWS))).astype(
             str
         )
-        table = np.column_stack(
-            (
-                forecast.median,
-                np.stack((forecast.lower, forecast.upper), axis=2)[:, -2:].reshape(settings.horizon, -1),
-            )
-        )
-        if forecast.status != "failed":
-            form = _number_form(float(np.abs(table[: len(times)]).max()))
+        mean, median, lower, upper = (part[: len(times)] for part in forecast.steps)
+        table = np.column_stack((median, np.stack((lower, upper), axis=2)[:, -2:].reshape(len(times), -1)))
+        if forecast.explanation.status != "failed":
+            form = _number_form(max(float(np.abs(table).max()), 1.0 * (table % 1 == 0).all()))
+            whole = ",.0f" if (table % 1 == 0).all() and form.endswith("f") else form
             rows += [
-                [track.name, str(time), *(format(v, form) for v in row)]
-                for time, row in zip(times, table, strict=False)
+                [track.name, str(time), *(format(value, whole) for value in row), format(average, form)]
+                for time, row, average in zip(times, table, mean, strict=True)
             ]
     return rows[: 1 + _PREVIEW_ROWS]
 

@@ -9,8 +9,10 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
+from sparsecli.formats.series.calendars import DAY, Clock
 from sparsecli.formats.series.panel import Panel
 from sparsecli.gp.panels import backtest, forecast_in_pieces, with_default_horizon
+from sparsecli.gp.periods import MIN_TURNS
 from sparsecli.gp.series import ForecastSettings, Series
 from sparsecli.jobs.context import JobContext, Writer
 from sparsecli.jobs.forecast.export import (
@@ -51,21 +53,19 @@ def forecast_panel(
     inputs = ModelInputs(panel, options, settings)
     total = len(tracks) * (1 + (options.backtest or 0))
 
-    findings = Findings()
+    findings = Findings(inputs.drift)
     for forecasts in forecast_in_pieces(inputs, settings, map_pieces):
         done = len(findings.periods)
         piece = tracks[done : done + len(forecasts)]
-        forecasts = [
-            inputs.explained(track, forecast) for track, forecast in zip(piece, forecasts, strict=True)
-        ]
+        for track, forecast in zip(piece, forecasts, strict=True):
+            inputs.explain(track, forecast)
+            findings.add(track, forecast)
         for dataset in piece_datasets(panel, piece, done, forecasts, settings):
             writer.append(*dataset)
-        for track, forecast in zip(piece, forecasts, strict=True):
-            findings.add(track, forecast)
         progress(len(findings.periods), total)
     if len(failed := findings.statuses["failed"]) == len(tracks) and not may_all_fail:
         raise InputError(f"no series could be forecast: {failed[0]}.")
-    for dataset in panel_datasets(panel, settings, findings.events):
+    for dataset in panel_datasets(panel, settings, findings.anomalies):
         writer.put(*dataset)
 
     metrics = {}
@@ -85,16 +85,34 @@ def forecast_panel(
 def _settings(panel: Panel, options: ForecastOptions) -> ForecastSettings:
     tracks, timeline = panel.tracks, panel.timeline
     horizon = options.horizon
-    if horizon is None and panel.regressor_names:
+    if horizon is None and panel.regressors:
         horizon = int(np.clip(np.median([known_future(track) for track in tracks]), 1, MAX_HORIZON))
-    periods = timeline.calendar.periods
+    calendar = timeline.calendar
+    year, has_days = calendar.steps_per_year, isinstance(calendar, Clock) and calendar.step <= DAY / 2
+    longest = max(len(track.values) for track in tracks)
     settings = ForecastSettings(
-        horizon or 1, options.level, options.kernel, options.seasons, periods, options.allow_negative
+        horizon or 1,
+        options.level,
+        options.kernel,
+        options.seasons,
+        calendar.periods,
+        options.allow_negative,
+        options.likelihood,
+        options.samples or 0,
+        options.seed,
+        year,
+        adds_year=has_days and not options.period and longest >= MIN_TURNS * (year or 0),
     )
     if horizon is None:
         settings = with_default_horizon([Series(track.values) for track in tracks], settings)
         settings = dataclasses.replace(settings, horizon=min(settings.horizon, MAX_HORIZON))
     require_memory(8.0 * len(tracks) * settings.horizon, f"A horizon of {settings.horizon:,}")
+    if draws := settings.samples:
+        # One series' covariance with its factors, and its paths.
+        require_memory(
+            64.0 * settings.horizon * (settings.horizon + draws),
+            f"Drawing {draws:,} paths of {settings.horizon:,} steps",
+        )
     if timeline.is_dated:
         last = timeline.calendar.steps(timeline.moments.max(keepdims=True))
         if not timeline.moments.max() < timeline.calendar.moments(last + settings.horizon)[0] < _LAST_MOMENT:
