@@ -127,7 +127,8 @@ def electricity(folder: Path) -> None:
     scales = [one["y"][:-14].diff(7).abs().mean() for one in origins]
 
     def mase(forecast: pd.DataFrame) -> str:
-        return f"{np.mean(np.abs(forecast['forecast'].to_numpy().reshape(truth.shape) - truth).mean(axis=1) / scales):.3f}"
+        errors = np.abs(forecast["forecast"].to_numpy().reshape(truth.shape) - truth)
+        return f"{np.mean(errors.mean(axis=1) / scales):.3f}"
 
     rows = [
         [name, mase(run(program, folder, given, "--regressor", "temperature")[0])]

@@ -1,4 +1,4 @@
-"""Writes sales.csv, traffic.csv and the shop's three tables beside this script. All are made up, from a fixed seed."""
+"""Writes sales.csv, traffic.csv and shop*.csv beside this script. All are made up, from a fixed seed."""
 
 from pathlib import Path
 

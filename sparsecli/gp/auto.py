@@ -53,7 +53,7 @@ class KernelModel:
 def auto_forecast(
     series: Series, effects: Sequence[Effect], periods: tuple[float, ...], settings: ForecastSettings
 ) -> tuple[WarpedStudent, Explanation]:
-    """Choose the transform and the effects, set anomalies aside, add cycles, and average over the transforms."""
+    """Choose the effects, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     design = SeriesDesign(series, settings.horizon, effects=tuple(e for e in effects if not e.is_optional))
     atoms = structural_atoms(periods, design.length)

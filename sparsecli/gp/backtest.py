@@ -29,7 +29,7 @@ class BacktestScores:
     naive_mase: float
     coverage: Floats
     sums: Floats
-    """[4, step], over the origins: the mean's error, the median's absolute error, twice the pinball loss, |y|."""
+    """[4, step], over the origins: the error, the absolute error, twice the pinball loss, and |y|."""
 
 
 def relative_scores(sums: Floats) -> Floats:

@@ -31,8 +31,8 @@ class Factor(NamedTuple):
 def season_factor(counts: Floats, exposure: Floats, period: float, length: int) -> Factor | None:
     """Ratios to a moving average, shrunk towards 1 under a Gamma prior; None if the evidence sees no season.
 
-    The prior's variance, and the evidence, come from an analysis of variance: between the parts of the season,
-    against that between its turns. `exposure` is 0 at gaps.
+    The prior's variance, and the evidence, come from an analysis of variance: between the parts of the
+    season, against that between its turns. `exposure` is 0 at gaps.
     """
     size, width = len(counts), round(period)
     if size < 1.5 * period:

@@ -50,8 +50,8 @@ def varies_like_counts(values: Floats, periods: tuple[float, ...]) -> bool:
         if np.square(later - earlier)[known].sum() < MIN_DISPERSION * (later + earlier)[known].sum():
             return False
         # Large numbers whose zeros keep to the season, as on closed days, are not intermittent demand.
-        kept_zeros = np.count_nonzero((later == 0) & (earlier == 0)) / max(1, np.count_nonzero(earlier == 0))
-        kept_sales = np.count_nonzero((later > 0) & (earlier > 0)) / max(1, np.count_nonzero(earlier > 0))
+        kept_zeros = ((later == 0) & (earlier == 0)).sum() / ((earlier == 0).sum() or 1)
+        kept_sales = ((later > 0) & (earlier > 0)).sum() / ((earlier > 0).sum() or 1)
         if lag > 1 and min(kept_zeros, kept_sales) > 0.9 and np.nanmean(values) > MAX_SMALL_COUNT:
             return False
     return True
@@ -212,7 +212,7 @@ def _candidates(octaves: int) -> tuple[Floats, Floats, Floats]:
 
 def _discounted_sums(rows: Floats, discounts: Floats) -> Floats:
     """Σᵢ δᵗ⁻ⁱ·xᵢ over i ≤ t, as [row, discount, t], in blocks short enough for δ⁻ⁱ to stay in range."""
-    sums, carried = np.empty((len(rows), len(discounts), rows.shape[1])), 0.0
+    sums, carried = np.empty((len(rows), len(discounts), rows.shape[1])), np.zeros(1)
     powers = discounts[:, None] ** np.arange(1, min(rows.shape[1], 512) + 1)
     for start in range(0, rows.shape[1], 512):
         block = rows[:, None, start : start + 512]

@@ -116,9 +116,8 @@ class SeriesDesign:
         self._effects = {name: self._effect_unit * part for name, part in rows.items()}
         if self.shifts:
             width = EFFECT_STD * max(1.0, float(np.ptp(self.levels)) / (self.scale or 1))
-            self._effects["trend"] = width * (
-                np.arange(self.first, self.length) >= np.array(self.shifts)[:, None]
-            )
+            is_after = np.arange(self.first, self.length) >= np.array(self.shifts)[:, None]
+            self._effects["trend"] = np.where(is_after, width, 0.0)
         self.observations = self._observations()
 
     def _scales(self, rows: list[Floats]) -> tuple[float, float]:

@@ -109,7 +109,7 @@ class WarpedStudent:
             )
         if self.offset is None:
             return values
-        # The uncertainty of a factor stays within a few of its standard deviations, or the mean would not exist.
+        # Without the clip, the exponential of a Student's t would have no mean.
         effect = self.offset[0, :, None] + self.offset[1, :, None] * np.clip(standard, -4, 4)
         return values * np.exp(effect) if self.offset_is_factor else values + effect
 

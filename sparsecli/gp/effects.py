@@ -46,7 +46,7 @@ def event_effects(events: Sequence[Event], spans: Floats) -> list[Effect]:
     def variants(event: Event) -> Iterator[tuple[Floats, bool]]:
         def cover(days: Integers) -> Floats:
             days = np.unique(days)
-            return (np.searchsorted(days, stop) - np.searchsorted(days, first)).astype(float)
+            return np.asarray(np.searchsorted(days, stop) - np.searchsorted(days, first), dtype=float)
 
         own = cover(event.days)
         yield own / max(own.max(), 1), False
@@ -134,8 +134,8 @@ def option_threshold(count: int) -> float:
 def select_effects(gram: Floats, scores: Floats, thresholds: Floats | float) -> dict[int, float]:
     """Add effects one at a time while the evidence rises (Tipping and Faul, AISTATS 2003).
 
-    For candidates D, a precision P and data z, `gram` is DPDᵀ and `scores` is DPz. With s from the diagonal and
-    q from the scores, the best prior variance is (q²/s − 1)/s. It is given for each candidate that enters.
+    For candidates D, a precision P and data z, `gram` is DPDᵀ and `scores` is DPz. With s from the diagonal
+    and q from the scores, the best prior variance is (q²/s − 1)/s. It is given for each that enters.
     """
     gram, scores, chosen = gram.copy(), scores.copy(), dict[int, float]()
     # What the chosen ones leave of a candidate must be more than rounding.

@@ -101,7 +101,7 @@ class SeriesPosterior:
         size = self._observations.sampling.size
         lags = steps[:, None] + np.arange(size, 0, -1)
         if not self._observations.sampling.differenced:
-            return self.column[lags]
+            return np.take(self.column, lags)
         summed = self.column.cumsum()
         cross: Floats = summed[lags] - summed[size - 1 :: -1]
         return cross

@@ -50,11 +50,12 @@ class Series:
 
     def at(self, steps: slice | Integers) -> "Series":
         """The same values, with what is known about these steps."""
-        regressors, spans, closed = (
-            None if known is None else known[..., steps]
-            for known in (self.regressors, self.spans, self.closed)
+        return dataclasses.replace(
+            self,
+            regressors=None if self.regressors is None else self.regressors[:, steps],
+            spans=None if self.spans is None else self.spans[:, steps],
+            closed=None if self.closed is None else self.closed[steps],
         )
-        return dataclasses.replace(self, regressors=regressors, spans=spans, closed=closed)
 
     def with_values(self, values: Floats) -> "Series":
         """Other values for the same steps. Gaps at the end become part of the lead."""

@@ -1,8 +1,8 @@
 """Holidays, events and the year, for steps shorter than a day. They are learned from the whole history.
 
-The Gaussian process sees only a window, and a holiday changes the shape of its day as well as the level. So the
-series is laid out as a table [day, time of day], and each event's effect is its mean departure from the same
-weekday nearby, shrunk by the James–Stein factor. The time is linear in the length.
+The Gaussian process sees only a window, and a holiday changes the shape of its day as well as the level. So
+the series is laid out as a table [day, time of day], and each event's effect is its mean departure from the
+same weekday nearby, shrunk by the James–Stein factor. The time is linear in the length.
 """
 
 import warnings
@@ -92,7 +92,7 @@ def _event_shapes(table: Floats, days: Integers, events: Sequence[Event]) -> tup
     marked = marked_steps(effects, len(days))
     usual = _usual_days(table, marked)
     residuals = table - usual
-    noise = np.nanmean(np.square(residuals[~marked]))
+    noise = float(np.nanmean(np.square(residuals[~marked])))
 
     holidays = [effect for effect in effects if effect.component == "holidays" and not effect.is_optional]
     shapes[0] = _as_sundays(holidays, usual, residuals, days, noise)
@@ -115,7 +115,7 @@ def _event_shapes(table: Floats, days: Integers, events: Sequence[Event]) -> tup
 def _as_sundays(
     holidays: list[Effect], usual: Floats, residuals: Floats, days: Integers, noise: float
 ) -> Floats:
-    """Each holiday moves its day some way towards a Sunday's shape. One that was not seen moves as the others do."""
+    """Each holiday moves its day towards a Sunday's shape. An unseen one moves as far as the others."""
     shape, sundays = np.zeros(usual.shape), np.flatnonzero(days % 7 == SUNDAY)
     if not holidays or not len(sundays):
         return shape

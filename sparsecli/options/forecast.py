@@ -26,7 +26,7 @@ class ForecastOptions(TableOptions):
     examples = (
         "sparsecli forecast sales.csv --horizon 12 -o forecast.csv --plot forecast.png",
         "sparsecli forecast orders.csv --id store --id product --aggregate sum --frequency day --absent zero",
-        "sparsecli forecast shop.csv --regressor price --future plan.csv --events events.csv --holidays DE-BY",
+        "sparsecli forecast shop.csv --regressor price --future plan.csv --events fairs.csv --holidays US",
         "sparsecli forecast traffic.csv --backtest 5",
     )
 

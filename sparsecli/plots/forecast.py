@@ -84,7 +84,7 @@ def _band_alpha(position: int, count: int) -> float:
 
 
 def _draw_counts(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
-    """A bar for each count, and a block for each interval. The median of rare sales is 0, so the mean is shown."""
+    """Bars for the counts and blocks for the intervals; and the mean, as rare sales have the median 0."""
     future, levels = _times(result["time"][index]), result["level"][:]
     times = np.concatenate((past, future))
     half_step = np.diff(times).min() / 2

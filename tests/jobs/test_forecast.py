@@ -50,7 +50,7 @@ def test_the_sample_table_end_to_end(cli, sample_data):
     assert finished.code == 0
     for fact in ("time 'month'; id 'product'; value 'units'", "period 12", "'tea' 2022-05-01", "2026-01-01"):
         assert fact in finished.err
-    assert finished.out.startswith("series,time,forecast,lower_80,upper_80,lower_95,upper_95,status\n")
+    assert finished.out.startswith("series,time,forecast,lower_80,upper_80,lower_95,upper_95,status,mean\n")
     table = pd.read_csv(io.StringIO(finished.out))
     with xarray.open_dataset("a.h5", engine="h5netcdf") as result:
         assert result["lower"].dims == ("series", "step", "level")

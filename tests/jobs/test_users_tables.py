@@ -137,8 +137,8 @@ def test_mixed_frequencies_are_named(run, coarse, count, spans):
 
 
 def test_a_forecast_from_few_of_its_rows_says_so(run):
-    promo = np.where(np.arange(104) % 4, np.nan, 1 + np.arange(104) % 8)
-    table = pd.DataFrame({"t": range(108), "y": [*noise(104), *[np.nan] * 4], "promo": [*promo, 1, 5, 1, 5]})
+    promo = np.where(np.arange(104) % 4, np.nan, np.arange(104) % 8)
+    table = pd.DataFrame({"t": range(108), "y": [*noise(104), *[np.nan] * 4], "promo": [*promo, 0, 4, 0, 4]})
     result, summary = run("forecast", table, "--regressor", "promo")
     assert "Skipped 77 values where a regressor is blank" in summary
     assert "rests on a small part of the values" in result.warnings[0]

@@ -48,7 +48,7 @@ class Regressor:
 
 
 def regressors_of(table: Table, column: Column, is_history: Flags, notes: list[str]) -> list[Regressor]:
-    """The rows that a column becomes. Whether a blank means 'nothing' is judged by the rows that have a value."""
+    """The rows that a column becomes. The history alone tells whether a blank means 'nothing'."""
     if column.kind == "date":
         raise InputError(
             f"--regressor: '{column.name}' holds dates. Give dates with their names in --events."
@@ -59,7 +59,7 @@ def regressors_of(table: Table, column: Column, is_history: Flags, notes: list[s
     given = np.flatnonzero(~np.isnan(history))
     if len(given) == len(history) or (history == 0).any():
         return [Regressor(column.name)]
-    # A mark such as 1 or yes; or amounts in few of the rows, such as a discount. A price with gaps is neither.
+    # A mark such as 1 or yes; or amounts in few rows, such as a discount. A price with gaps is neither.
     is_mark = not len(given) or (history[given] == 1).all()
     if not is_mark and 2 * len(given) > np.ptp(given) + 1:
         return [Regressor(column.name)]
@@ -76,8 +76,9 @@ def _categories(column: Column, notes: list[str]) -> list[Regressor]:
     }
     if len(spellings) > MAX_CATEGORIES:
         raise InputError(
-            f"--regressor: '{column.name}' has {len(spellings):,} categories, and the limit is {MAX_CATEGORIES}. "
-            f"If it holds numbers, correct or mark the text in it, as with --na {shlex.quote(max(spellings.values())[:20])}."
+            f"--regressor: '{column.name}' has {len(spellings):,} categories, and the limit is "
+            f"{MAX_CATEGORIES}. If it holds numbers, correct or mark the text in it, as with "
+            f"--na {shlex.quote(max(spellings.values())[:20])}."
         )
     categories = frozenset(spellings)
     if has_nothing := not MISSING.isdisjoint(column.distinct):
@@ -114,6 +115,6 @@ def lookalike_warnings(table: Table, columns: list[Column]) -> list[str]:
         return []
     flags = " ".join(f"--regressor {shlex.quote(name)}" for name in suspects)
     return [
-        f"{listing(f'{name!r}' for name in suspects)} may explain the other columns, and was forecast like them. "
-        f"If so, add {flags}. --value silences this."
+        f"{listing(f'{name!r}' for name in suspects)} may explain the other columns, and was forecast "
+        f"like them. If so, add {flags}. --value silences this."
     ]

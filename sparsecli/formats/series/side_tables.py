@@ -27,7 +27,7 @@ _BEFORE_WORDS, _AFTER_WORDS = {"before", "lower"}, {"after", "upper"}
 
 
 def with_future(panel: Panel, table: Table, request: SeriesRequest, reach: int) -> Panel:
-    """The panel with the table's regressors, and availability, for up to `reach` steps after each series' end."""
+    """The panel with the table's regressors and availability, up to `reach` steps after each series."""
     names = list(dict.fromkeys(regressor.column for regressor in panel.regressors))
     columns = {name: table.column(name, "--future") for name in names}
     given = [regressor.read(table, columns[regressor.column]) for regressor in panel.regressors]
@@ -94,8 +94,8 @@ def _with_rows(
             and (clashes := filled & ~np.isclose(source, means[steps], rtol=1e-12, atol=0)).any()
         ):
             raise InputError(
-                f"{table.place(rows[steps == steps[clashes][0]])}: different values for one step of '{track.name}'. "
-                "Add the columns that tell the series apart, or remove a row."
+                f"{table.place(rows[steps == steps[clashes][0]])}: different values for one step of "
+                f"'{track.name}'. Add the columns that tell the series apart, or remove a row."
             )
         target[counts > 0] = means[counts > 0]
     return dataclasses.replace(track, regressors=known[:-1], available=known[-1])
@@ -126,8 +126,8 @@ def with_events(panel: Panel, table: Table, request: SeriesRequest) -> Panel:
     free = [column for column in free if column not in (before, after)]
     if len(dates := [column for column in free if column.kind == "date"]) > 1:
         raise InputError(
-            f"--events: {table.name} has the dates {listing(repr(c.name) for c in dates)}. Keep one, and give "
-            "an event's length in days in a column 'after'."
+            f"--events: {table.name} has the dates {listing(repr(c.name) for c in dates)}. Keep one, "
+            "and give an event's length in days in a column 'after'."
         )
     time = _time_column(table, [c for c in table.columns if c not in free], panel, request)
     days = _times(table, time, panel, request).clock // DAY
@@ -167,8 +167,8 @@ def with_events(panel: Panel, table: Table, request: SeriesRequest) -> Panel:
     panel.warnings.extend([*table.warnings, *owners.warnings()])
     if unused:
         panel.warnings.append(
-            f"{table.name}: {listing(unused)} was not used. An event has a date, a name, days 'before' and 'after', "
-            "and ids under the main table's names."
+            f"{table.name}: {listing(unused)} was not used. An event has a date, a name, days 'before' "
+            "and 'after', and ids under the main table's names."
         )
     return dataclasses.replace(panel, tracks=tracks)
 
@@ -181,7 +181,8 @@ def _window(table: Table, column: Column | None, *, may_be_negative: bool) -> In
         wrong := np.flatnonzero((days % 1 != 0) | (days < 0) | (days > MAX_EVENT_DAYS))
     ):
         raise InputError(
-            f"{table.place(wrong)}: '{column.name}' must be a whole number of days from 0 to {MAX_EVENT_DAYS}."
+            f"{table.place(wrong)}: '{column.name}' must be a whole number of days "
+            f"from 0 to {MAX_EVENT_DAYS}."
         )
     return days.astype(np.intp)
 
@@ -238,7 +239,8 @@ def _time_column(table: Table, taken: Sequence[Column], panel: Panel, request: S
     )
     if time is None:
         raise InputError(
-            f"{table.name} has no column of times. Its columns are {listing(repr(c.name) for c in table.columns)}."
+            f"{table.name} has no column of times. "
+            f"Its columns are {listing(repr(c.name) for c in table.columns)}."
         )
     return time
 

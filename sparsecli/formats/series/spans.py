@@ -33,12 +33,12 @@ def usual_stamp(panel: Panel, track: Track) -> Stamp:
 
 
 def step_spans(panel: Panel, track: Track, count: int, stamp: Stamp) -> Floats:
-    """[2, step]: when each of a track's first steps starts and stops, in days since 1970 on the local clock."""
+    """[2, step]: when a track's first steps start and stop, in days since 1970 on the local clock."""
     calendar = panel.timeline.calendar
     clock = panel.timeline.clock(panel.moments(track, -1, count + 1))
     if isinstance(calendar, Clock) and calendar.step < DAY:
         starts = clock[1:-1] - calendar.step * (stamp == "end")
-        return np.array([starts, starts + calendar.step]) / DAY
+        return np.array([starts / DAY, (starts + calendar.step) / DAY])
     days = (clock // DAY).astype(float)
     # A day stands for itself, even if a closed weekend follows it.
     if isinstance(calendar, Clock) and calendar.step == DAY:

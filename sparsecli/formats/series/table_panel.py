@@ -31,7 +31,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     groups, keys = _series_of_rows(roles)
     timeline = read_timeline(table, roles.time, groups, request)
     numbers = [table.numbers(column) for column in roles.values]
-    is_history, notes = ~np.isnan(numbers).all(axis=0), list[str]()
+    is_history, notes = np.asarray(~np.isnan(numbers).all(axis=0)), list[str]()
     encoded = [
         (c, regressor) for c in roles.regressors for regressor in regressors_of(table, c, is_history, notes)
     ]
@@ -103,7 +103,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
             first, stop = (filled[0], filled[-1] + 1) if len(filled) else (length, length)
             # Blank values at the end are how the regressors' future is given.
             is_ahead = (positions >= stop) & (not encoded and roles.available is None)
-            outer_blanks += np.count_nonzero((positions < first) | is_ahead)
+            outer_blanks += int(np.count_nonzero((positions < first) | is_ahead))
             first_step = int(cells.steps[start] + first)
             panel.tracks.append(
                 Track(

@@ -44,7 +44,7 @@ def read_panel(source: Path, options: ForecastOptions) -> Panel:
     request = series_request(options)
     panel = build_panel(assign_roles(table_of(source, options), request), request)
     future, events = (
-        path and table_of(path, options, is_input=False) for path in (options.future, options.events)
+        table_of(path, options, is_input=False) if path else None for path in (options.future, options.events)
     )
     return with_side_tables(panel, options, future, events)
 
@@ -99,7 +99,7 @@ class ModelInputs:
                 yield Series(track.values[:0])
 
     def explain(self, track: Track, forecast: Forecast) -> None:
-        """Count the forecast's steps as the track's, and give the true reason if its input could not be made."""
+        """Count the forecast's steps as the track's, and give the reason if its input was unusable."""
         explanation = forecast.explanation
         explanation.message = self._reasons.get(track, explanation.message)
         if self._options.available and explanation.status != "failed":
@@ -142,7 +142,7 @@ class ModelInputs:
                 else "Give them with --future FILE, or add rows with a blank value at the end"
             )
             raise UnusableSeriesError(
-                f"--regressor needs its values for {counted(self._horizon, 'future step')}, and '{track.name}' "
-                f"has them for {known}. {remedy}" + (", or lower --horizon" if known else "")
+                f"--regressor needs its values for {counted(self._horizon, 'future step')}, and "
+                f"'{track.name}' has them for {known}. {remedy}" + (", or lower --horizon" if known else "")
             )
         return np.array([fill_gaps(row, ~np.isnan(row)) for row in track.regressors[:, :length]])

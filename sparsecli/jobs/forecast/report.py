@@ -235,8 +235,9 @@ def _demand_warnings(panel: Panel, options: ForecastOptions, findings: Findings)
     warnings = []
     if entries := findings.treated["stockout"]:
         warnings.append(
-            f"Runs of improbable zeros were taken for stock-outs, and skipped: {_named(panel, entries, dated=True)}. "
-            "Mark such steps with --available; --likelihood gaussian takes zeros as they are."
+            "Runs of improbable zeros were taken for stock-outs, and skipped: "
+            f"{_named(panel, entries, dated=True)}. Mark such steps with --available; "
+            "--likelihood gaussian takes zeros as they are."
         )
     low, high = (
         -math.inf if options.min is None else options.min,
