@@ -154,7 +154,7 @@ def _year(means: Floats) -> Floats:
     values = fill_gaps(means[first:stop], ~np.isnan(means[first:stop]))
     if needs_fallback(values) or len(known) < YEAR_DAYS:
         return year
-    settings = ForecastSettings(max(1, len(means) - stop))
+    settings = ForecastSettings(max(1, len(means) - int(stop)))
     _, fit = auto_forecast(Series((values - values.mean()) / values.std()), (), (7.0, YEAR_DAYS), settings)
     if YEAR_DAYS in fit.periods:
         year[first:] = fit.components.season[1, : len(means) - first] * values.std()

@@ -101,6 +101,10 @@ def test_predictions_and_components_match_gaussian_conditioning(series):
     moments = posterior.moments()
     np.testing.assert_allclose(moments.mean, cross @ matrix @ series.vectors[0], atol=1e-9)
     np.testing.assert_allclose(moments.variance, np.diag(covariance), atol=1e-9)
+    np.testing.assert_allclose(posterior.covariance(), covariance, atol=1e-9)
+    for lead in (0, 2):
+        totals = [covariance[lead:stop, lead:stop].sum() for stop in range(lead + 1, HORIZON + 1)]
+        np.testing.assert_allclose(posterior.moments(lead).total_variance[lead:], totals, atol=1e-8)
     smoothed = np.cumsum(joint[:, :size] @ matrix @ series.vectors[0])
     np.testing.assert_allclose(moments.paths.sum(axis=0)[1:], smoothed, atol=1e-8)
 

@@ -66,7 +66,7 @@ def test_the_posterior(build, reference, points, missing, regressors):
     def arrays():
         series = observations(points, missing=missing, regressors=regressors)
         posterior = SeriesPosterior(series, ATOMS.table, WEIGHTS, ATOMS.components)
-        terms, *moments = posterior.moments()
+        terms, *moments = posterior.moments(lead=1)
         return [*posterior.terms, *terms, *moments]
 
     for ours, expected in zip(arrays(), reference(arrays), strict=True):

@@ -1,10 +1,12 @@
-"""Each likelihood against finite differences of its own log probability."""
+"""Each likelihood against finite differences of its own log probability, or against SciPy."""
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from sparsecli.likelihoods import BernoulliLikelihood, CategoricalLikelihood, GaussianLikelihood
 from sparsecli.likelihoods.categorical import one_hot
+from sparsecli.likelihoods.negative_binomial import NegativeBinomial
 
 SCORES, STEP = np.random.default_rng(0).normal(size=(3, 4)), 1e-4
 
@@ -25,3 +27,14 @@ def test_a_loss_has_its_own_gradient(likelihood):
     below, above = (likelihood.loss(SCORES + move * direction, targets)[0] for move in (-STEP, STEP))
     slope = np.vdot(likelihood.loss(SCORES, targets)[1], direction)
     assert slope == pytest.approx((above - below) / (2 * STEP), rel=1e-4)
+
+
+@pytest.mark.parametrize("dispersion", [1, 1.5, 40])
+def test_counts_have_scipys_quantiles_and_their_draws_the_stated_moments(dispersion):
+    means, probabilities = np.array([0.01, 0.7, 12, 3000]), np.array([0.005, 0.3, 0.5, 0.9, 0.999])
+    counts = NegativeBinomial(means, np.full(4, dispersion))
+    column = means[:, None]
+    peer = stats.poisson(column) if dispersion == 1 else stats.nbinom(column / (dispersion - 1), 1 / dispersion)
+    np.testing.assert_array_equal(counts.quantiles(probabilities), peer.ppf(probabilities))
+    draws = NegativeBinomial(np.full(50_000, 12.0), np.array(dispersion)).draw(np.random.default_rng(0))
+    assert (draws.mean(), draws.var()) == pytest.approx((12, 12 * dispersion), rel=0.05)
