@@ -17,9 +17,10 @@ from sparsecli.gp.calibration import TAIL_DEGREES, student_scale
 from sparsecli.gp.cycles import Cycle, best_cycle, cycle_cost
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import WarpedStudent
-from sparsecli.gp.effects import Effect, marked_steps, option_threshold, select_effects
+from sparsecli.gp.effects import Effect, marked_steps
 from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
 from sparsecli.gp.prediction import Member, combined_forecast
+from sparsecli.gp.selection import select_effects
 from sparsecli.gp.series import Explanation, ForecastSettings, Series
 from sparsecli.gp.transform import BoxCox, candidate_transforms, is_intermittent
 from sparsecli.gp.weights import KernelFit, fit_weights
@@ -142,16 +143,16 @@ def _without_idle_season(
 
 def _with_effects(model: KernelModel, options: list[Effect]) -> KernelModel:
     """Missing effects pass for noise and hide each other, so the choice is made again after a new fit."""
-    threshold = option_threshold(len(options))
     for _ in range(EFFECT_ROUNDS if options else 0):
         design, evidence = model.design, model.fit.posterior.evidence
-        rows = np.diff([effect.row[design.first : design.stop] for effect in options])
+        rows = design.modelled(options)
         explained = rows @ evidence.explained.T
         gram = evidence.precision.apply(rows) @ rows.T - explained @ explained.T
-        chosen = select_effects(gram, rows @ evidence.dual, threshold)
-        if new := tuple(options[index] for index in chosen if options[index] not in design.effects):
-            model = _fit(design.extended(effects=new), model.atoms, model.fit.log_weights)
-        else:
+        if not (chosen := select_effects(gram, rows @ evidence.dual, options)):
+            break
+        new = tuple(options[index].with_variance(variance) for index, variance in chosen.items())
+        model = _fit(design.extended(effects=new), model.atoms, model.fit.log_weights)
+        if not (options := [option for index, option in enumerate(options) if index not in chosen]):
             break
     return model
 

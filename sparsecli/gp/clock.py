@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from sparsecli.core.arrays import Floats, Integers
+from sparsecli.gp.effects import step_days
 from sparsecli.gp.series import Series
 
 # The days before a change that are compared with those after it.
@@ -18,7 +19,7 @@ def clock_slots(series: Series) -> Integers | None:
     """
     if series.spans is None:
         return None
-    starts, step = series.spans[0], series.spans[1, 0] - series.spans[0, 0]
+    starts, step = series.spans[0], step_days(series.spans)
     slots = np.rint((starts - starts[0]) / step).astype(np.intp)
     changes = slots - np.arange(len(slots))
     # Opening hours skip steps too, but more than an hour or two.
@@ -51,5 +52,5 @@ def series_on_clock(series: Series, slots: Integers, horizon: int) -> tuple[Seri
     steps = np.minimum(np.searchsorted(np.maximum.accumulate(slots), every_slot), len(slots) - 1)
     clocked = dataclasses.replace(series.at(steps), values=values, lead=int(future.min()) - len(values))
     if clocked.spans is not None:
-        clocked.spans[:] += (every_slot - slots[steps]) * (clocked.spans[1, 0] - clocked.spans[0, 0])
+        clocked.spans[:] += (every_slot - slots[steps]) * step_days(clocked.spans)
     return clocked, future - future.min()

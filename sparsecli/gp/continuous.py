@@ -9,7 +9,15 @@ from sparsecli.core.arrays import Floats
 from sparsecli.gp.auto import auto_forecast, search_periods
 from sparsecli.gp.calibration import EVENT_VARIATION
 from sparsecli.gp.distribution import WarpedStudent
-from sparsecli.gp.effects import Effect, curve_effects, event_effects, with_shared_holiday
+from sparsecli.gp.effects import (
+    Effect,
+    curve_effects,
+    event_effects,
+    neighbour_effects,
+    step_days,
+    surrounding_effects,
+    with_shared_holiday,
+)
 from sparsecli.gp.fallback import fallback_forecast, needs_fallback
 from sparsecli.gp.peaks import recurring_peaks
 from sparsecli.gp.periods import usable_periods
@@ -60,16 +68,20 @@ def gaussian_forecast(series: Series, settings: ForecastSettings) -> tuple[Warpe
 
 
 def candidate_effects(series: Series) -> list[Effect]:
-    """The series' events and recurring peaks, and the curves of its regressors."""
+    """The series' events, the steps around them, its recurring peaks, and the curves of its regressors."""
     effects = curve_effects(series)
     if series.spans is None:
         return effects
-    events = list(series.events)
+    events, days = series.events, step_days(series.spans)
+    effects += event_effects(events, series.spans)
     if has_short_steps(series):
-        events += recurring_peaks(*daily_means(series), series.events)
-    elif series.spans[1, 0] - series.spans[0, 0] == 1:
-        events += recurring_peaks(series.values, series.spans[0].astype(np.intp), series.events)
-    return effects + event_effects(events, series.spans)
+        effects += event_effects(recurring_peaks(*daily_means(series), events), series.spans)
+    elif days == 1:
+        peaks = recurring_peaks(series.values, series.spans[0].astype(np.intp), events)
+        effects += event_effects(peaks, series.spans) + surrounding_effects(events, series.spans)
+    elif days == 7:
+        effects += neighbour_effects(events, series.spans, (-7, 7))
+    return effects
 
 
 def series_periods(series: Series, settings: ForecastSettings) -> tuple[float, ...]:

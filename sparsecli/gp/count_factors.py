@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.effects import option_threshold, select_effects
+from sparsecli.gp.effects import Effect
+from sparsecli.gp.selection import select_effects
 
 # The nats by which a season must raise the evidence. At 3, lumpy sales in `carparts` passed for seasons.
 SEASON_PENALTY = 6.0
@@ -15,8 +16,6 @@ SEASON_PENALTY = 6.0
 SEASON_PARTS = (52, 12)
 # Effects are measured within blocks of this many steps, each with a level of its own.
 BLOCK = 56
-# The squared score from which a named regressor or event enters. Evidence alone would ask for 1.
-NAMED_THRESHOLD = 2.0
 # The widest prior variance of a log effect.
 MAX_EFFECT_VARIANCE = 9.0
 
@@ -68,7 +67,7 @@ def season_factor(counts: Floats, exposure: Floats, period: float, length: int) 
 
 
 def effect_coefficients(
-    counts: Floats, exposure: Floats, rows: Floats, optional: Sequence[bool]
+    counts: Floats, exposure: Floats, rows: Floats, effects: Sequence[Effect]
 ) -> tuple[Floats, Floats]:
     """Quasi-Poisson regression on the rows that the evidence selects, with each block's level profiled out.
 
@@ -89,12 +88,11 @@ def effect_coefficients(
         dispersion = max(1.0, np.square(counts - mean).sum() / max(mean.sum(), 1e-9))
         return centred * mean @ centred.T / dispersion, centred @ (counts - mean) / dispersion, dispersion
 
-    thresholds = np.where(optional, option_threshold(sum(optional)), NAMED_THRESHOLD)
     coefficients, variance = np.zeros(len(rows)), np.zeros(rows.shape[1])
     # A strong effect inflates the dispersion and hides weaker ones, so the choice is made twice.
     for _ in range(2):
         information, scores, _ = linearised(rows[:, :size], coefficients)
-        if not (chosen := select_effects(information, scores + information @ coefficients, thresholds)):
+        if not (chosen := select_effects(information, scores + information @ coefficients, effects)):
             break
         kept = list(chosen)
         precision, values = (

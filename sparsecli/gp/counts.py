@@ -143,9 +143,7 @@ def _factors(
     if effects:
         rows = np.array([effect.row[:length] for effect in effects])
         seasonal = exposure * math.prod(found.values(), start=np.ones(length))[:size]
-        coefficients, effect_variance = effect_coefficients(
-            counts, seasonal, rows, [e.is_optional for e in effects]
-        )
+        coefficients, effect_variance = effect_coefficients(counts, seasonal, rows, effects)
         for position, component in enumerate(("regressors", "holidays", "events"), 2):
             path = (coefficients * [effect.component == component for effect in effects]) @ rows
             # A regressor far outside its history would be extrapolated exponentially.

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -78,6 +79,10 @@ class SeriesDesign:
             spikes=self.spikes + spikes,
             shifts=self.shifts + shifts,
         )
+
+    def modelled(self, effects: Sequence[Effect]) -> Floats:
+        """The regressors on the differences that these effects would become."""
+        return EFFECT_STD * self._effect_unit * np.diff([e.row[self.first : self.stop] for e in effects])
 
     def effect_paths(self, dual: Floats) -> dict[str, Floats]:
         """The posterior mean of each component's regressors, in the modelled vector's unit."""

@@ -1,7 +1,7 @@
-"""Effects that a series may have beside its linear regressors, and the choice among them by evidence."""
+"""Effects that a series may have beside its linear regressors."""
 
-import math
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,8 +11,8 @@ from sparsecli.core.arrays import Flags, Floats, Integers
 from sparsecli.core.events import Event
 from sparsecli.gp.series import Series
 
-# An event may reach this many days to each side, which covers Holy Week. A week reaches its neighbours.
-REACH_DAYS = 3
+# An event may reach this many days to each side, as Easter does in the week before and after.
+REACH_DAYS = 7
 # A regressor with this many different values may bend, at these quantiles.
 MIN_CURVE_VALUES = 12
 KNOTS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85, 0.95)
@@ -32,49 +32,83 @@ class Effect:
     """Whether it enters only if the evidence asks for it."""
     bends: int | None = None
     """The regressor whose effect it bends or delays."""
+    surrounds: Event | None = None
+    """The effects that surround one event enter together, and share their prior variance."""
+
+    @classmethod
+    def of_event(cls, event: Event, row: Floats, *, is_optional: bool = True) -> "Effect":
+        """Under the event's name and component."""
+        return cls(event.name, "holidays" if event.kind == "holiday" else "events", row, is_optional)
+
+    def with_variance(self, variance: float) -> "Effect":
+        """A group's many members need this prior. A lone effect keeps a wide one, which shrinks it less."""
+        return dataclasses.replace(self, row=self.row * variance**0.5) if self.surrounds else self
 
 
 def event_effects(events: Sequence[Event], spans: Floats) -> list[Effect]:
-    """For each event its own days and, as options, each day of its window and the days around that."""
-    if not events:
-        return []
-    first = np.floor(spans[0])
-    stop = np.maximum(first + 1, np.floor(spans[1]))
-    length = float(np.median(stop - first))
-    neighbours = range(1, REACH_DAYS + 1) if length == 1 else [7] if length == 7 else []
+    """For each event its own days and, in daily data, each day of its window as an option."""
+    effects = []
+    for event in events:
+        own = _days_covered(event.days, spans)
+        effects.append(Effect.of_event(event, own / max(own.max(), 1), is_optional=False))
+        if 1 < len(offsets := np.unique(event.offsets)) <= 31 and step_days(spans) == 1:
+            rows = (_days_covered(event.days[event.offsets == offset], spans) for offset in offsets)
+            effects += [Effect.of_event(event, row) for row in rows]
+    return [effect for effect in effects if np.ptp(effect.row)]
 
-    def variants(event: Event) -> Iterator[tuple[Floats, bool]]:
-        def cover(days: Integers) -> Floats:
-            days = np.unique(days)
-            return np.asarray(np.searchsorted(days, stop) - np.searchsorted(days, first), dtype=float)
 
-        own = cover(event.days)
-        yield own / max(own.max(), 1), False
-        if length == 1 and 1 < len(offsets := np.unique(event.offsets)) <= 31:
-            yield from ((cover(event.days[event.offsets == offset]), True) for offset in offsets)
-        for distance in neighbours if event.kind != "peak" else []:
-            for days in (event.days - distance, event.days + distance):
-                edge = event.offsets == (
-                    event.offsets.min() if days[0] < event.days[0] else event.offsets.max()
-                )
-                yield np.minimum(cover(days[edge]), 1) * (own == 0), True
+def neighbour_effects(events: Sequence[Event], spans: Floats, distances: Iterable[int]) -> list[Effect]:
+    """As options, the steps that lie so many days before (negative) or after each event."""
+    rows = ((event, _beside(event, spans, distance)) for distance in distances for event in events)
+    return [Effect.of_event(event, row) for event, row in rows if row.any()]
 
+
+def surrounding_effects(events: Sequence[Event], spans: Floats) -> list[Effect]:
+    """For each event of a daily series, a Brownian bridge over the days around it, as its sine series.
+
+    Neighbouring days move alike, so a quiet week shows even where each of its days would pass for noise.
+    """
+    distances, modes = range(-REACH_DAYS, REACH_DAYS + 1), np.arange(1, 2 * REACH_DAYS + 2)
+    angles = np.pi * modes / (len(modes) + 1)
+    basis = np.sin(np.outer(angles, modes)) * (np.sin(angles[0] / 2) / np.sin(angles / 2))[:, None]
     return [
-        Effect(event.name, "holidays" if event.kind == "holiday" else "events", row, is_optional)
+        dataclasses.replace(Effect.of_event(event, row), surrounds=event)
         for event in events
-        for row, is_optional in variants(event)
-        if row.any() and not row.all()
+        for row in basis @ [_beside(event, spans, distance) for distance in distances]
+        if row.any()
     ]
+
+
+def step_days(spans: Floats) -> float:
+    """The length of a step, in days."""
+    return float(spans[1, 0] - spans[0, 0])
+
+
+def _days_covered(days: Integers, spans: Floats) -> Floats:
+    """How many of these days lie in each step."""
+    first, stop = np.floor(spans)
+    counts = np.searchsorted(np.unique(days), [first, np.maximum(first + 1, stop)])
+    return np.asarray(counts[1] - counts[0], dtype=float)
+
+
+def _beside(event: Event, spans: Floats, distance: int) -> Floats:
+    """1 at the steps so many days outside the event's window; at distance 0, in the window."""
+    is_own = _days_covered(event.days, spans) > 0
+    if not distance:
+        return is_own.astype(float)
+    edge = event.offsets == (event.offsets.min() if distance < 0 else event.offsets.max())
+    return np.where(is_own, 0, _days_covered(event.days[edge] + distance, spans).clip(max=1))
 
 
 def with_shared_holiday(effects: list[Effect], series: Series) -> list[Effect]:
     """What all holidays share, which serves one that was seen rarely or never. Their own days become options.
 
-    In daily data a holiday resembles a Sunday, so it changes a Monday more than it does a Saturday.
+    In daily data a holiday resembles a Sunday, so it changes a Monday more than it does a Saturday. A lone
+    working day between a holiday and a weekend is often taken off too.
     """
     size = len(series.values)
     own = [effect for effect in effects if effect.component == "holidays" and not effect.is_optional]
-    if len(own) < 2 or series.spans is None or not 0.99 < np.median(series.spans[1] - series.spans[0]) < 1.01:
+    if len(own) < 2 or series.spans is None or step_days(series.spans) != 1:
         return effects
     holiday, weekdays = np.max([effect.row for effect in own], axis=0), series.spans[0].astype(int) % 7
     ordinary = ~np.isnan(series.values) & (holiday[:size] == 0)
@@ -85,6 +119,10 @@ def with_shared_holiday(effects: list[Effect], series: Series) -> list[Effect]:
         shared.append(
             Effect("", "holidays", holiday * (profile[SUNDAY] - profile[weekdays]) / np.ptp(profile), False)
         )
+    is_off = (holiday > 0) | np.isin(weekdays, (SUNDAY - 1, SUNDAY))
+    bridge = np.pad(is_off[:-2] & ~is_off[1:-1] & is_off[2:], 1)
+    if bridge[:size].any():
+        shared.append(Effect("bridge days", "holidays", bridge.astype(float), False))
     return shared + [
         Effect(e.name, e.component, e.row, bool(e.row[:size].any())) if e in own else e for e in effects
     ]
@@ -124,31 +162,3 @@ def explained_steps(series: Series) -> Flags:
         if len(np.unique(regressor)) == 2:
             explained |= regressor != np.median(regressor)
     return explained
-
-
-def option_threshold(count: int) -> float:
-    """The squared score that one of so many options must reach, as the largest of them may by chance."""
-    return 4 + 2 * math.log(max(count, 1))
-
-
-def select_effects(gram: Floats, scores: Floats, thresholds: Floats | float) -> dict[int, float]:
-    """Add effects one at a time while the evidence rises (Tipping and Faul, AISTATS 2003).
-
-    For candidates D, a precision P and data z, `gram` is DPDᵀ and `scores` is DPz. With s from the diagonal
-    and q from the scores, the best prior variance is (q²/s − 1)/s. It is given for each that enters.
-    """
-    gram, scores, chosen = gram.copy(), scores.copy(), dict[int, float]()
-    # What the chosen ones leave of a candidate must be more than rounding.
-    floor = 1e-6 * gram.diagonal() + 1e-12
-    while len(chosen) < len(scores):
-        information = gram.diagonal().copy()
-        ratios = np.where(information > floor, scores**2 / np.maximum(information, floor), 0)
-        ratios[list(chosen)] = 0
-        best = int((ratios - thresholds).argmax())
-        if (ratios - thresholds)[best] <= 0:
-            break
-        chosen[best] = (ratios[best] - 1) / information[best]
-        gain = gram[best] / (information[best] + 1 / chosen[best])
-        scores -= gain * scores[best]
-        gram -= np.outer(gain, gram[best])
-    return chosen

@@ -5,6 +5,7 @@ the series is laid out as a table [day, time of day], and each event's effect is
 same weekday nearby, shrunk by the James–Stein factor. The time is linear in the length.
 """
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +16,15 @@ from sparsecli.core.arrays import Flags, Floats, Integers
 from sparsecli.core.events import Event
 from sparsecli.gp.auto import auto_forecast
 from sparsecli.gp.design import fill_gaps
-from sparsecli.gp.effects import ANY_HOLIDAY, SUNDAY, Effect, event_effects, marked_steps, option_threshold
+from sparsecli.gp.effects import (
+    ANY_HOLIDAY,
+    SUNDAY,
+    Effect,
+    event_effects,
+    marked_steps,
+    neighbour_effects,
+    step_days,
+)
 from sparsecli.gp.fallback import needs_fallback
 from sparsecli.gp.peaks import recurring_peaks
 from sparsecli.gp.periods import usable_periods
@@ -42,7 +51,7 @@ class DayEffects(NamedTuple):
 
 def has_short_steps(series: Series) -> bool:
     """Whether a day holds several steps."""
-    return series.spans is not None and series.spans[1, 0] - series.spans[0, 0] < 0.51
+    return series.spans is not None and step_days(series.spans) < 0.51
 
 
 def daily_means(series: Series) -> tuple[Floats, Integers]:
@@ -87,8 +96,10 @@ def day_effects(series: Series, *, with_year: bool) -> DayEffects | None:
 def _event_shapes(table: Floats, days: Integers, events: Sequence[Event]) -> tuple[Floats, tuple[str, ...]]:
     """The effects [2, day, time of day] of the holidays and of the other events, and who has one."""
     shapes = np.zeros((2, *table.shape))
-    if not (effects := event_effects(events, np.array([days, days + 1.0]))):
+    spans = np.array([days, days + 1.0])
+    if not (effects := event_effects(events, spans)):
         return shapes, ()
+    effects += neighbour_effects([e for e in events if e.kind != "peak"], spans, (-3, -2, -1, 1, 2, 3))
     marked = marked_steps(effects, len(days))
     usual = _usual_days(table, marked)
     residuals = table - usual
@@ -103,7 +114,8 @@ def _event_shapes(table: Floats, days: Integers, events: Sequence[Event]) -> tup
         mean, counts = np.nan_to_num(np.nanmean(own, axis=0)), (~np.isnan(own)).sum(axis=0)
         return mean, float(np.mean(counts * np.square(mean)) / max(noise, 1e-12))
 
-    threshold = option_threshold(sum(effect.is_optional for effect in effects))
+    # The largest of so many squared scores reaches 2·ln n by chance.
+    threshold = 2 * (NAMED_THRESHOLD + math.log(len(effects)))
     for effect in sorted(effects, key=lambda effect: (effect.is_optional, -departure(effect)[1])):
         mean, score = departure(effect)
         if score > (threshold if effect.is_optional else NAMED_THRESHOLD):

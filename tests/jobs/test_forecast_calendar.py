@@ -120,7 +120,8 @@ LIFT = 50 * DAYS.isin(around(FAIRS, range(-1, 3)))
 
 
 @pytest.mark.parametrize(
-    ("header", "window"), [("date,name,before,after", "1,2"), ("ds,holiday,lower_window,upper_window", "-1,2")]
+    ("header", "window"),
+    [("date,name,before,after", "1,2"), ("ds,holiday,lower_window,upper_window", "-1,2")],
 )
 def test_events_act_on_their_window_and_their_series(forecast, header, window):
     table = pd.concat(noisy(DAYS, 100 + LIFT * (store == "a"), 14).assign(store=store) for store in "ab")

@@ -34,7 +34,11 @@ def test_each_stage_of_an_items_life_is_named_and_forecast(forecast):
     for name in ("forecast", "lower", "upper", "total/lower", "total/upper"):
         assert (result[name][:] % 1 == 0).all()
         assert result[name][:].min() == 0 or name == "total/upper"
-    for fact in ("(--likelihood): 'slow', 'returned'", "'launched' from 2024-05-01", "'dead' from 2024-03-01"):
+    for fact in (
+        "(--likelihood): 'slow', 'returned'",
+        "'launched' from 2024-05-01",
+        "'dead' from 2024-03-01",
+    ):
         assert fact in summary
     assert "(--allow-negative): 'returned'" in summary
 

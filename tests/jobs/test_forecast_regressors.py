@@ -73,7 +73,9 @@ def test_the_future_in_a_file_is_the_future_in_the_last_rows(forecast, stores):
 
 
 def test_a_series_own_row_beats_the_row_for_all(forecast, stores):
-    Path("plan.csv").write_text("week,store,promo\n2024-01-01,,leaflet\n2024-01-01,b,display\n2024-01-08,,tv\n")
+    Path("plan.csv").write_text(
+        "week,store,promo\n2024-01-01,,leaflet\n2024-01-01,b,display\n2024-01-08,,tv\n"
+    )
     result, summary = forecast(stores.dropna(), "--regressor", "promo", "--future", "plan.csv")
     np.testing.assert_allclose(result["forecast"], [[180, 100], [300, 100]], rtol=0.05)
     assert "was never 'tv' in the history" in summary

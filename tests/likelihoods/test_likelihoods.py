@@ -34,7 +34,9 @@ def test_counts_have_scipys_quantiles_and_their_draws_the_stated_moments(dispers
     means, probabilities = np.array([0.01, 0.7, 12, 3000]), np.array([0.005, 0.3, 0.5, 0.9, 0.999])
     counts = NegativeBinomial(means, np.full(4, dispersion))
     column = means[:, None]
-    peer = stats.poisson(column) if dispersion == 1 else stats.nbinom(column / (dispersion - 1), 1 / dispersion)
+    peer = (
+        stats.poisson(column) if dispersion == 1 else stats.nbinom(column / (dispersion - 1), 1 / dispersion)
+    )
     np.testing.assert_array_equal(counts.quantiles(probabilities), peer.ppf(probabilities))
     draws = NegativeBinomial(np.full(50_000, 12.0), np.array(dispersion)).draw(np.random.default_rng(0))
     assert (draws.mean(), draws.var()) == pytest.approx((12, 12 * dispersion), rel=0.05)
