@@ -1,6 +1,8 @@
 """The dictionary of the `auto` model: kernels on a series' differences, each with a prior on its weight."""
 
+import dataclasses
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,10 @@ from sparsecli.core.arrays import Flags, Floats, Integers
 NUGGET = 1e-8
 # Standard deviation of the prior on each log weight. Narrower steadies short series and stiffens long ones.
 PRIOR_WIDTH = 2.5
+# A slope or a transient is expected to explain at most this share of the series' variance. Many such atoms
+# hide behind each other, so without it plain noise gets a fan of intervals. Lower is too sure of a level.
+# Halves of M3, Tourism, `hospital` and `walmart` chose it.
+MAX_EXPECTED_SHARE = 0.02
 # What intermittent series add to the priors' means. Lower follows a real change in demand later.
 INTERMITTENT_OFFSET = -6.0
 # More harmonics draw sharper seasonal shapes, and cost time to tabulate.
@@ -32,15 +38,24 @@ class Atoms:
     components: Integers
     prior_mean: Floats
     prior_width: Floats
+    is_capped: Flags
+    """Whether `MAX_EXPECTED_SHARE` holds for it."""
 
     def subset(self, kept: Flags) -> "Atoms":
         """Some of these atoms."""
-        return Atoms(self.table[kept], self.components[kept], self.prior_mean[kept], self.prior_width[kept])
+        return Atoms(*(getattr(self, field.name)[kept] for field in dataclasses.fields(self)))
+
+    def prior_mean_for(self, differences: Floats) -> Floats:
+        """The priors' means for a series with these differences."""
+        levels = differences.cumsum()
+        levels -= levels.sum() / len(levels)
+        variance = levels @ levels / len(levels) + NUGGET
+        return np.minimum(self.prior_mean, math.log(variance) + _ceilings(self, len(levels)))
 
     def steadied(self) -> "Atoms":
         """These atoms for intermittent sales, where a run of luck must not pass for a trend."""
         lowered = np.where(self.components == NOISE, 0, INTERMITTENT_OFFSET)
-        return Atoms(self.table, self.components, self.prior_mean + lowered, self.prior_width)
+        return dataclasses.replace(self, prior_mean=self.prior_mean + lowered)
 
     def with_cycle(self, frequency: float, bandwidth: float, log_weight: float) -> "Atoms":
         """These atoms and one of the spectral mixture."""
@@ -50,7 +65,19 @@ class Atoms:
             np.append(self.components, CYCLES),
             np.append(self.prior_mean, log_weight),
             np.append(self.prior_width, PRIOR_WIDTH),
+            np.append(self.is_capped, False),
         )
+
+
+@functools.lru_cache(maxsize=256)
+def _ceilings(atoms: Atoms, size: int) -> Floats:
+    """The log weight at which each atom has its largest share of a unit variance.
+
+    Two points of a series lie a third of it apart on average, so a variance is half the variogram there.
+    """
+    lag = max(1, size // 3)
+    variances = atoms.table[:, :lag] @ (lag - np.arange(lag)) - atoms.table[:, 0] * lag / 2
+    return np.where(atoms.is_capped, np.log(MAX_EXPECTED_SHARE / np.maximum(variances, NUGGET)), np.inf)
 
 
 def spectral_atoms(frequencies: Floats, bandwidths: Floats, lag_count: int) -> Floats:
@@ -76,12 +103,8 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         return np.exp(-lags / length)
 
     # (component, kernel, prior mean of the log weight)
-    on_differences = [
-        (TREND, white, -3.0),
-        (TREND, np.ones_like(lags), -5.0),
-        (TREND, decay(shortest / 3), -5.0),
-        (TREND, decay(2 * shortest), -8.5),
-    ]
+    slopes = [(TREND, decay(shortest / 3), -5.0), (TREND, decay(2 * shortest), -8.5)]
+    on_differences = [(TREND, white, -3.0), (TREND, np.ones_like(lags), -5.0), *slopes]
     on_levels = [
         (NOISE, white, -1.5),
         (TRANSIENT, decay(shortest / 6), -3.0),
@@ -110,7 +133,9 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
     components, kernels, means = zip(*atoms, strict=True)
     table = np.array([kernel / kernel[0] for kernel in kernels])
     table[:, 0] += NUGGET
-    return Atoms(table, np.array(components), np.array(means), np.full(len(means), PRIOR_WIDTH))
+    is_capped = np.array(components) == TRANSIENT
+    is_capped[-len(slopes) :] = True
+    return Atoms(table, np.array(components), np.array(means), np.full(len(means), PRIOR_WIDTH), is_capped)
 
 
 def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:

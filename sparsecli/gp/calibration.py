@@ -18,9 +18,6 @@ VOLATILITY_RANGE = (0.25, 3.0)
 # it stands out by these standard deviations, so a clean line is left alone. The cut counts as error.
 MAX_DAMPING = 0.3
 DAMPING_STDS = 2.0
-# Errors at different steps are less alike than the model believes, so this share of their correlation is
-# kept. The totals of half of M3 monthly and of `hospital` chose it.
-CORRELATION_KEPT = 0.8
 # A holiday or an event differs from year to year. Its standard deviation is this share of its effect.
 EVENT_VARIATION = 0.15
 

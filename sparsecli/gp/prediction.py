@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
-from sparsecli.gp.calibration import CORRELATION_KEPT, EVENT_VARIATION, damping, recent_volatility
+from sparsecli.gp.calibration import EVENT_VARIATION, damping, recent_volatility
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import Warp, WarpedStudent
 from sparsecli.gp.posterior import SeriesPosterior
@@ -56,16 +56,15 @@ def combined_forecast(
             Warp(member.share, member.design.transform, unit * own.mean, unit * scale * np.sqrt(own.variance))
         )
         sums = sums + member.share * own.running_sums
-    std, kept = np.sqrt(first.variance) + 1e-150, CORRELATION_KEPT if design.differenced else 1.0
+    std = np.sqrt(first.variance) + 1e-150
 
     def correlation() -> Floats:
         covariance = first.volatility * posterior.covariance()[-design.horizon :, -design.horizon :]
-        matrix = kept * (covariance + np.outer(first.shared_error, first.shared_error)) / np.outer(std, std)
+        matrix = (covariance + np.outer(first.shared_error, first.shared_error)) / np.outer(std, std)
         np.fill_diagonal(matrix, 1)
         return np.clip(matrix, -1, 1)
 
-    total_variance = kept * first.total_variance + (1 - kept) * first.variance.cumsum()
-    total_share = np.minimum(np.sqrt(total_variance) / std.cumsum(), 1)
+    total_share = np.minimum(np.sqrt(first.total_variance) / std.cumsum(), 1)
     distribution = WarpedStudent(tuple(warps), degrees_of_freedom, total_share, correlation)
 
     if design.first:

@@ -41,20 +41,21 @@ class KernelFit:
 def fit_weights(observations: Observations, atoms: Atoms, start: Floats | None = None) -> KernelFit:
     """Fit the weights of these atoms, from the log weights `start` or else from the priors' means."""
     sampling = observations.sampling
-    position = (atoms.prior_mean if start is None else start).copy()
+    prior_mean = atoms.prior_mean_for(observations.vectors[0])
+    position = (prior_mean if start is None else start).copy()
     tolerance = max(TOLERANCE, TOLERANCE_PER_POINT * sampling.size)
     minimiser = _minimise_compiled if sampling.suits_kernels else minimise
-    objective, converged = minimiser(observations, atoms, position, tolerance)
+    objective, converged = minimiser(observations, atoms, prior_mean, position, tolerance)
     posterior = SeriesPosterior(observations, atoms.table, np.exp(position), atoms.components)
     return KernelFit(position, objective, converged, posterior)
 
 
 def minimise(
-    observations: Observations, atoms: Atoms, position: Floats, tolerance: float
+    observations: Observations, atoms: Atoms, prior_mean: Floats, position: Floats, tolerance: float
 ) -> tuple[float, bool]:
     """Move the log weights `position` by quasi-Newton steps. Give the objective, and whether it converged."""
     size = observations.sampling.size
-    objective, gradient = _evaluate(observations, atoms, position)
+    objective, gradient = _evaluate(observations, atoms, prior_mean, position)
     if not np.isfinite(objective):
         return objective, False
     hessian, reach = _whittle_curvature(atoms, size, position), MAX_STEP
@@ -64,7 +65,7 @@ def minimise(
             return objective, True
         longest = np.abs(step).max()
         step *= min(1, reach / longest)
-        trial_objective, trial_gradient = _evaluate(observations, atoms, position + step)
+        trial_objective, trial_gradient = _evaluate(observations, atoms, prior_mean, position + step)
         change = trial_gradient - gradient
         if trial_objective < objective:
             position += step
@@ -79,21 +80,23 @@ def minimise(
 
 
 def _minimise_compiled(
-    observations: Observations, atoms: Atoms, position: Floats, tolerance: float
+    observations: Observations, atoms: Atoms, prior_mean: Floats, position: Floats, tolerance: float
 ) -> tuple[float, bool]:
     sampling, converged = observations.sampling, np.zeros(1, np.int64)
     problem = atoms.table, _periodograms(atoms, sampling.size), observations.vectors, sampling.gaps
-    prior = atoms.prior_mean, atoms.prior_width**-2
+    prior = prior_mean, atoms.prior_width**-2
     limits = tolerance, MAX_EVALUATIONS, FRESH_CURVATURES, MAX_STEP
     return extension.compiled.fit_weights(*problem, *prior, *limits, position, converged), bool(converged[0])
 
 
-def _evaluate(observations: Observations, atoms: Atoms, log_weights: Floats) -> tuple[float, Floats]:
+def _evaluate(
+    observations: Observations, atoms: Atoms, prior_mean: Floats, log_weights: Floats
+) -> tuple[float, Floats]:
     """The objective, and its gradient ½α(s − q) plus the prior's."""
     weights, table = np.exp(log_weights), atoms.table[:, : observations.sampling.size]
     evidence = KernelEvidence(weights @ table, observations)
     slopes = table @ (evidence.trace_lags - evidence.data_lags)
-    offsets = log_weights - atoms.prior_mean
+    offsets = log_weights - prior_mean
     prior_gradient = offsets / atoms.prior_width**2
     return evidence.objective + 0.5 * float(offsets @ prior_gradient), 0.5 * weights * slopes + prior_gradient
 

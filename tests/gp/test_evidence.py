@@ -110,8 +110,10 @@ def test_predictions_and_components_match_gaussian_conditioning(series):
 
 
 def test_fitted_weights_reach_the_optimum_of_a_general_optimiser(series):
+    prior_mean = ATOMS.prior_mean_for(series.vectors[0])
+
     def objective(log_weights):
-        penalty = 0.5 * np.sum(((log_weights - ATOMS.prior_mean) / ATOMS.prior_width) ** 2)
+        penalty = 0.5 * np.sum(((log_weights - prior_mean) / ATOMS.prior_width) ** 2)
         return KernelEvidence(np.exp(log_weights) @ ATOMS.table, series).objective + penalty
 
     fit = fit_weights(series, ATOMS)

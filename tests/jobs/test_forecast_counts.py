@@ -100,10 +100,13 @@ def test_the_likelihood_can_be_named(forecast):
 
 def test_unflagged_promotions_lift_the_mean_above_the_median():
     random = np.random.default_rng(0)
-    sales = random.choice([100, 180, 300], (20, 104), p=[0.77, 0.15, 0.08]) + random.normal(0, 5, (20, 104))
-    result = sparsecli.forecast(sales, horizon=8, period=1)
-    assert result["mean"][:].mean() == pytest.approx(128, rel=0.06)
+    sales = random.choice([100, 180, 300], (200, 104), p=[0.77, 0.15, 0.08]) + random.normal(0, 5, (200, 104))
+    result = sparsecli.forecast(sales, horizon=52, period=52.18)
+    assert result["mean"][:].mean() == pytest.approx(128, rel=0.1)
     assert result["forecast"][:].mean() < result["mean"][:].mean() - 5
+    # Nothing but noise was seen, so a year ahead the intervals must not even have doubled.
+    widths = np.median(result["upper"][:][..., 0] - result["lower"][:][..., 0], axis=0)
+    assert widths[-1] < 2 * widths[0]
 
 
 def test_percentages_and_named_bounds_are_kept(forecast):
