@@ -15,6 +15,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sparsecli.core.arrays import Floats
+from sparsecli.gp.calibration import MAX_DAMPING
 from sparsecli.gp.count_factors import effect_coefficients, season_factor
 from sparsecli.gp.distribution import CountPaths
 from sparsecli.gp.effects import Effect
@@ -89,9 +90,11 @@ def count_forecast(
     first_sale = int((counts > 0).argmax())
     exposure = known * (np.arange(size) >= first_sale) * 1.0
     drift = series.drift if is_intermittent(counts[known]) else 0.0
-    # The drift was measured over two years, and is trusted for one more.
+    # The drift was measured over two years. Like any slope it is damped, and it is trusted for one more.
     year = settings.steps_per_year or 0
-    trend = np.exp(drift * np.minimum(np.maximum(np.arange(1 - size, length + 1 - size), -2 * year), year))
+    elapsed = np.minimum(np.maximum(np.arange(1.0 - size, length + 1 - size), -2 * year), year)
+    elapsed[size:] *= 1 - MAX_DAMPING
+    trend = np.exp(drift * elapsed)
     explanation = Explanation(Components.of_trend(trend), likelihood="counts")
     factors, factor_variance = _factors(series, effects, periods, counts, exposure, length, explanation)
     factor = trend * factors.prod(axis=0)

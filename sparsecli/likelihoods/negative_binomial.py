@@ -8,6 +8,8 @@ from sparsecli.core.arrays import Floats
 
 # At a dispersion of exactly 1, which is Poisson's, the Gamma's shape would be infinite.
 _MIN_EXCESS = 1e-6
+# Up to this count, adding up the probabilities is faster than a bisection.
+_MAX_TABULATED = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +25,20 @@ class NegativeBinomial:
         return np.sqrt(self.mean * (1 + self._excess))
 
     def quantiles(self, probabilities: Floats) -> Floats:
-        """The smallest count [row, probability] that is not exceeded with each probability, by bisection."""
-        from scipy.special import betainc
-
+        """The smallest count [row, probability] that is not exceeded with each probability."""
         shape, success = (self.mean / self._excess)[:, None] + 1e-300, 1 / (1 + self._excess[:, None])
         # Cantelli's inequality brackets any distribution's quantile.
         mean, std, odds = self.mean[:, None], self.std[:, None], np.sqrt(probabilities / (1 - probabilities))
         low, high = np.floor(np.maximum(mean - std / odds, 0)), np.floor(mean + std * odds)
+        if (largest := high.max(initial=0)) <= _MAX_TABULATED:
+            counts = np.arange(largest)
+            ratios = (shape + (counts - 1)) * (1 - success) / np.maximum(counts, 1)
+            ratios[:, :1] = success**shape
+            cumulative = ratios.cumprod(axis=1).cumsum(axis=1)
+            return (cumulative[:, None] < probabilities[:, None]).sum(axis=2, dtype=float)
+
+        from scipy.special import betainc
+
         for _ in range(int((high - low).max(initial=0)).bit_length()):
             middle = (low + high) // 2
             is_enough = betainc(shape, middle + 1, success) >= probabilities

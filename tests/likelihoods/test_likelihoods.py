@@ -38,5 +38,8 @@ def test_counts_have_scipys_quantiles_and_their_draws_the_stated_moments(dispers
         stats.poisson(column) if dispersion == 1 else stats.nbinom(column / (dispersion - 1), 1 / dispersion)
     )
     np.testing.assert_array_equal(counts.quantiles(probabilities), peer.ppf(probabilities))
+    # Small counts alone take another method.
+    small = NegativeBinomial(means[:3], np.full(3, dispersion))
+    np.testing.assert_array_equal(small.quantiles(probabilities[:4]), peer.ppf(probabilities[:4])[:3])
     draws = NegativeBinomial(np.full(50_000, 12.0), np.array(dispersion)).draw(np.random.default_rng(0))
     assert (draws.mean(), draws.var()) == pytest.approx((12, 12 * dispersion), rel=0.05)
