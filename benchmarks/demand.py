@@ -1,5 +1,6 @@
 """`forecast` on demand data, beside release 0.1: python benchmarks/demand.py [SECTION ...], in a clone."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -82,21 +83,39 @@ def carparts(folder: Path) -> None:
     print_table("carparts", ["Method", "WQL", "bias", "WQL, held out", "bias, held out", "CPU s"], rows())
 
 
+def at_origins(table: pd.DataFrame, horizon: int, backs: range) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each series once for each origin, so many horizons back: without its last values, and those rows."""
+    cuts = pd.concat(
+        (
+            one[: len(one) - (back - 1) * horizon].assign(unique_id=f"{name} {back:02}")
+            for name, one in table.groupby("unique_id")
+            for back in backs
+        ),
+        ignore_index=True,
+    )
+    is_future = cuts.groupby("unique_id").cumcount(ascending=False) < horizon
+    return cuts.assign(y=cuts["y"].mask(is_future)), cuts[is_future]
+
+
 def m5(folder: Path) -> None:
-    table = pd.read_csv(data_folder() / "panels/m5_sample.csv")
     # An item has no price before it is launched.
-    table = table.dropna(subset="sell_price")
-    is_future = table["ds"] >= sorted(set(table["ds"]))[-28]
-    given = table.assign(y=table["y"].mask(is_future))
+    table = pd.read_csv(data_folder() / "panels/m5_sample.csv").dropna(subset="sell_price")
     flags = [word for name in table.columns[3:] for word in ("--regressor", name)]
+    parts = [at_origins(table, 28, backs) for backs in (range(1, 2), range(2, 8))]
 
     def rows():
         for name, program in programs(folder).items():
-            yield [name, *scores(run(program, folder, given, *flags, *DECILE_FLAGS)[0], table[is_future])]
+            found = (
+                scores(run(program, folder, given, *flags, *DECILE_FLAGS)[0], truth) for given, truth in parts
+            )
+            yield [name, *itertools.chain(*found)]
         for name in with_chronos("IMAPA", "AutoETS"):
-            yield [name, *scores(run_peer(name, folder, given, 28, 7)[0], table[is_future])]
+            found = (scores(run_peer(name, folder, given, 28, 7)[0], truth) for given, truth in parts)
+            yield [name, *itertools.chain(*found)]
 
-    print_table("m5_sample: the last 28 days", ["Method", "WQL", "bias"], rows())
+    print_table(
+        "m5_sample", ["Method", "WQL, last 28 days", "bias", "WQL, six origins before", "bias"], rows()
+    )
 
 
 def totals(folder: Path) -> None:
@@ -118,38 +137,38 @@ def totals(folder: Path) -> None:
 def electricity(folder: Path) -> None:
     half_hours = pd.read_csv(data_folder() / "series/vic_electricity.csv")
     days = half_hours.groupby("Date").agg(y=("Demand", "sum"), temperature=("Temperature", "max"))
-    days = days.rename_axis("ds").reset_index()
-    # Each origin is a series of one table.
-    ends = len(days) - 14 * np.arange(8)
-    origins = [days[:end].assign(unique_id=f"origin {n}") for n, end in enumerate(ends)]
-    given = pd.concat(one.assign(y=one["y"][:-14]) for one in origins)
-    truth = np.array([one["y"][-14:] for one in origins])
-    scales = [one["y"][:-14].diff(7).abs().mean() for one in origins]
+    days = days.rename_axis("ds").reset_index().assign(unique_id="load")
+    parts = [at_origins(days, 14, backs) for backs in (range(1, 9), range(9, 27))]
 
-    def mase(forecast: pd.DataFrame) -> str:
-        errors = np.abs(forecast["forecast"].to_numpy().reshape(truth.shape) - truth)
-        return f"{np.mean(errors.mean(axis=1) / scales):.3f}"
+    def mase(forecast: pd.DataFrame, given: pd.DataFrame, truth: pd.DataFrame) -> str:
+        scales = given.groupby("unique_id")["y"].apply(lambda y: y.diff(7).abs().mean())
+        errors = (truth["y"] - forecast["forecast"].to_numpy()).abs().groupby(truth["unique_id"]).mean()
+        return f"{(errors / scales).mean():.3f}"
 
-    rows = [
-        [name, mase(run(program, folder, given, "--regressor", "temperature")[0])]
-        for name, program in programs(folder).items()
-    ]
-    rows += [[name, mase(run_peer(name, folder, given, 14, 7)[0])] for name in with_chronos()]
-    print_table("vic_electricity: the last eight fortnights", ["Method", "MASE"], rows)
+    def rows():
+        for name, program in programs(folder).items():
+            flags = "--regressor", "temperature"
+            yield [name, *(mase(run(program, folder, part[0], *flags)[0], *part) for part in parts)]
+        for name in with_chronos():
+            yield [name, *(mase(run_peer(name, folder, part[0], 14, 7)[0], *part) for part in parts)]
+
+    print_table("vic_electricity", ["Method", "MASE, last 8 fortnights", "MASE, the 18 before"], rows())
 
 
 def easter(folder: Path) -> None:
     table = pd.read_csv(data_folder() / "series/madrid_transport.csv")
-    is_past = table["date"] < "2024-03-22"
-    truth = table[~is_past].iloc[:14, 1:].to_numpy().T.ravel()
-    rows = []
-    for name, program in programs(folder).items():
-        forecast, _ = run(program, folder, table[is_past], "--horizon", 14, "--holidays", "ES-MD")
-        covered = (forecast["lower_95"] <= truth) & (truth <= forecast["upper_95"])
-        rows.append(
-            [name, f"{(forecast['forecast'] - truth).abs().sum() / truth.sum():.1%}", f"{covered.mean():.1%}"]
-        )
-    print_table("madrid_transport: 14 days from 2024-03-22", ["Method", "WAPE", "95% covers"], rows)
+
+    def rows():
+        for start in ("2024-03-22", "2024-04-26", "2024-12-01"):
+            is_past = table["date"] < start
+            truth = table[~is_past].iloc[:14, 1:].to_numpy().T.ravel()
+            for name, program in programs(folder).items():
+                forecast, _ = run(program, folder, table[is_past], "--horizon", 14, "--holidays", "ES-MD")
+                covered = (forecast["lower_95"] <= truth) & (truth <= forecast["upper_95"])
+                error = (forecast["forecast"] - truth).abs().sum() / truth.sum()
+                yield [start, name, f"{error:.1%}", f"{covered.mean():.1%}"]
+
+    print_table("madrid_transport: 14 days", ["From", "Method", "WAPE", "95% covers"], rows())
 
 
 def hourly(folder: Path) -> None:
