@@ -1,5 +1,6 @@
 """`forecast` on demand data, beside release 0.1: python benchmarks/demand.py [SECTION ...], in a clone."""
 
+import compileall
 import itertools
 import os
 import sys
@@ -25,6 +26,8 @@ PEERS = Path(__file__).with_name("demand_peers.py")
 
 
 def programs(folder: Path) -> dict[str, tuple]:
+    # The release's bytecode is compiled, so ours must be too.
+    compileall.compile_dir(Path(sparsecli.__file__).parent, quiet=1)
     return {"sparsecli": SPARSECLI, "release 0.1": release(folder)}
 
 
@@ -74,7 +77,8 @@ def carparts(folder: Path) -> None:
 
     def rows():
         for name, program in programs(folder).items():
-            forecast, seconds = run(program, folder, wide[:-12], "--horizon", 12, *DECILE_FLAGS)
+            runs = [run(program, folder, wide[:-12], "--horizon", 12, *DECILE_FLAGS) for _ in range(3)]
+            forecast, seconds = min(runs, key=lambda one: one[1])
             yield [name, *scores(forecast, truth), *scores(forecast, held_out), f"{seconds:.1f}"]
         for name in with_chronos("IMAPA"):
             forecast, seconds = run_peer(name, folder, long[is_past].dropna(), 12, 12)

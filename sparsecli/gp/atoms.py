@@ -48,8 +48,8 @@ class Atoms:
     def prior_mean_for(self, differences: Floats) -> Floats:
         """The priors' means for a series with these differences."""
         levels = differences.cumsum()
-        levels -= levels.sum() / len(levels)
-        variance = levels @ levels / len(levels) + NUGGET
+        mean = float(levels.sum()) / len(levels)
+        variance = max(float(levels @ levels) / len(levels) - mean * mean, NUGGET)
         return np.minimum(self.prior_mean, math.log(variance) + _ceilings(self, len(levels)))
 
     def steadied(self) -> "Atoms":

@@ -17,7 +17,8 @@ UNKNOWN_STEP = 0.2
 
 def needs_fallback(values: Floats) -> bool:
     """Whether the series is too short, or constant but for lone spikes."""
-    return int((~np.isnan(values)).sum()) < MIN_POINTS or _spikes_on_a_constant(values) is not None
+    count = len(values) - np.count_nonzero(np.isnan(values))
+    return bool(count < MIN_POINTS) or _spikes_on_a_constant(values) is not None
 
 
 def fallback_forecast(series: Series, horizon: int) -> tuple[WarpedStudent, Explanation]:
@@ -54,7 +55,7 @@ def _spikes_on_a_constant(values: Floats) -> Integers | None:
     """The steps that differ from a constant; None if the series is no such thing. Rare sales are not."""
     ordered = np.sort(values[~np.isnan(values)])
     usual = ordered[len(ordered) // 2]
-    odd = np.flatnonzero(np.abs(values - usual) > 1e-13 * abs(usual))
+    odd = (np.abs(values - usual) > 1e-13 * abs(usual)).nonzero()[0]
     if len(odd) > max(1, MAX_ANOMALY_SHARE * len(ordered)):
         return None
     lone = usual != 0 and len(ordered) >= NEIGHBOURHOOD and (np.diff(odd) > 1).all()

@@ -1,5 +1,6 @@
 """Transforms for series whose swings grow with their level (Box and Cox, JRSS B 26, 1964), or level off."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,12 +43,16 @@ class BoxCox:
         """From the model's units to the input's."""
         if self.power == 1:
             return values
-        trusted = np.minimum(values, self.forward(np.array(self.ceiling)))
+        top = (self.ceiling + self.lift) / self.typical
         if self.power == 0:
+            trusted = np.minimum(values, self.typical * math.log(top))
             ratio = np.exp(trusted / self.typical)
         else:
-            ratio = np.maximum(1 + self.power / self.typical * trusted, 0) ** (1 / self.power)
-        slope = ((self.ceiling + self.lift) / self.typical) ** (1 - self.power)
+            trusted = np.minimum(values, self.typical * (top**self.power - 1) / self.power)
+            root = np.maximum(1 + self.power / self.typical * trusted, 0)
+            # NumPy squares far faster than it takes a fourth power.
+            ratio = np.square(root ** (0.5 / self.power))
+        slope = top ** (1 - self.power)
         result: Floats = self.typical * ratio - self.lift + slope * (values - trusted)
         return result
 

@@ -132,6 +132,18 @@ def test_events_act_on_their_window_and_their_series(forecast, header, window):
     assert "names 'c', which no series has" in summary
 
 
+def test_an_event_needs_a_past_under_its_name(forecast):
+    def run(last_name):
+        rows = [f"{date},Fête du vin" for date in FAIRS[:-1]] + [f"{FAIRS[-1]},{last_name}"]
+        Path("events.csv").write_text("\n".join(["date,name", *rows]), encoding="utf-8")
+        return forecast(noisy(DAYS, 100 + LIFT, 14), "--events", "events.csv", "--horizon", 14)
+
+    result, summary = run("FE\u0302TE  du vin")
+    np.testing.assert_allclose(result["forecast"][0], 100 + LIFT[-14:], atol=3)
+    assert "warning" not in summary
+    assert "'wine fair' has no date in the history" in run("wine fair")[1]
+
+
 def test_the_evidence_finds_a_window_that_was_not_given():
     events = pd.DataFrame({"date": pd.to_datetime(FAIRS), "name": "fair"})
     result = sparsecli.forecast(noisy(DAYS, 100 + LIFT, 14), events=events, horizon=14)

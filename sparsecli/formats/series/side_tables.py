@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -135,7 +136,8 @@ def with_events(panel: Panel, table: Table, request: SeriesRequest) -> Panel:
     label = next(
         (column for column in texts if _NAME_WORDS & set(name_words(column))), next(iter(texts), None)
     )
-    names = [cell or "event" for cell in label.cells] if label else ["event"] * len(days)
+    cells = label.cells if label else [""] * len(days)
+    names = [" ".join(unicodedata.normalize("NFKC", cell).split()) or "event" for cell in cells]
     spellings = {name.casefold(): name for name in sorted(set(names), reverse=True)}
     names = [spellings[name.casefold()] for name in names]
     if len(spellings) > MAX_EVENT_NAMES:
@@ -164,13 +166,31 @@ def with_events(panel: Panel, table: Table, request: SeriesRequest) -> Panel:
             f"Took {counted(len(days), 'date')} of {counted(len(spellings), 'event')} from {table.name}.",
         ]
     )
-    panel.warnings.extend([*table.warnings, *owners.warnings()])
+    panel.warnings.extend(
+        [*table.warnings, *owners.warnings(), *_unseen_events(panel, table, names, days + first)]
+    )
     if unused:
         panel.warnings.append(
             f"{table.name}: {listing(unused)} was not used. An event has a date, a name, days 'before' "
             "and 'after', and ids under the main table's names."
         )
     return dataclasses.replace(panel, tracks=tracks)
+
+
+def _unseen_events(panel: Panel, table: Table, names: list[str], starts: Integers) -> list[str]:
+    """A plan often lists next year's dates alone, or spells them differently from last year's."""
+    longest = max(
+        panel.tracks, key=lambda track: (len(track.values) > 0, track.first_step + len(track.values))
+    )
+    size = len(longest.values)
+    end = panel.timeline.clock(panel.moments(longest, size, size + 1))[0]
+    seen = {name for name, start in zip(names, starts, strict=True) if start * DAY < end}
+    if not (unseen := [f"'{name}'" for name in sorted(set(names) - seen)]):
+        return []
+    return [
+        f"{table.name}: {listing(unseen)} has no date in the history, so no effect could be learned. "
+        "Add its past dates, or give it the name of a similar event."
+    ]
 
 
 def _window(table: Table, column: Column | None, *, may_be_negative: bool) -> Integers:
