@@ -35,7 +35,7 @@ class NegativeBinomial:
             ratios = (shape + (counts - 1)) * (1 - success) / np.maximum(counts, 1)
             ratios[:, :1] = success**shape
             cumulative = ratios.cumprod(axis=1).cumsum(axis=1)
-            return (cumulative[:, None] < probabilities[:, None]).sum(axis=2, dtype=float)
+            return np.asarray((cumulative[:, None] < probabilities[:, None]).sum(axis=2), dtype=float)
 
         from scipy.special import betainc
 
