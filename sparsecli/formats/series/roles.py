@@ -71,8 +71,9 @@ def _is_label(column: Column) -> bool:
     # 'store 7' names one store's values in a wide table; 'store' names them all in a long one.
     named = is_named_as_id(column) and not re.search(r"\d|\b[A-Z]$", column.name)
     named = named and len(column.distinct) <= max(3, len(column.cells) / 3)
-    padded = any(re.fullmatch(r"0\d+", cell) for cell in column.cells[:: max(1, len(column.cells) // 500)])
-    return padded or (
+    # One search of all sampled cells, as a wide table asks this of thousands of columns.
+    sample = "\n".join(column.cells[:: max(1, len(column.cells) // 500)])
+    return bool(re.search(r"\n0\d+\n", f"\n{sample}\n")) or (
         named and all(cell.isdecimal() or cell_kind(cell) != "number" for cell in column.distinct)
     )
 
