@@ -29,6 +29,8 @@ def reconstruct(
     axes: str | None = None,
     trajectory: ArrayLike | None = None,
     matrix: int | None = None,
+    spokes_per_frame: int | None = None,
+    joint: str = "auto",
     maps: ArrayLike | None = None,
     save_maps: bool = False,
     uncertainty: bool = False,
@@ -53,6 +55,8 @@ def reconstruct(
         trajectory: The positions [shot, sample, 2] of radial or spiral samples.
         matrix: The side of a radial or spiral scan's image. Without it: from the header or the samples'
             spacing.
+        spokes_per_frame: Cut a radial or spiral scan into frames of this many spokes.
+        joint: auto solves a series' frames, or a volume's planes, together; never solves each alone.
         maps: Coil maps, in place of those from the centre of k-space.
         save_maps: Keep the coil maps in the result.
         uncertainty: Give each pixel a standard deviation, calibrated on held-out samples.
@@ -74,6 +78,8 @@ def reconstruct(
             "undersample": undersample,
             "axes": axes,
             "matrix": matrix,
+            "spokes_per_frame": spokes_per_frame,
+            "joint": joint,
             "save_maps": save_maps,
             "uncertainty": uncertainty,
             "seed": seed,
@@ -94,6 +100,7 @@ def reconstruct(
         reference=_named(reference, "The reference"),
         undersample=options.undersample,
         matrix=options.matrix,
+        spokes_per_frame=options.spokes_per_frame,
     )
 
     def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:

@@ -45,7 +45,9 @@ class LeastSquaresStep(Protocol):
         """What to subtract from the estimate: M⁻¹·right_hand_side. It may overwrite its argument."""
 
 
-TermMap = Callable[[Callable[[Term], Array], Sequence[Term]], Iterable[Array]]
+LocalTerm = tuple[Term, tuple[int | slice, ...]]
+"""A term, and the index of the part of the estimate that it sees."""
+TermMap = Callable[[Callable[[LocalTerm], Array], Sequence[LocalTerm]], Iterable[Array]]
 """The built-in `map`, or a thread pool's."""
 
 
@@ -88,16 +90,18 @@ def admm(
     *,
     start: Array,
     schedule: Schedule,
+    local_terms: Sequence[LocalTerm] = (),
     map_terms: TermMap = map,
     progress: Progress = no_progress,
 ) -> Solution:
     """Minimise the sum of the terms. They are added in their order, so `map_terms` changes no bit."""
     estimate, previous = start.copy(), np.zeros_like(start)
+    placed: list[LocalTerm] = [*((term, ()) for term in terms), *local_terms]
     residuals: list[tuple[float, float]] = []
     converged = False
     for iteration in range(schedule.max_iterations):
         penalty = schedule.penalty_at(iteration)
-        total = _advance(terms, map_terms, estimate, penalty, iteration % schedule.reweight_every == 0)
+        total = _advance(placed, map_terms, estimate, penalty, iteration % schedule.reweight_every == 0)
         # In place: 2·(total − previous) + α·previous, where `total` is Σ Kᴴλ.
         right_hand_side = total - previous
         violation = _norm(right_hand_side) / (RELAXATION * penalty)
@@ -119,12 +123,16 @@ def admm(
 
 
 def _advance(
-    terms: Sequence[Term], map_terms: TermMap, estimate: Array, penalty: float, reweight: bool
+    terms: Sequence[LocalTerm], map_terms: TermMap, estimate: Array, penalty: float, reweight: bool
 ) -> Array:
-    parts = iter(map_terms(lambda term: term.advance(estimate, penalty, reweight=reweight), terms))
+    def advance(placed: LocalTerm) -> Array:
+        term, index = placed
+        return term.advance(estimate[index], penalty, reweight=reweight)
+
+    parts = iter(map_terms(advance, terms))
     total = next(parts)
-    for part in parts:
-        total += part
+    for (_, index), part in zip(terms[1:], parts, strict=True):
+        total[index] += part
     return total
 
 

@@ -35,47 +35,53 @@ class Penalty:
     def __init__(self, frame: Operator, shrinkages: Sequence[Shrinkage]) -> None:
         self._frame = frame
         self._shrinkages = shrinkages
-        self._multiplier: Array | None = None
+        self.multiplier = np.empty(0)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
         bands = self._frame.forward(penalty * estimate)
-        if self._multiplier is None:
-            self._multiplier = np.zeros_like(bands)
+        if not self.multiplier.size:
+            self.multiplier = np.zeros_like(bands)
         # Group by group, so that each stays in cache through its passes.
         for shrinkage in self._shrinkages:
-            scaled, multiplier = bands[shrinkage.bands], self._multiplier[shrinkage.bands]
+            scaled, multiplier = bands[shrinkage.bands], self.multiplier[shrinkage.bands]
             if reweight:
                 shrinkage.reweight(scaled, penalty)
             scaled += multiplier
             shrinkage.remove(scaled, penalty)
             multiplier *= 1 - RELAXATION
             multiplier += scaled
-        return self._frame.adjoint(self._multiplier)
+        return self._frame.adjoint(self.multiplier)
 
 
 class HaarPenalty:
     """`Penalty` for a complex image in the undecimated Haar frame, where the shrinkage is linear.
 
     One pass then does the transform, the update and the adjoint, and the bands are stored only to reweight.
+    Coefficients are free wherever `within` [row, column] is 0.
     """
 
-    def __init__(self, levels: int, shrinkages: Sequence[NeighbourhoodShrinkage]) -> None:
+    def __init__(
+        self, levels: int, shrinkages: Sequence[NeighbourhoodShrinkage], within: Array | None = None
+    ) -> None:
+        self._within = within
         self._levels = levels
         self._shrinkages = shrinkages
-        self._multiplier = self._shares = np.empty(0)
+        self.multiplier = self._shares = np.empty(0)
 
     def advance(self, estimate: Array, penalty: float, *, reweight: bool) -> Array:
-        if not self._multiplier.size:
+        if not self.multiplier.size:
             both = aligned((7 * self._levels + 2, 2, *estimate.shape), estimate.real.dtype)
             both[...] = 0
-            self._multiplier, self._shares = np.split(both, [3 * self._levels + 1])
+            self.multiplier, self._shares = np.split(both, [3 * self._levels + 1])
         if reweight:
             bands = haar.analysis(to_parts(penalty * estimate), self._levels)
             for shrinkage in self._shrinkages:
                 scaled, first = bands[shrinkage.bands], shrinkage.bands.start
                 first += (first + 1) // 3  # Each gradient before it has three shares for its two bands.
                 shrinkage.removed_shares(scaled, penalty, self._shares[first : first + 2 * len(scaled) - 1])
-        return haar.shrink(estimate, penalty, 1 - RELAXATION, self._shares, self._multiplier)
+            if self._within is not None:
+                self._shares *= self._within
+        return haar.shrink(estimate, penalty, 1 - RELAXATION, self._shares, self.multiplier)
 
 
 class ProximalShrinkage:

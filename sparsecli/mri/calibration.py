@@ -1,5 +1,6 @@
-"""From the samples of a slice to all that its solver needs: scale, noise, virtual coils and maps."""
+"""From the samples of a slice, or of its pooled frames, to its scale, noise, virtual coils and maps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,17 +10,15 @@ from sparsecli.core.errors import InputError
 from sparsecli.mri import coils
 from sparsecli.mri.espirit import MIN_CALIBRATION_SIDE, espirit_maps
 from sparsecli.mri.levels import noise_level, signal_level
-from sparsecli.mri.sampling import Region, calibration_region, region_shape
+from sparsecli.mri.sampling import calibration_region, region_shape
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A slice in virtual coils, divided by `scale` so that bright tissue is near 1."""
+    """The solver sees virtual coils, divided by `scale` so that bright tissue is near 1."""
 
-    kspace: Array
-    """[virtual coil, row, column], zero where not measured."""
-    mask: Array
-    region: Region
+    mixing: Array
+    """[virtual coil, coil]."""
     maps: Array
     """[virtual coil, set, row, column]."""
     unmixing: Array
@@ -31,27 +30,33 @@ class Calibration:
     scale: float
     noise: float
 
-    @property
-    def has_centre(self) -> bool:
-        """Whether the centre is large enough to tell the image's phase."""
-        return min(region_shape(self.region)) >= MIN_CALIBRATION_SIDE
+    def virtual(self, values: Array) -> Array:
+        """Samples or images [coil, ...] as the solver sees them."""
+        return np.tensordot(self.mixing, values * (1 / self.scale), 1)
 
 
 def calibrate(
-    kspace: Array, mask: Array, maps: Array | None, *, centre: Array | None = None, noise: Array | None = None
+    kspace: Array,
+    mask: Array,
+    maps: Array | None,
+    *,
+    centres: Sequence[Array] = (),
+    noise: Array | float | None = None,
 ) -> Calibration:
     """Calibrate k-space [coil, row, column] that is not zero throughout, and is trusted inside `mask`.
 
-    Without `maps` [coil, set, row, column] they come from a calibration scan's `centre` [coil, row, column],
-    or else from the scan's own. With the covariance `noise` [coil, coil] the coils are whitened.
+    Without `maps` [set, coil, row, column] they come from `centres`, each a full block [coil, row, column], or
+    else from the scan's own. `noise` is σ, or a covariance [coil, coil] with which the coils are whitened.
     """
+    if maps is not None and not maps.any():
+        raise InputError("The coil maps are zero throughout, but k-space is not. Check --maps.")
     peak = float(np.abs(kspace).max())
     kspace = kspace * (1 / peak)  # Squares of the raw values could leave the range of float32.
     live = coils.live_coils(kspace)
     kspace = kspace if live.all() else kspace[live]
     region = calibration_region(mask)
-    centre = None if centre is None or not centre.any() else centre[live] * (1 / peak)
-    centre_lines = min(region_shape(region) if centre is None else centre.shape[1:])
+    centres = [centre[live] * (1 / peak) for centre in centres if centre.any()]
+    centre_lines = max(min(centre.shape[1:]) for centre in centres) if centres else min(region_shape(region))
     if maps is None and len(kspace) > 1 and centre_lines < MIN_CALIBRATION_SIDE:
         raise InputError(
             f"Coil maps need a fully sampled centre of at least {MIN_CALIBRATION_SIDE} lines, and this "
@@ -59,12 +64,14 @@ def calibrate(
         )
     level = signal_level(kspace) or float(np.linalg.norm(kspace) / np.sqrt(mask.size))
     kspace *= 1 / level
-    centre = kspace[:, *region] if centre is None else centre * (1 / level)
-    samples = centre.reshape(len(kspace), -1) if centre_lines >= MIN_CALIBRATION_SIDE else kspace[:, mask]
+    centres = [centre * (1 / level) for centre in centres] or [kspace[:, *region]]
+    blocks = centres if centre_lines >= MIN_CALIBRATION_SIDE else [kspace[:, mask]]
+    samples = np.hstack([block.reshape(len(kspace), -1) for block in blocks])
 
-    noise = None if noise is None or not noise[np.ix_(live, live)].any() else noise[np.ix_(live, live)]
-    if noise is None:
-        deviation = noise_level(kspace, mask)
+    if isinstance(noise, np.ndarray):
+        noise = noise[np.ix_(live, live)] if noise[np.ix_(live, live)].any() else None
+    if not isinstance(noise, np.ndarray):
+        deviation = noise_level(kspace, mask) if noise is None else noise / (peak * level)
         principal = coils.compression(samples, deviation)
         inverse = principal.conj().T
     else:
@@ -72,21 +79,20 @@ def calibrate(
         whitening, colouring = coils.whitening(noise)
         principal = coils.compression(whitening @ samples, deviation, colouring)
         principal, inverse = principal @ whitening, colouring @ principal.conj().T
-    unmixing = np.zeros((len(live), len(principal)), np.complex64)
-    unmixing[live] = inverse
+    mixing, unmixing = (np.zeros((len(live), len(principal)), np.complex64) for _ in range(2))
+    mixing[live], unmixing[live] = principal.T, inverse
     if maps is not None:
+        maps = np.swapaxes(maps[maps.any(axis=(1, 2, 3))], 0, 1)
         maps = coils.orthonormalise(np.tensordot(principal, maps[live] / np.abs(maps).max(), 1))
     elif len(principal) == 1:
         maps = np.ones((1, 1, *mask.shape), np.complex64)
     else:
-        maps = espirit_maps(np.tensordot(principal, centre, 1), mask.shape, deviation)
+        maps = espirit_maps([np.tensordot(principal, centre, 1) for centre in centres], mask.shape, deviation)
     return Calibration(
-        np.tensordot(principal, kspace, 1),
-        mask,
-        region,
+        mixing.T,
         maps,
         unmixing,
-        is_whitened=noise is not None,
+        is_whitened=isinstance(noise, np.ndarray),
         centre_lines=centre_lines,
         live_coils=int(live.sum()),
         scale=peak * level,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.mri.encoding import SampledFourier, Sense
+from sparsecli.kernels.coils import add_combined
 from sparsecli.mri.sampling import Region
 
 # The share of the centre's signal energy that compression may discard. Time is linear in the coils kept.
@@ -59,19 +59,26 @@ def orthonormalise(maps: Array) -> Array:
     return maps
 
 
-def smooth_phase(kspace: Array, maps: Array, region: Region) -> Array:
-    """The phase [set, row, column] of the image of the Hann-windowed calibration region.
+def combined(maps: Array, coil_images: Array) -> Array:
+    """mapsᴴ·coil_images, as [set, row, column]."""
+    total = np.zeros(maps.shape[1:], np.complex64)
+    add_combined(maps, coil_images, total)
+    return total
+
+
+def smooth_phase(centre: Array, region: Region, maps: Array) -> Array:
+    """The phase [set, row, column] of the image of the Hann-windowed `centre`, which is k-space in `region`.
 
     With it absorbed into the maps the image is nearly real, which ties each sample to its mirror image.
     """
-    windows = []
-    for length, side in zip(kspace.shape[1:], region, strict=True):
+    waves = []
+    for length, side in zip(maps.shape[2:], region, strict=True):
         reach = min(length // 2 - side.start + 1, side.stop - length // 2)
-        offset = np.abs(np.arange(length) - length // 2)
-        windows.append(np.where(offset < reach, np.cos(np.pi / 2 * offset / reach) ** 2, 0))
-    window = np.outer(*windows).astype(np.float32)
-    fourier = SampledFourier(np.broadcast_to(windows[0][:, None] > 0, window.shape))
-    return unit_phase(Sense(fourier, maps).adjoint(fourier.samples(kspace * window)))
+        frequency, position = np.arange(side.start, side.stop) - length // 2, np.arange(length) - length // 2
+        window = np.where(np.abs(frequency) < reach, np.cos(np.pi / 2 * frequency / reach) ** 2, 0)
+        turns = np.outer(position, frequency) / length
+        waves.append((window * np.exp(2j * np.pi * turns)).astype(np.complex64))
+    return unit_phase(combined(maps, waves[0] @ centre @ waves[1].T))
 
 
 def unit_phase(values: Array) -> Array:

@@ -14,11 +14,12 @@ from scipy import fft
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.mri.calibration import calibrate
+from sparsecli.mri.coils import smooth_phase
 from sparsecli.mri.fourier import to_image
 from sparsecli.mri.line_posterior import LinePosterior
-from sparsecli.mri.sampling import evenly_spaced
+from sparsecli.mri.sampling import calibration_region, evenly_spaced
 from sparsecli.mri.scores import foreground
-from sparsecli.mri.solver import ReconstructionSettings, slice_prior, solving_maps
+from sparsecli.mri.solver import ReconstructionSettings, chosen_prior, misfit_level
 
 # The share of all lines that are taken first, for the coil maps. More gains nothing and costs outer lines.
 CENTRE_SHARE = 0.047
@@ -76,11 +77,12 @@ def training_columns(
 ) -> list[ColumnPosterior]:
     """Columns across the body in a full scan [coil, readout, phase], once the lines `centre` are measured."""
     calibration = calibrate(np.ascontiguousarray(kspace.swapaxes(1, 2)), mask.T, None, noise=noise)
-    maps = solving_maps(calibration, ReconstructionSettings())[0][:, 0]
-    image = (maps.conj() * to_image(calibration.kspace)).sum(axis=0)
+    virtual, region = calibration.virtual(kspace.swapaxes(1, 2)), calibration_region(mask.T)
+    maps = (calibration.maps * smooth_phase(virtual[:, *region], region, calibration.maps))[:, 0]
+    image = (maps.conj() * to_image(virtual)).sum(axis=0)
     crossing = np.flatnonzero(foreground(np.abs(image)).any(axis=0))
     columns, maps = crossing[evenly_spaced(len(crossing), count)], maps[:MAX_COILS]
-    prior = slice_prior(calibration, ReconstructionSettings(), is_real=True)
+    prior = chosen_prior(ReconstructionSettings(), misfit_level(calibration), is_real=True)
     precisions = LinePosterior(maps, image, prior).precisions(centre, columns)
     return [
         ColumnPosterior(maps[..., at].copy(), matrix) for at, matrix in zip(columns, precisions, strict=True)

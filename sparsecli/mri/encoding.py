@@ -1,12 +1,58 @@
-"""The operators that ADMM applies to a Cartesian scan: from images to the measured samples, and back."""
+"""What the solver needs to know of how a frame was sampled, and the operators of Cartesian scans."""
 
 from dataclasses import dataclass
+from typing import Protocol, Self
 
 import numpy as np
 from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.kernels.coils import add_combined, seen_by
+from sparsecli.linear.admm import Term
+from sparsecli.linear.operators import Operator
+
+# A fold holds out one outer line, shot or sample in so many. More moves further from the scan's own sampling.
+HOLD_ONE_IN = 4
+
+
+class Encoding(Protocol):
+    """One frame's samples y in virtual coils, with the transform X from a coil's image to them. ‖X‖ ≤ 1."""
+
+    @property
+    def transform(self) -> Operator:
+        """X, on images [..., row, column]."""
+
+    @property
+    def data(self) -> Array:
+        """y, as [coil, ...]."""
+
+    @property
+    def sampled(self) -> float:
+        """The share of the grid that the samples stand for."""
+
+    @property
+    def noise_gain(self) -> float:
+        """The noise in the outer part of y, over that of a raw sample."""
+
+    @property
+    def lines(self) -> Array | None:
+        """Which rows of centred k-space are measured, if each has the same samples."""
+
+    @property
+    def spectrum(self) -> Array | None:
+        """XᴴX in the order of `fft2`, if that makes it diagonal."""
+
+    def smooth_phase(self, maps: Array) -> Array | None:
+        """That of the image [set, row, column], if the centre is large enough to tell it."""
+
+    def plain_estimate(self, maps: Array) -> Array:
+        """The zero-filled or gridded image [set, row, column]."""
+
+    def misfits(self, maps: Array, plain_estimate: Array) -> list[Term]:
+        """Terms that add up to ‖y − X·maps·u‖²/2."""
+
+    def folds(self, seed: int) -> list[Self]:
+        """The same frame, each time without some of its outer samples."""
 
 
 class SampledFourier:
@@ -35,8 +81,8 @@ class SampledFourier:
             samples = fft.ifft(samples, norm="ortho", overwrite_x=True)
         return samples
 
-    def forward(self, images: Array, *, overwrite: bool = False) -> Array:
-        return self._gather(fft.fftn(images, axes=self._axes, norm="ortho", overwrite_x=overwrite))
+    def forward(self, images: Array) -> Array:
+        return self._gather(fft.fftn(images, axes=self._axes, norm="ortho"))
 
     def adjoint(self, samples: Array) -> Array:
         spectrum = np.zeros((*samples.shape[:-2], *self._as_rows), samples.dtype)
@@ -51,22 +97,22 @@ class SampledFourier:
 
 @dataclass(frozen=True)
 class Sense:
-    """mask·FFT·maps, from images [set, row, column] to each coil's samples.
+    """X·maps, from images [set, row, column] to each coil's samples.
 
     `maps` is [coil, set, row, column]. It works on one coil at a time, which then stays in cache.
     """
 
-    fourier: SampledFourier
+    transform: Operator
     maps: Array
 
     def forward(self, images: Array) -> Array:
         seen = (seen_by(coil, images) for coil in self.maps[:, None])
-        return np.concatenate([self.fourier.forward(image, overwrite=True) for image in seen])
+        return np.concatenate([self.transform.forward(image) for image in seen])
 
     def adjoint(self, samples: Array) -> Array:
         total = np.zeros(self.maps.shape[1:], samples.dtype)
         for coil, values in zip(self.maps[:, None], samples[:, None], strict=True):
-            add_combined(coil, self.fourier.adjoint(values), total)
+            add_combined(coil, self.transform.adjoint(values), total)
         return total
 
 

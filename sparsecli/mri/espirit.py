@@ -4,6 +4,8 @@ At each pixel the maps are the eigenvectors of eigenvalue 1 of the projector ont
 They are smooth, so the eigenproblem is solved on a coarse grid and the answer interpolated.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
@@ -25,23 +27,28 @@ MAX_SIGNAL_SHARE = 0.6
 FOLDED_EIGENVALUE, FOLDED_SHARE = 0.97, 0.03
 
 
-def espirit_maps(calibration: Array, shape: tuple[int, ...], noise: float) -> Array:
-    """One or two orthonormal sets of maps [coil, set, row, column] from a centre [coil, row, column]."""
-    shortest = min(calibration.shape[1:])
+def espirit_maps(centres: Sequence[Array], shape: tuple[int, ...], noise: float) -> Array:
+    """One or two orthonormal sets of maps [coil, set, row, column] from centres [coil, row, column].
+
+    The centres may show different images, as long as the same coils saw them.
+    """
+    shortest = min(min(centre.shape[1:]) for centre in centres)
     kernel = 5 if shortest >= 12 else 4 if shortest >= 7 else 3
-    projector = _signal_projector(calibration, kernel, noise)
+    projector = _signal_projector(centres, kernel, noise)
     values, vectors = np.linalg.eigh(_pixel_operators(projector, kernel))
-    is_folded = len(calibration) > 1 and (values[..., -2] > FOLDED_EIGENVALUE).mean() > FOLDED_SHARE
+    is_folded = len(projector) > 1 and (values[..., -2] > FOLDED_EIGENVALUE).mean() > FOLDED_SHARE
     coarse = vectors[..., ::-1][..., : MAX_SETS if is_folded else 1]
     coarse = (coarse * unit_phase(coarse[:, :, :1]).conj()).transpose(2, 3, 0, 1)
     maps = _interpolate(coarse.astype(np.complex64), shape)
     return orthonormalise(maps)
 
 
-def _signal_projector(calibration: Array, kernel: int, noise: float) -> Array:
+def _signal_projector(centres: Sequence[Array], kernel: int, noise: float) -> Array:
     """The projector onto the patches that the scan can produce, as [coil, y, x, coil, y, x]."""
-    windows = sliding_window_view(calibration.astype(np.complex128), (kernel, kernel), axis=(1, 2))
-    patches = windows.transpose(0, 3, 4, 1, 2).reshape(len(calibration) * kernel**2, -1)
+    coils = len(centres[0])
+    windows = (sliding_window_view(centre, (kernel, kernel), axis=(1, 2)) for centre in centres)
+    blocks = [window.transpose(0, 3, 4, 1, 2).reshape(coils * kernel**2, -1) for window in windows]
+    patches = np.hstack(blocks, dtype=np.complex128)
     size, count = patches.shape
     # The smaller of the two Gram matrices has the same eigenvalues.
     gram = patches @ patches.conj().T if size <= count else patches.conj().T @ patches
@@ -51,7 +58,7 @@ def _signal_projector(calibration: Array, kernel: int, noise: float) -> Array:
     kept = max(1, min(above, int(MAX_SIGNAL_SHARE * size)))
     basis = vectors[:, -kept:] if size <= count else np.linalg.qr(patches @ vectors[:, -kept:]).Q
     projector: Array = basis @ basis.conj().T
-    return projector.reshape(2 * (len(calibration), kernel, kernel))
+    return projector.reshape(2 * (coils, kernel, kernel))
 
 
 def _pixel_operators(projector: Array, kernel: int) -> Array:

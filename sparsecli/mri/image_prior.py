@@ -1,7 +1,7 @@
 """The prior on an MR image: a frame, and one of the scale mixtures on its bands."""
 
 from sparsecli import priors
-from sparsecli.linear.admm import Term
+from sparsecli.core.arrays import Array
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.frames import SparsifyingFrame
 from sparsecli.linear.operators import OnParts
@@ -51,12 +51,12 @@ def image_prior(
     return FramePrior(prior, noise, weight, PART_POOLING if is_real else 1.0, frame, coarse)
 
 
-def penalty_of(prior: FramePrior) -> Term:
-    """The prior's term of the objective, on complex images."""
+def penalty_of(prior: FramePrior, within: Array | None = None) -> HaarPenalty | Penalty:
+    """The prior's term of the objective, on complex images. `within` is `HaarPenalty`'s."""
     shrinkages = prior.shrinkages()
     linear = [shrinkage for shrinkage in shrinkages if isinstance(shrinkage, NeighbourhoodShrinkage)]
     if prior.frame == HAAR and linear == shrinkages:
-        return HaarPenalty(HAAR.levels, linear)
+        return HaarPenalty(HAAR.levels, linear, within)
     return Penalty(OnParts(prior.frame), shrinkages)
 
 

@@ -22,6 +22,14 @@ class Layout:
     padded: tuple[int, ...] | None = None
     shape: tuple[int, ...] | None = None
     acquired: Array | None = None
+    is_turned: bool = False
+    """Whether the solver's rows run along the readout, so that its images are [phase, readout]."""
+    gain: float = 1.0
+    """What keeps the transform orthonormal on the image's grid, where a larger one was solved on."""
+
+    def turn(self, planes: Array) -> Array:
+        """From [..., readout, phase] to the solver's order, or back."""
+        return np.ascontiguousarray(planes.swapaxes(-2, -1)) if self.is_turned else planes
 
     def apply(self, images: Array) -> Array:
         """Lay out complex images [..., readout, phase]."""

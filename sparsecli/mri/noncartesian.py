@@ -1,26 +1,28 @@
-"""Reconstruct one radial or spiral slice: min ‖√w·(y − NUFFT·maps·u)‖²/2 + penalty(u), by the same ADMM.
+"""Radial and spiral frames. Their data term is ‖√w·(y − NUFFT·maps·u)‖²/2.
 
 The weights w compensate the samples' density (Pipe and Menon, Magn. Reson. Med. 41, 1999).
 """
 
 import dataclasses
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.progress import Progress, no_progress
-from sparsecli.kernels.coils import add_combined, seen_by
-from sparsecli.linear.least_squares import LinearisedStep, NormalMisfit
-from sparsecli.mri import solver
+from sparsecli.linear.admm import Term
+from sparsecli.linear.least_squares import NormalMisfit
 from sparsecli.mri.calibration import calibrate
 from sparsecli.mri.coils import live_coils, smooth_phase
-from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
-from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
-from sparsecli.mri.layout import Layout, resized_image, resized_kspace
+from sparsecli.mri.encoding import HOLD_ONE_IN, Sense
+from sparsecli.mri.fourier import root_sum_of_squares, to_kspace
+from sparsecli.mri.frames import Frame, ScanPiece
+from sparsecli.mri.layout import Layout, resized_kspace
 from sparsecli.mri.levels import OUTER_SHARE
-from sparsecli.mri.nufft import NormalNufft, NormalSense, Nufft, density_weights
-from sparsecli.mri.sampling import CALIBRATION_SIDE, central_region
-from sparsecli.mri.slices import SliceImage, empty_slice, finish, usable_maps
+from sparsecli.mri.nufft import NormalNufft, NormalSense, Nufft, WeightedNufft, density_weights
+from sparsecli.mri.sampling import CALIBRATION_SIDE, Region, central_region
 from sparsecli.mri.trajectories import solving_grid
 
 # The centre serves for calibration as far out as the samples cover this share of its cells.
@@ -30,70 +32,125 @@ CENTRE_MARGIN, CENTRE_STEPS = 16, 10
 MIN_CENTRE_SIDE = 12
 
 
-def reconstruct_shots(
-    kspace: Array,
-    trajectory: Array,
-    shape: tuple[int, ...],
-    settings: solver.ReconstructionSettings,
-    *,
-    noise: Array | None = None,
-    maps: Array | None = None,
-    keep_maps: bool = False,
-    threads: int = 1,
-    progress: Progress = no_progress,
-) -> SliceImage:
-    """An image of `shape` from complex64 k-space [coil, shot, sample].
+@dataclass(frozen=True)
+class _Shots:
+    """Raw samples [coil, sample], at `points` [sample, 2] in cycles per pixel."""
 
-    `trajectory` [shot, sample, 2] is in cycles per pixel, and `noise` is a sample's covariance [coil, coil].
-    """
-    if not kspace.any():
-        return empty_slice(np.zeros(shape, np.float32), (len(kspace), *shape) if keep_maps else None)
-    grid = shape if maps is not None else solving_grid(kspace, trajectory, shape)
-    peak = float(np.abs(kspace).max())
-    # In the order of the grid's rows, the samples find their cells in cache.
-    order = np.argsort(trajectory[..., 0], axis=None, kind="stable")
-    samples, points = kspace.reshape(len(kspace), -1)[:, order] * (1 / peak), trajectory.reshape(-1, 2)[order]
-    weights, radii = density_weights(points, grid), np.linalg.norm(points, axis=1)
-    nufft = Nufft(points, grid)
-    gridded = nufft.adjoint(samples * weights)
-    is_outer = radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6  # Spokes tie, but for rounding.
+    samples: Array
+    points: Array
+    shots: Array
+    """The shot that each sample is part of."""
+    nufft: Nufft
+    weights: Array
+
+    @classmethod
+    def of(cls, pieces: Sequence[ScanPiece], grid: tuple[int, ...]) -> Self:
+        """The shots of all these pieces."""
+        samples = np.hstack([piece.samples.reshape(len(piece.samples), -1) for piece in pieces])
+        points = np.vstack([np.reshape(piece.trajectory, (-1, 2)) for piece in pieces])  # type: ignore[arg-type]
+        # In the order of the grid's rows, the samples find their cells in cache.
+        order = np.argsort(points[:, 0], kind="stable")
+        points, shots = points[order], order // pieces[0].samples.shape[-1]
+        return cls(samples[:, order], points, shots, Nufft(points, grid), density_weights(points, grid))
+
+    @functools.cached_property
+    def gridded(self) -> Array:
+        """The coils' plain images."""
+        return self.nufft.adjoint(self.samples * self.weights)
+
+    @functools.cached_property
+    def gridded_kspace(self) -> Array:
+        return to_kspace(self.gridded)
+
+    @functools.cached_property
+    def is_outer(self) -> Array:
+        radii = np.linalg.norm(self.points, axis=1)
+        return np.asarray(
+            radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6
+        )  # Spokes tie, but for rounding.
+
+    @functools.cached_property
+    def side(self) -> int:
+        """That of the centre that they fill."""
+        return min(_covered_side(self.points * self.nufft.shape, self.weights), *self.nufft.shape)
+
+
+@dataclass(frozen=True)
+class ShotEncoding:
+    """The `Encoding` of samples off the grid. Its transform has the weights w/norm."""
+
+    transform: WeightedNufft
+    data: Array
+    norm: float
+    noise_gain: float
+    centre: Array
+    """Gridded k-space in `region`."""
+    region: Region
+    shots: Array
+    is_spare: Array
+    """The samples that may be held out."""
+    lines = spectrum = None
+
+    @property
+    def sampled(self) -> float:
+        return min(1.0, self.norm * float(self.transform.weights.sum()) / np.prod(self.transform.nufft.shape))
+
+    def smooth_phase(self, maps: Array) -> Array:
+        return smooth_phase(self.centre, self.region, maps)
+
+    def plain_estimate(self, maps: Array) -> Array:
+        return self.norm * Sense(self.transform, maps).adjoint(self.data)
+
+    def misfits(self, maps: Array, plain_estimate: Array) -> list[Term]:
+        normal = NormalNufft(self.transform.nufft, self.transform.weights)
+        return [NormalMisfit(NormalSense(normal, maps), plain_estimate / self.norm)]
+
+    def folds(self, seed: int) -> list[Self]:
+        kept = ~self.is_spare | ((self.shots + seed) % HOLD_ONE_IN > 0)
+        transform = WeightedNufft(self.transform.nufft, self.transform.weights * kept)
+        is_useful = not kept.all() and kept[self.is_spare].any()
+        return [dataclasses.replace(self, transform=transform, data=self.data * kept)] if is_useful else []
+
+
+def shot_frames(pieces: Sequence[ScanPiece]) -> list[Frame]:
+    """Calibrate frames that are not empty, from all of their shots together."""
+    first, shape = pieces[0], pieces[0].mask.shape
+    assert first.trajectory is not None
+    grid = shape if first.maps is not None else solving_grid(first.samples, first.trajectory, shape)
+    # Squares of the raw values could leave the range of float32.
+    peak = max(float(np.abs(piece.samples).max()) for piece in pieces)
+    pieces = [dataclasses.replace(piece, samples=piece.samples * (1 / peak)) for piece in pieces]
+    pool, noise = _Shots.of(pieces, grid), first.noise
     if noise is None:
-        noise = peak**2 * _noise_variance(samples[live_coils(samples)][:, is_outer]) * np.eye(len(samples))
+        noise = peak * _noise_variance(pool.samples[live_coils(pool.samples)][:, pool.is_outer]) ** 0.5
+    mask = np.zeros(grid, bool)
+    mask[central_region(grid, pool.side)] = True
+    centres = [peak * _fitted_centre(pool.samples, pool.points * grid, pool.weights, pool.side)]
+    calibration = calibrate(peak * pool.gridded_kspace, mask, first.maps, centres=centres, noise=noise)
 
-    centre = np.zeros(grid, bool)
-    side = min(_covered_side(points * grid, weights), *grid)
-    centre[central_region(grid, side)] = True
-    fitted = peak * _fitted_centre(samples, points * grid, weights, side)
-    calibration = calibrate(peak * to_kspace(gridded), centre, usable_maps(maps), centre=fitted, noise=noise)
-    solved_maps = calibration.maps * smooth_phase(calibration.kspace, calibration.maps, calibration.region)
-    norm = NormalNufft(nufft, weights).norm()
-    normal = NormalNufft(nufft, weights / norm)
-    back_projections = to_image(calibration.kspace) / norm
-
-    projection = np.zeros(solved_maps.shape[1:], np.complex64)
-    add_combined(solved_maps, back_projections, projection)
-    misfit = NormalMisfit(NormalSense(normal, solved_maps), projection)
-    # Weighted, the outer samples have this noise. The inner ones have less, and need no prior anyway.
-    level = float(np.hypot(calibration.noise, solver.MODEL_ERROR) * np.sqrt(weights[is_outer].mean() / norm))
-    frame = choose_frame(settings.wavelet)
-    prior = image_prior(frame, settings.prior, noise=level, weight_scale=settings.weight_scale, is_real=True)
-    schedule = solver.schedule(solver.SCATTERED_PENALTY, level, settings)
-    solution = solver.minimise(
-        [penalty_of(prior), misfit], LinearisedStep(), norm * projection, schedule, threads, progress
-    )
-
-    coil_images = back_projections
-    for image, modelled in zip(coil_images, seen_by(solved_maps, solution.estimate), strict=True):
-        image += modelled - normal(modelled)
-    sampled = min(1.0, float(weights.sum()) / centre.size)
-    layout = Layout(shape=shape)
-    zero_filled = peak * root_sum_of_squares(layout.apply(gridded))
-    result = finish(calibration, coil_images, solution, zero_filled, 1 - sampled, layout, keep_maps=keep_maps)
-    kept_maps = None if result.maps is None else resized_image(result.maps, shape)
-    # The transform is to be orthonormal on the image's grid, however large the one solved on.
-    gain = float(np.sqrt(np.prod(shape) / np.prod(grid)))
-    images = {name: gain * getattr(result, name) for name in ("magnitude", "image", "zero_filled")}
-    return dataclasses.replace(result, maps=kept_maps, **images)
+    frames, layout = [], Layout(shape=shape, gain=float(np.sqrt(np.prod(shape) / np.prod(grid))))
+    for piece in pieces:
+        shots = pool if len(pieces) == 1 else _Shots.of([piece], grid)
+        if piece is not pieces[0] and piece.maps is not None:
+            calibration = calibrate(
+                peak * pool.gridded_kspace, mask, piece.maps, centres=centres, noise=noise
+            )
+        norm, region = NormalNufft(shots.nufft, shots.weights).norm(), central_region(grid, shots.side)
+        transform = WeightedNufft(shots.nufft, shots.weights / norm)
+        encoding = ShotEncoding(
+            transform,
+            transform.roots * calibration.virtual(peak * shots.samples),
+            norm,
+            # The inner samples have less noise, and need no prior anyway.
+            float(np.sqrt(transform.weights[shots.is_outer].mean())),
+            calibration.virtual(peak * shots.gridded_kspace[:, *region]),
+            region,
+            shots.shots,
+            np.abs(shots.points * grid).max(axis=1) > shots.side / 2,
+        )
+        zero_filled = layout.gain * peak * root_sum_of_squares(layout.apply(shots.gridded))
+        frames.append(Frame(encoding, calibration, layout, zero_filled, len(pieces) > 1))
+    return frames
 
 
 def visited_cells(trajectory: Array, shape: tuple[int, ...]) -> Array:

@@ -95,6 +95,19 @@ def density_weights(points: Array, shape: tuple[int, ...]) -> Array:
     return weights
 
 
+class WeightedNufft:
+    """diag(√weights)·F for the transform F."""
+
+    def __init__(self, nufft: Nufft, weights: Array) -> None:
+        self.nufft, self.weights, self.roots = nufft, weights, np.sqrt(weights)
+
+    def forward(self, images: Array) -> Array:
+        return np.asarray(self.roots * self.nufft.forward(images))
+
+    def adjoint(self, samples: Array) -> Array:
+        return self.nufft.adjoint(self.roots * samples)
+
+
 @dataclass(frozen=True)
 class NormalNufft:
     """Fᴴ·diag(weights)·F for the transform F."""

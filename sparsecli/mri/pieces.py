@@ -1,49 +1,26 @@
-"""A piece of a reconstruction, and a worker's part in it."""
+"""A group of pieces, and a worker's part in it."""
 
 import dataclasses
-import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.errors import InputError
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.mri.layout import Layout
+from sparsecli.mri.frames import ScanPiece
+from sparsecli.mri.groups import reconstruct_group
+from sparsecli.mri.images import SliceImage
 from sparsecli.mri.scores import Agreement, ImageScore, agreement, foreground_coverage, score
-from sparsecli.mri.slices import SliceImage, reconstruct_slice
 from sparsecli.mri.solver import ReconstructionSettings
 
 
 @dataclass(frozen=True)
-class ScanPiece:
-    """One slice, or one plane of a volume, read and checked."""
+class PieceGroup:
+    """The unit of work: one slice's frames in a window of time, or a slab of a volume's planes."""
 
-    name: str
-    samples: Array
-    """[coil, measured sample], as only these travel to the worker; with a trajectory [coil, shot, sample]."""
-    mask: Array
-    stored_mask: Array | None = None
-    """The mask before readout oversampling was removed."""
-    trajectory: Array | None = None
-    is_complete: bool = False
-    is_plane: bool = False
-    layout: Layout = field(default_factory=Layout)
-    centre: Array | None = None
-    noise: Array | None = None
-    maps: Array | None = None
-    reference: Array | None = None
-    """An image, or the k-space [coil, readout, phase] of a full scan."""
-    reference_peak: float = 0.0
-    """The whole volume's, if fastMRI's scores are wanted."""
-    ignored_samples: int = 0
-    """Those that are not zero although the scan's own mask calls them unmeasured."""
-
-    def kspace(self) -> Array:
-        """A Cartesian piece's samples on their grid [coil, readout, phase]."""
-        kspace = np.zeros((len(self.samples), *self.mask.shape), self.samples.dtype)
-        kspace.reshape(len(kspace), -1)[:, np.flatnonzero(self.mask)] = self.samples
-        return kspace
+    pieces: list[ScanPiece]
+    kept: dict[int, int]
+    """For each piece whose image is wanted, its number in the whole scan. The rest only inform them."""
 
 
 @dataclass(frozen=True)
@@ -68,40 +45,22 @@ class PieceResult:
     is_whitened: bool = False
 
 
-def solve_piece(
-    piece: ScanPiece,
+def solve_group(
+    group: PieceGroup,
     *,
     settings: ReconstructionSettings,
     keep_maps: bool,
     threads: int = 1,
     progress: Progress = no_progress,
-) -> PieceResult:
-    """Reconstruct a piece, and only then look at its reference."""
-    if piece.trajectory is not None:
-        from sparsecli.mri.noncartesian import reconstruct_shots
+) -> dict[int, PieceResult]:
+    """Reconstruct the pieces, and only then look at their references. The keys are their numbers."""
+    images = reconstruct_group(
+        group.pieces, list(group.kept), settings, keep_maps=keep_maps, threads=threads, progress=progress
+    )
+    return {number: _scored(group.pieces[place], images[place]) for place, number in group.kept.items()}
 
-        solve = functools.partial(reconstruct_shots, piece.samples, piece.trajectory, piece.mask.shape)
-    else:
-        solve = functools.partial(
-            reconstruct_slice,
-            piece.kspace(),
-            piece.mask,
-            is_complete=piece.is_complete,
-            centre=piece.centre,
-            layout=piece.layout,
-        )
-    try:
-        result = solve(
-            settings,
-            noise=piece.noise,
-            maps=piece.maps,
-            keep_maps=keep_maps,
-            threads=threads,
-            progress=progress,
-        )
-    except InputError as error:
-        raise InputError(f"{piece.name}: {error}") from error
 
+def _scored(piece: ScanPiece, result: SliceImage) -> PieceResult:
     reference, peak = piece.reference, piece.reference_peak
     if reference is not None:
         reference = piece.layout.plain_image(reference) if reference.ndim == 3 else np.abs(reference)

@@ -12,7 +12,7 @@ from sparsecli.kernels.shifts import neighbourhood_sum
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.operators import OnParts
 from sparsecli.linear.posterior import PosteriorPrecision
-from sparsecli.mri.encoding import SampledFourier, Sense
+from sparsecli.mri.encoding import Encoding, Sense
 from sparsecli.mri.line_posterior import LinePosterior
 from sparsecli.mri.sampling import evenly_spaced
 
@@ -27,52 +27,54 @@ DRAWS = 3
 
 
 class PixelVariances(Protocol):
-    """Variances under unit noise, for a mask [row, column]."""
+    """Variances under unit noise, for one frame's encoding."""
 
     @property
     def variance(self) -> Array:
         """[row, column]."""
 
-    def growth(self, kept: Array, inside: Array) -> float:
-        """By how much their mean over `inside` grows if only the samples in `kept` are used."""
+    def growth(self, kept: Encoding, inside: Array) -> float:
+        """By how much their mean over `inside` grows if only the samples of `kept` are used."""
 
 
 class ExactVariances:
     """For a mask of lines. It takes the first set of maps alone, and each line to be whole."""
 
-    def __init__(self, mask: Array, maps: Array, images: Array, prior: FramePrior) -> None:
+    def __init__(self, lines: Array, maps: Array, images: Array, prior: FramePrior) -> None:
         self._posterior = LinePosterior(maps[:, 0], images[0], prior)
-        everywhere = np.arange(mask.shape[1])
+        everywhere = np.arange(images.shape[-1])
         self._columns = everywhere[COLUMN_STRIDE // 2 :: COLUMN_STRIDE]
-        self._solved = self._posterior.variances(np.asarray(mask.any(axis=1)), self._columns)
+        self._solved = self._posterior.variances(lines, self._columns)
         self.variance = np.array([np.interp(everywhere, self._columns, row) for row in self._solved])
 
-    def growth(self, kept: Array, inside: Array) -> float:
+    def growth(self, kept: Encoding, inside: Array) -> float:
         inside = inside[:, self._columns]
         inside = inside if inside.any() else ~inside
         crossing = np.flatnonzero(inside.any(axis=0))
         chosen = crossing[evenly_spaced(len(crossing), GROWTH_COLUMNS)]
-        grown = self._posterior.variances(np.asarray(kept.any(axis=1)), self._columns[chosen])
+        grown = self._posterior.variances(np.asarray(kept.lines), self._columns[chosen])
         return float((grown - self._solved[:, chosen])[inside[:, chosen]].mean())
 
 
 class DrawnVariances:
-    """For any mask, from draws of the posterior on the Haar frame."""
+    """For any encoding, from draws of the posterior on the Haar frame."""
 
-    def __init__(self, mask: Array, maps: Array, images: Array, prior: FramePrior, *, seed: int) -> None:
+    def __init__(
+        self, encoding: Encoding, maps: Array, images: Array, prior: FramePrior, *, seed: int
+    ) -> None:
         self._maps, self._images, self._random = maps, images, np.random.default_rng(seed)
         self._transform = OnParts(prior.frame)
         self._weights = prior.weights(self._transform.forward(images))
-        self.variance = neighbourhood_sum(self._mean_square(mask, DRAWS)) / 9
+        self.variance = neighbourhood_sum(self._mean_square(encoding, DRAWS)) / 9
 
-    def growth(self, kept: Array, inside: Array) -> float:
+    def growth(self, kept: Encoding, inside: Array) -> float:
         return float((self._mean_square(kept, 1) - self.variance)[inside].mean())
 
-    def _mean_square(self, mask: Array, count: int) -> Array:
-        sense = Sense(SampledFourier(mask), self._maps)
+    def _mean_square(self, encoding: Encoding, count: int) -> Array:
+        sense = Sense(encoding.transform, self._maps)
         # The diagonal of the precision, roughly: a band of level l holds 4^−(l + 1) of a pixel's energy.
         shares = np.append(np.repeat(0.25 ** np.arange(1, HAAR.levels + 1), 3), 0.25**HAAR.levels)
-        inverse = (1 / (mask.mean() + np.tensordot(shares, self._weights, 1))).astype(np.float32)
+        inverse = (1 / (encoding.sampled + np.tensordot(shares, self._weights, 1))).astype(np.float32)
 
         def precondition(images: Array) -> Array:
             return np.asarray(inverse[0] * images.real + 1j * (inverse[1] * images.imag))

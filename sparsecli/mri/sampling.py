@@ -1,5 +1,7 @@
 """Sampling masks [readout, phase]: what was measured, its calibration centre, and thinning a full scan."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sparsecli.core.arrays import Array
@@ -27,6 +29,21 @@ def measured_samples(filled: Array, declared: Array | None) -> Array:
     lines: Array = np.outer(filled.any(axis=1), filled.any(axis=0))
     expected = lines if declared is None else lines & declared
     return expected if filled.sum() >= (1 - CHANCE_ZEROS) * expected.sum() else filled
+
+
+def on_grid(samples: Array, mask: Array) -> Array:
+    """K-space [coil, row, column] from the samples [coil, sample] that `mask` marks."""
+    kspace = np.zeros((len(samples), *mask.shape), samples.dtype)
+    kspace.reshape(len(kspace), -1)[:, np.flatnonzero(mask)] = samples
+    return kspace
+
+
+def pooled_kspace(frames: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """The mean k-space of frames, each given as samples and mask, and where any of them has a sample."""
+    total, hits = np.zeros((), np.complex64), np.zeros((), np.float32)
+    for samples, mask in frames:
+        total, hits = total + on_grid(samples, mask), hits + mask
+    return total / np.maximum(hits, 1), hits > 0
 
 
 def has_lines(mask: Array) -> bool:
@@ -75,10 +92,11 @@ def region_shape(region: Region) -> tuple[int, int]:
     return region[0].stop - region[0].start, region[1].stop - region[1].start
 
 
-def thinned_lines(count: int, acceleration: float) -> Array:
-    """A mask [phase] that keeps 1/acceleration of the lines."""
+def thinned_lines(count: int, acceleration: float, frame: int = 0) -> Array:
+    """A mask [phase] that keeps 1/acceleration of the lines. Each frame's fall into the gaps of those before."""
     kept = max(1, round(count / acceleration))
-    return quantile_lines(np.ones(count, bool), centre_lines(count, kept, CENTRE_SHARE), kept)
+    centre = centre_lines(count, kept, CENTRE_SHARE)
+    return quantile_lines(np.ones(count, bool), centre, kept, frame * (5**0.5 - 1) / 2)
 
 
 def centre_lines(count: int, kept: int, share: float) -> Array:
@@ -114,8 +132,8 @@ def evenly_spaced(length: int, count: int) -> Array:
     return np.asarray((2 * np.arange(count) + 1) * length // (2 * count or 1))
 
 
-def quantile_lines(allowed: Array, centre: Array, kept: int) -> Array:
-    """The centre, and other allowed lines at equal quantiles of `line_density`."""
+def quantile_lines(allowed: Array, centre: Array, kept: int, shift: float = 0.0) -> Array:
+    """The centre, and other allowed lines at equal quantiles of `line_density`, moved by `shift` steps."""
     mask, outer, wanted = centre.copy(), np.flatnonzero(allowed & ~centre), kept - int(centre.sum())
     density = line_density(len(mask))[outer]
     # No line can be taken twice: those that would be are certain, and the rest share what is left.
@@ -124,7 +142,7 @@ def quantile_lines(allowed: Array, centre: Array, kept: int) -> Array:
         outer, density, wanted = outer[~certain], density[~certain], wanted - int(certain.sum())
     if wanted > 0:
         # The quantiles are off-centre, so that lines do not pair up with their mirror images.
-        quantiles = (np.arange(wanted) + 0.25) / wanted * density.sum()
+        quantiles = (np.arange(wanted) + (0.25 + shift) % 1) / wanted * density.sum()
         mask[outer[np.searchsorted(np.cumsum(density), quantiles)]] = True
     return mask
 

@@ -1,37 +1,39 @@
-"""Compressed sensing with several coils: the image u of a calibrated slice, by ADMM.
+"""Compressed sensing with several coils: the images u of a group of calibrated frames, by ADMM.
 
-    min ‖y − mask·FFT·maps·u‖²/2 − log prior(u)
+    min Σ ‖y − X·maps·u‖²/2 − log prior(u)    over the frames, with X each one's mask·FFT or NUFFT
 
 The data term is SENSE (Pruessmann et al., Magn. Reson. Med. 42, 1999), and the prior is sparse, as in
-Lustig, Donoho and Pauly (Magn. Reson. Med. 58, 2007). `image_prior.py` builds it.
+Lustig, Donoho and Pauly (Magn. Reson. Med. 58, 2007). `image_prior.py` builds it for one frame, and
+`joint_prior.py` carries it across several.
 """
 
 import contextlib
 import dataclasses
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.kernels.coils import seen_by
-from sparsecli.linear.admm import LeastSquaresStep, Schedule, Solution, Term, TermMap, admm
+from sparsecli.linear.admm import LeastSquaresStep, LocalTerm, Schedule, Solution, TermMap, admm
 from sparsecli.linear.frame_prior import FramePrior
-from sparsecli.linear.least_squares import ExactStep, LinearisedStep, Misfit
+from sparsecli.linear.least_squares import ExactStep, LinearisedStep
 from sparsecli.mri.calibration import Calibration
-from sparsecli.mri.coils import smooth_phase
-from sparsecli.mri.encoding import PhasedFourier, SampledFourier, Sense
+from sparsecli.mri.encoding import Encoding, PhasedFourier, Sense
+from sparsecli.mri.frames import Frame
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
-from sparsecli.mri.sampling import has_lines
-from sparsecli.mri.strips import StripMisfit
+from sparsecli.mri.joint_prior import JointPenalty
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
 MODEL_ERROR = 0.007
 # ADMM's first penalty ρ, in units of the noise, where the mask leaves whole lines out. Scattered samples
 # make a better conditioned problem, which a larger one solves sooner.
 LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.012
+# Frames fill each other's gaps, which allows this multiple.
+JOINT_PENALTY = 2
 # Faster growth stops the ringing sooner, and the progress with it.
 PENALTY_GROWTH = 1.12
 # Residuals must fall below this share of the noise, and below the cap. Less trades time for about 0.1 dB.
@@ -39,8 +41,6 @@ TOLERANCE, MAX_TOLERANCE = 0.13, 3e-3
 MAX_ITERATIONS = 200
 # Reweighting costs about one iteration. More often gains nothing, because the estimate needs time to follow.
 REWEIGHT_EVERY = 4
-# Coils in one term of the objective, which is what a thread takes at a time.
-COILS_PER_TERM = 4
 
 
 @dataclass(frozen=True)
@@ -54,67 +54,96 @@ class ReconstructionSettings:
     """Run exactly this many, in place of the stopping rule."""
     uncertainty: bool = False
     seed: int = 0
+    is_joint: bool = True
+
+
+@dataclass(frozen=True)
+class Fit:
+    """ADMM's estimate [frame, set, row, column], and the model that it belongs to."""
+
+    frames: Sequence[Frame]
+    maps: list[Array]
+    """Each frame's. They may have fewer sets than the estimate."""
+    is_real: bool
+    """Whether they have absorbed the images' smooth phase."""
+    prior: FramePrior
+    solution: Solution
+
+    def coil_images(self, index: int) -> Array:
+        """A frame's [virtual coil, row, column], with its measured samples put back."""
+        maps, encoding = self.maps[index], self.frames[index].encoding
+        images = seen_by(maps, self.solution.estimate[index, : maps.shape[1]])
+        for image, samples in zip(images, encoding.data, strict=True):
+            image += encoding.transform.adjoint(samples - encoding.transform.forward(image))
+        return images
 
 
 def solve(
-    calibration: Calibration,
+    frames: Sequence[Frame],
     settings: ReconstructionSettings,
     *,
     threads: int = 1,
     progress: Progress = no_progress,
-) -> tuple[Array, Solution]:
-    """The coil images [virtual coil, row, column] with the measured samples put back, and ADMM's record."""
-    mask, frame = calibration.mask, choose_frame(settings.wavelet)
-    maps, is_real = solving_maps(calibration, settings)
-    fourier = SampledFourier(mask)
-    data = fourier.samples(calibration.kspace)
-    start = Sense(fourier, maps).adjoint(data)
-    noise = misfit_level(calibration)
+) -> Fit:
+    """Solve the frames together. They share a grid, a scale and a noise level."""
+    encodings, shape = [frame.encoding for frame in frames], frames[0].calibration.maps.shape[2:]
+    frame_spectrum = choose_frame(settings.wavelet).spectrum((shape[0], shape[1]))
+    is_diagonal = all(f.encoding.spectrum is not None and (f.calibration.maps == 1).all() for f in frames)
+    phases = [frame.encoding.smooth_phase(frame.calibration.maps) for frame in frames]
+    has_centre = all(phase is not None for phase in phases)
+    # A phase between the sparsifying frame and the FFT keeps one coil's step exact only if BᵀB = I.
+    is_real = has_centre and not (is_diagonal and np.ndim(frame_spectrum))
+    maps = [f.calibration.maps * (phase if is_real else 1) for f, phase in zip(frames, phases, strict=True)]
+    noise = misfit_level(frames[0].calibration) * float(np.mean([one.noise_gain for one in encodings]))
+    prior = chosen_prior(settings, noise, is_real=is_real, has_centre=has_centre)
 
-    terms: list[Term] = [penalty_of(slice_prior(calibration, settings, is_real=is_real))]
-    step: LeastSquaresStep
-    if (calibration.maps == 1).all():
+    plain = np.zeros((len(frames), max(own.shape[1] for own in maps), *shape), np.complex64)
+    misfits: list[LocalTerm] = []
+    for index, (encoding, own) in enumerate(zip(encodings, maps, strict=True)):
+        place = index, slice(own.shape[1])
+        plain[place] = encoding.plain_estimate(own)
+        if not is_diagonal:
+            misfits += [(term, place) for term in encoding.misfits(own, plain[place])]
+    start = plain if len(frames) == 1 else _shared_start(encodings, maps, plain.shape)
+    step: LeastSquaresStep = LinearisedStep()
+    if is_diagonal:
         step = ExactStep(
-            PhasedFourier(maps[0]),
-            data_spectrum=fft.ifftshift(mask).astype(np.float32),
-            frame_spectrum=frame.spectrum(mask.shape),
-            back_projection=start,
+            PhasedFourier(np.concatenate(maps)),
+            data_spectrum=np.array([[encoding.spectrum] for encoding in encodings], np.float32),
+            frame_spectrum=frame_spectrum,
+            back_projection=plain,
             start=start,
         )
-    elif fourier.has_whole_rows:
-        step = LinearisedStep()
-        terms.append(StripMisfit(fourier.measured, maps, data))
-    else:
-        step = LinearisedStep()
-        terms += [Misfit(Sense(fourier, maps[block]), data[block]) for block in coil_blocks(len(maps))]
-    solution = minimise(
-        terms, step, start, schedule(_penalty(mask, noise), noise, settings), threads, progress
-    )
-
-    images = seen_by(maps, solution.estimate)
-    for image, samples in zip(images, data, strict=True):
-        image += fourier.adjoint(samples - fourier.forward(image))
-    return images, solution
-
-
-def solving_maps(calibration: Calibration, settings: ReconstructionSettings) -> tuple[Array, bool]:
-    """The maps that the solver's images go with, and whether they have absorbed the images' smooth phase."""
-    maps, frame_spectrum = calibration.maps, choose_frame(settings.wavelet).spectrum(calibration.mask.shape)
-    # A phase between the frame and the FFT keeps one coil's step exact only if BᵀB = I.
-    if not calibration.has_centre or (np.ndim(frame_spectrum) and (maps == 1).all()):
-        return maps, False
-    return maps * smooth_phase(calibration.kspace, maps, calibration.region), True
+    has_lines = encodings[0].lines is not None
+    penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
+    penalty *= 1 if len(frames) == 1 else JOINT_PENALTY
+    with contextlib.ExitStack() as stack:
+        map_terms: TermMap = map
+        if threads > 1 and misfits:
+            map_terms = stack.enter_context(ThreadPoolExecutor(threads)).map
+        solution = admm(
+            [penalty_of(prior) if len(frames) == 1 else JointPenalty(prior, start.shape)],
+            step,
+            start=start,
+            schedule=_schedule(penalty, noise, settings),
+            local_terms=misfits,
+            map_terms=map_terms,
+            progress=progress,
+        )
+    return Fit(frames, maps, is_real, prior, solution)
 
 
-def slice_prior(calibration: Calibration, settings: ReconstructionSettings, *, is_real: bool) -> FramePrior:
-    """The prior that the user chose, at this slice's noise."""
+def chosen_prior(
+    settings: ReconstructionSettings, noise: float, *, is_real: bool, has_centre: bool = True
+) -> FramePrior:
+    """The prior that the user chose, at this noise."""
     return image_prior(
         choose_frame(settings.wavelet),
         settings.prior,
-        noise=misfit_level(calibration),
+        noise=noise,
         weight_scale=settings.weight_scale,
         is_real=is_real,
-        has_centre=calibration.has_centre,
+        has_centre=has_centre,
     )
 
 
@@ -123,23 +152,17 @@ def misfit_level(calibration: Calibration) -> float:
     return float(np.hypot(calibration.noise, MODEL_ERROR))
 
 
-def coil_blocks(coils: int) -> list[slice]:
-    """The coils of each term of the objective."""
-    return [slice(first, first + COILS_PER_TERM) for first in range(0, coils, COILS_PER_TERM)]
+def _shared_start(encodings: Sequence[Encoding], maps: Sequence[Array], shape: tuple[int, ...]) -> Array:
+    """Each frame's own samples, and in its gaps those of the frames before it. Two laps fill the first's."""
+    start, image = np.empty(shape, np.complex64), np.zeros(shape[1:], np.complex64)
+    for index in 2 * list(range(len(encodings))):
+        sense, own = Sense(encodings[index].transform, maps[index]), image[: maps[index].shape[1]]
+        own += sense.adjoint(encodings[index].data - sense.forward(own))
+        start[index] = image
+    return start
 
 
-def minimise(
-    terms: list[Term], step: LeastSquaresStep, start: Array, plan: Schedule, threads: int, progress: Progress
-) -> Solution:
-    """Run ADMM, with the terms spread over the threads."""
-    with contextlib.ExitStack() as stack:
-        map_terms: TermMap = map
-        if min(threads, len(terms)) > 1:
-            map_terms = stack.enter_context(ThreadPoolExecutor(threads)).map
-        return admm(terms, step, start=start, schedule=plan, map_terms=map_terms, progress=progress)
-
-
-def schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> Schedule:
+def _schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> Schedule:
     """ADMM's penalties, from the first on, and its stopping rule."""
     automatic = Schedule(
         penalty,
@@ -151,7 +174,3 @@ def schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> 
     if settings.iterations is None:
         return automatic
     return dataclasses.replace(automatic, max_iterations=settings.iterations, stop_early=False)
-
-
-def _penalty(mask: Array, noise: float) -> float:
-    return min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines(mask) else SCATTERED_PENALTY

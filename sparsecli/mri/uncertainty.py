@@ -1,7 +1,7 @@
 """How far each pixel may lie from the full scan's: a posterior variance, calibrated on the scan itself.
 
-The slice is solved again without some of its samples. If the posterior were right, the image would move by
-as much as those samples lower the variance. The ratio of the two scales the variance, and where the image
+The frames are solved again without some of its samples. If the posterior were right, the image would move
+by as much as those samples lower the variance. The ratio of the two scales the variance, and where the image
 moved shapes it.
 """
 
@@ -14,20 +14,15 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.scores import variance_scale
 from sparsecli.kernels.shifts import neighbourhood_sum
-from sparsecli.linear.admm import Solution
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import unit_phase
 from sparsecli.mri.fourier import root_sum_of_squares
+from sparsecli.mri.frames import Frame
 from sparsecli.mri.pixel_variances import MAX_EXACT_LINES, DrawnVariances, ExactVariances, PixelVariances
-from sparsecli.mri.sampling import has_lines
 from sparsecli.mri.scores import FOREGROUND_SHARE, SMOOTHING_PIXELS, foreground
-from sparsecli.mri.solver import ReconstructionSettings, misfit_level, slice_prior, solve, solving_maps
+from sparsecli.mri.solver import Fit, ReconstructionSettings, chosen_prior, solve
 
-# A fold holds out one outer line or sample in so many. More of them moves further from the scan's own mask.
-HOLD_ONE_IN = 4
-# A few lines are a noisy sample, so lines get a second fold. Thousands of scattered samples need none.
-LINE_FOLDS = (1, 3)
-# A fold gets this share of the slice's iterations. With fewer, the movement is mostly unfinished work.
+# A fold gets this share of the fit's iterations. With fewer, the movement is mostly unfinished work.
 FOLD_EFFORT = 0.75
 # The share of the map that follows the image's movement, and that movement's smoothing, in pixels.
 MOVEMENT_SHARE, MOVEMENT_PIXELS = 0.4, 5.0
@@ -37,89 +32,80 @@ SCATTERED_MARGIN = 0.5
 
 @dataclass(frozen=True)
 class PixelUncertainty:
-    """The variance of the magnitude [row, column], in the calibration's units."""
+    """The variance of the magnitude [frame, row, column], in the calibration's units."""
 
     variance: Array
     held_out: float = 0.0
     """The share of the samples that calibrated it; 0 if none could be spared."""
 
 
-def noise_uncertainty(calibration: Calibration) -> PixelUncertainty:
+def noise_variance(frame: Frame) -> Array:
     """For a full scan: the half of the noise that lies along the signal."""
-    return PixelUncertainty(calibration.noise**2 / 2 * calibration.mask.mean() * _gain(calibration))
+    return np.asarray(frame.calibration.noise**2 / 2 * frame.encoding.sampled * _gain(frame.calibration))
 
 
-def pixel_uncertainty(
-    calibration: Calibration,
-    settings: ReconstructionSettings,
-    solution: Solution,
-    coil_images: Array,
-    *,
-    threads: int = 1,
-) -> PixelUncertainty:
-    """For the solver's solution, and the coil images that it gave."""
+def pixel_uncertainty(fit: Fit, settings: ReconstructionSettings, *, threads: int = 1) -> PixelUncertainty:
+    """For every frame of a fit. Each has the posterior that it would have alone, and all share one scale."""
     from scipy.ndimage import gaussian_filter
 
-    mask, noise = calibration.mask, misfit_level(calibration)
-    magnitude = root_sum_of_squares(coil_images)
-    inside, posterior = foreground(magnitude), _posterior(calibration, settings, solution.estimate)
-    # Where the maps are zero, so is the image, whatever the prior allows.
-    shape = posterior.variance * calibration.maps.any(axis=(0, 1))
-    # Texture and the maps' error grow with brightness, which the prior does not know.
-    shape = shape * np.sqrt(gaussian_filter(magnitude, SMOOTHING_PIXELS) + FOREGROUND_SHARE)
-    expected = noise**2 / 2 * float(posterior.variance[inside].mean())
+    frames, magnitudes = fit.frames, _magnitudes(fit)
+    folds = list(zip(*(frame.encoding.folds(settings.seed) for frame in frames), strict=False))
+    effort = math.ceil(FOLD_EFFORT * len(fit.solution.dual_residuals))
+    movements = []
+    for fold in folds:
+        thinned = [dataclasses.replace(frame, encoding=one) for frame, one in zip(frames, fold, strict=True)]
+        refit = solve(thinned, dataclasses.replace(settings, iterations=effort), threads=threads)
+        movements.append(_magnitudes(refit) - magnitudes)
 
-    folds, moved, ratios = _folds(calibration, settings.seed), np.zeros_like(magnitude), []
-    brief = dataclasses.replace(settings, iterations=math.ceil(FOLD_EFFORT * len(solution.dual_residuals)))
-    for held in folds:
-        kept = mask & ~held
-        without = dataclasses.replace(calibration, mask=kept, kspace=calibration.kspace * kept)
-        movement = root_sum_of_squares(solve(without, brief, threads=threads)[0]) - magnitude
-        moved += np.square(movement)
-        predicted = noise**2 * max(posterior.growth(kept, inside), 0) + calibration.noise**2 * held.mean()
-        ratios.append(variance_scale(movement[inside], predicted / 2))
-    shape = _unit_mean(shape, inside)
-    if folds:
-        shape += MOVEMENT_SHARE * (_unit_mean(gaussian_filter(moved, MOVEMENT_PIXELS), inside) - shape)
+    variances, ratios, held_out = np.empty_like(magnitudes), [], 0.0
+    for index, (frame, magnitude) in enumerate(zip(frames, magnitudes, strict=True)):
+        inside, posterior = foreground(magnitude), _posterior(fit, index, settings)
+        # Where the maps are zero, so is the image, whatever the prior allows.
+        shape = posterior.variance * frame.calibration.maps.any(axis=(0, 1))
+        # Texture and the maps' error grow with brightness, which the prior does not know.
+        shape = shape * np.sqrt(gaussian_filter(magnitude, SMOOTHING_PIXELS) + FOREGROUND_SHARE)
+        shape, moved = _unit_mean(shape, inside), np.zeros_like(magnitude)
+        for fold, movement in zip(folds, movements, strict=True):
+            held = frame.encoding.sampled - fold[index].sampled
+            growth = fit.prior.unit**2 * max(posterior.growth(fold[index], inside), 0)
+            predicted = (growth + frame.calibration.noise**2 * held) / 2
+            ratios.append(variance_scale(movement[index][inside], predicted))
+            moved += np.square(movement[index])
+            held_out += held / frame.encoding.sampled / len(frames)
+        if folds:
+            shape += MOVEMENT_SHARE * (_unit_mean(gaussian_filter(moved, MOVEMENT_PIXELS), inside) - shape)
+        margin = SCATTERED_MARGIN if frame.encoding.lines is None else 1.0
+        variances[index] = margin * fit.prior.unit**2 / 2 * float(posterior.variance[inside].mean()) * shape
+    if ratios:
         # One line can rule a fold, which a geometric mean forgives.
-        expected *= np.prod(ratios) ** (1 / len(ratios))
-    unmeasured_noise = calibration.noise**2 / 2 * (1 - mask.mean())
-    margin = 1.0 if has_lines(mask) else SCATTERED_MARGIN
-    variance = (margin * expected * shape + unmeasured_noise) * _gain(calibration)
-    return PixelUncertainty(variance, float(sum(held.sum() for held in folds) / mask.sum()))
+        variances *= np.prod(np.power(ratios, 1 / len(ratios)))
+    for variance, frame in zip(variances, frames, strict=True):
+        variance += frame.calibration.noise**2 / 2 * (1 - frame.encoding.sampled)
+        variance *= _gain(frame.calibration)
+    return PixelUncertainty(variances, held_out)
 
 
-def _posterior(calibration: Calibration, settings: ReconstructionSettings, images: Array) -> PixelVariances:
-    mask, (maps, is_real) = calibration.mask, solving_maps(calibration, settings)
+def _magnitudes(fit: Fit) -> Array:
+    return np.stack([root_sum_of_squares(fit.coil_images(index)) for index in range(len(fit.frames))])
+
+
+def _posterior(fit: Fit, index: int, settings: ReconstructionSettings) -> PixelVariances:
+    encoding, maps = fit.frames[index].encoding, fit.maps[index]
+    images = fit.solution.estimate[index, : maps.shape[1]]
     # The variances need a frame that is the same at every shift, which a wavelet is not.
-    prior = slice_prior(calibration, dataclasses.replace(settings, wavelet=None), is_real=True)
-    if not is_real:
+    prior = chosen_prior(dataclasses.replace(settings, wavelet=None), fit.prior.unit, is_real=True)
+    if not fit.is_real:
         phase = unit_phase(neighbourhood_sum(images.copy()))
         maps, images = maps * phase, images * phase.conj()
-    if has_lines(mask) and len(mask) <= MAX_EXACT_LINES:
-        return ExactVariances(mask, maps, images, prior)
-    return DrawnVariances(mask, maps, images, prior, seed=settings.seed)
-
-
-def _folds(calibration: Calibration, seed: int) -> list[Array]:
-    """The samples to hold out. The centre stays, as the maps and the phase came from it."""
-    outer = calibration.mask.copy()
-    if has_lines(calibration.mask):
-        outer[calibration.region[0]] = False
-        lines = np.flatnonzero(outer.any(axis=1))
-        ranked = lines[np.argsort(np.abs(lines - len(outer) // 2 + 0.25))]
-        rows = np.arange(len(outer))[:, None]
-        folds = [outer & np.isin(rows, ranked[first::HOLD_ONE_IN]) for first in LINE_FOLDS]
-    else:
-        outer[calibration.region] = False
-        folds = [outer & (np.random.default_rng(seed).random(outer.shape) < 1 / HOLD_ONE_IN)]
-    return [held for held in folds if 0 < held.sum() < calibration.mask.sum()]
+    if encoding.lines is not None and len(encoding.lines) <= MAX_EXACT_LINES:
+        return ExactVariances(encoding.lines, maps, images, prior)
+    return DrawnVariances(encoding, maps, images, prior, seed=settings.seed)
 
 
 def _gain(calibration: Calibration) -> Array:
     """The variance in the real coils for a unit of it in the virtual ones, which whitening makes uneven."""
     if not calibration.is_whitened:
-        return np.ones(calibration.mask.shape, np.float32)
+        return np.ones(calibration.maps.shape[2:], np.float32)
     gain = np.square(root_sum_of_squares(np.tensordot(calibration.unmixing, calibration.maps[:, 0], 1)))
     return np.where(gain > 0, gain, 1)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, model_validator
 from sparsecli.core.errors import suggestion
 from sparsecli.options.base import SolverOptions, flag
 
-AXES = ("repetition", "contrast", "slice", "coil", "readout", "phase", "partition")
+AXES = ("repetition", "contrast", "cardiac_phase", "slice", "coil", "readout", "phase", "partition")
 
 PriorName = Literal[
     "student-t",
@@ -44,11 +44,12 @@ class ReconstructOptions(SolverOptions):
     command = "reconstruct"
     input_name = "KSPACE"
     input_help = "K-space: fastMRI, ISMRMRD or other HDF5 files, BART .cfl, NumPy .npy or .npz, or MATLAB."
-    exports = (".npy", ".png", ".nii.gz", ".nii", ".cfl")
+    exports = (".npy", ".png", ".gif", ".nii.gz", ".nii", ".cfl")
     examples = (
         "sparsecli reconstruct scan.h5 --plot scan.png",
         "sparsecli reconstruct full.h5 --undersample 4",
         "sparsecli reconstruct scan.h5 --uncertainty --plot scan.png",
+        "sparsecli reconstruct cine.h5 --axes repetition,coil,readout,phase -o cine.gif",
         "sparsecli reconstruct meas.mrd -o meas.nii.gz",
         "sparsecli reconstruct scans/*.h5 -o images/",
     )
@@ -58,6 +59,9 @@ class ReconstructOptions(SolverOptions):
         "student-t, laplace (the classical ℓ1), normal-jeffreys, generalised-hyperbolic, horseshoe, "
         "spike-and-slab, exponential-power or gaussian.",
         metavar="NAME",
+    )
+    joint: Literal["auto", "never"] = flag(
+        "auto", "auto solves a series' frames, or a volume's planes, together; never solves each alone."
     )
     weight_scale: float = flag(1.0, "A multiple of the automatic weight. More is smoother.", ge=1e-4, le=1e4)
     wavelet: str | None = flag(
@@ -101,6 +105,9 @@ class ReconstructOptions(SolverOptions):
         ge=8,
         le=4096,
     )
+    spokes_per_frame: int | None = flag(
+        None, "Cut a radial or spiral scan into frames of this many spokes.", metavar="N", panel="Scan", ge=1
+    )
 
     @model_validator(mode="after")
     def _one_way_to_thin(self) -> Self:
@@ -109,5 +116,5 @@ class ReconstructOptions(SolverOptions):
         return self
 
     def memory_per_worker(self, input_bytes: int) -> int:
-        # A worker holds one slice, however many the file has.
-        return 300_000_000 + min(30 * input_bytes, 700_000_000)
+        # A worker holds one window of frames, however many the file has.
+        return 300_000_000 + min(30 * input_bytes, 1_700_000_000)

@@ -12,8 +12,8 @@ from sparsecli.formats.scans.inputs import ScanInputs, read_finite, require_fini
 from sparsecli.formats.scans.parts import read_mask
 from sparsecli.formats.scans.scan import FASTMRI, ScanFrame
 from sparsecli.mri import sampling
+from sparsecli.mri.frames import ScanPiece
 from sparsecli.mri.layout import Layout, along_readout, resized_image, without_oversampling
-from sparsecli.mri.pieces import ScanPiece
 from sparsecli.mri.sampling import calibration_block
 
 _GRID_AXES = ("readout", "phase", "partition")
@@ -31,12 +31,6 @@ class _Sampled:
     full_scan: Array | None
     """K-space to score against."""
     ignored_samples: int
-
-
-def pieces(inputs: ScanInputs) -> Iterator[ScanPiece]:
-    """Every piece of the scan, each frame being read when it is reached."""
-    for index in range(len(inputs.scan)):
-        yield from frame_pieces(inputs, index)
 
 
 def frame_pieces(inputs: ScanInputs, index: int) -> Iterator[ScanPiece]:
@@ -139,7 +133,7 @@ def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:
     kspace = single_precision(frame.kspace)
     finite = np.asarray(np.isfinite(kspace).all(axis=0))
     filled = np.asarray(kspace.any(axis=0) & finite)
-    given = frame.mask, None if inputs.mask is None else read_mask(inputs.mask, index, scan.matrix)
+    given = frame.mask, None if inputs.mask is None else read_mask(inputs.mask, index, scan)
     # On a square plane a mask's shape cannot tell the phase direction, but the data can.
     masks = [mask.T if mask is not None and np.array_equal(mask.T, filled) else mask for mask in given]
     excused = np.logical_or.reduce([finite, *(~mask for mask in masks if mask is not None)])
@@ -165,7 +159,7 @@ def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:
                 f"{name} is already undersampled: it has {mask.mean():.0%} of its samples. "
                 "--undersample needs a full scan; leave it out."
             )
-        lines = sampling.thinned_lines(scan.matrix[1], inputs.undersample)
+        lines = sampling.thinned_lines(scan.matrix[1], inputs.undersample, index // scan.counts["slice"])
         chosen = lines[:, None] if scan.is_volume else lines
         full_scan = np.where(mask, kspace, 0) if inputs.reference is None else full_scan
     if chosen is not None:

@@ -13,6 +13,7 @@ from sparsecli.core.errors import InputError, counted
 from sparsecli.formats.scans import parts as scan_parts
 from sparsecli.formats.scans.parts import NamedArray
 from sparsecli.formats.scans.scan import Scan, ScanFrame, require_room
+from sparsecli.formats.scans.spokes import cut_into_frames
 from sparsecli.formats.scans.stacks import Stack
 from sparsecli.mri.layout import Centring, find_centring, lacks_a_centre
 from sparsecli.mri.scores import central_square
@@ -46,6 +47,7 @@ class ScanInputs:
         reference: NamedArray | None = None,
         undersample: float | None = None,
         matrix: int | None = None,
+        spokes_per_frame: int | None = None,
     ) -> Self:
         """Look at one frame, and refuse what does not suit the scan."""
         index, frame = _telling_frame(scan)
@@ -68,8 +70,9 @@ class ScanInputs:
             require_room(
                 f"The trajectory of {scan.name}, with no other --matrix,", 1, scan.coils, sizing.shape
             )
-        elif matrix is not None:
-            raise InputError(f"{scan.name} is Cartesian, and --matrix is for radial and spiral scans.")
+        elif matrix or spokes_per_frame:
+            flag = "--matrix" if matrix else "--spokes-per-frame"
+            raise InputError(f"{scan.name} is Cartesian, and {flag} is for radial and spiral scans.")
         elif scan.stored_axes:
             centring = find_centring(kspace)
             if scan.format == "BART":
@@ -78,7 +81,10 @@ class ScanInputs:
             raise InputError(
                 f"{scan.name} is a 3-D scan, whose maps come from its own centre. Leave out --maps."
             )
-        inputs = cls(scan, centring, sizing, {index: frame}, undersample=undersample)
+        unread = {index: frame}
+        if spokes_per_frame:
+            scan, unread = cut_into_frames(scan, kspace.shape[1], spokes_per_frame), {}
+        inputs = cls(scan, centring, sizing, unread, undersample=undersample)
         return dataclasses.replace(
             inputs,
             mask=None if mask is None else scan_parts.mask_stack(mask, scan),

@@ -13,7 +13,7 @@ from sparsecli.formats.scans.mrd_header import Header
 from sparsecli.formats.scans.scan import ScanFrame
 from sparsecli.mri.sampling import CALIBRATION_SIDE
 
-# An image whose full centre is narrower than this borrows the centre of its other repetitions.
+# A volume whose full centre is narrower than this borrows the centre of its other repetitions.
 OWN_CENTRE_LINES = 8
 # Readouts averaged into each borrowed line. More lowers the maps' noise, and takes longer to read.
 BORROWED_READOUTS = 4
@@ -157,7 +157,7 @@ class FrameReader:
         return np.moveaxis(rows, 0, -1).reshape(self._coils, *self._matrix), averages
 
     def _calibration(self, first: Array, places: Array) -> Array | None:
-        """The slice's separate calibration or, for an image with no centre, that of its repetitions."""
+        """The slice's separate calibration or, for a volume with no centre, that of its repetitions."""
         if self._coils == 1:
             return None
         entries = self._separate[self._separate["slice"] == first["slice"]]
@@ -168,8 +168,10 @@ class FrameReader:
             return self._gridded(entries, cartesian_places(self._acquisitions, None, entries, self._matrix))[
                 0
             ]
+        if len(self._matrix) == 2:
+            return None
         own = np.unique(places[self._is_central(places, OWN_CENTRE_LINES), 1:], axis=0)
-        if len(own) == OWN_CENTRE_LINES ** (len(self._matrix) - 1):
+        if len(own) == OWN_CENTRE_LINES**2:
             return None
         imaging = self._imaging
         entries = imaging[(imaging["slice"] == first["slice"]) & (imaging["contrast"] == first["contrast"])]

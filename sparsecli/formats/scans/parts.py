@@ -41,7 +41,7 @@ def image_names(scan: Scan) -> tuple[str, ...]:
 
 
 def mask_stack(mask: NamedArray, scan: Scan) -> Stack:
-    """A mask of lines, of one plane or of each slice. Its axes are in the order of k-space's own."""
+    """A mask of lines, or of a plane: for all, for each frame or for each slice. Axes keep k-space's order."""
     if mask.array.dtype.kind not in ("buifc" if mask.bart_dimensions else "buif"):
         raise InputError(
             f"{mask.name} holds {mask.array.dtype}. A mask holds true or 1 where measured, else 0."
@@ -52,26 +52,31 @@ def mask_stack(mask: NamedArray, scan: Scan) -> Stack:
     plane = tuple(axis for axis in stored_axes if axis in encoded)
     spatial = tuple(axis for axis in stored_axes if axis in _VOLUME_AXES[2:])
     volume = tuple(axis for axis in stored_axes if axis != "coil")
-    # The last choice is for MATLAB, where a vector of lines is a matrix.
-    for axes in ("phase",), ("readout",), plane, spatial, volume, stored_axes, ("phase", "coil"):
+    series = tuple(axis for axis in stored_axes if axis in SERIES_AXES)
+    frames = tuple(axis for axis in series if axis != "slice")
+    by_frame = (*frames, "phase"), (*frames, *plane), (*series, "phase")
+    counts = scan.counts, scan.counts | {"slice": 1}, {"slice": lengths["slice"]}
+    # In MATLAB a vector of lines is a matrix: [phase, coil].
+    for axes in ("phase",), ("readout",), plane, spatial, volume, stored_axes, ("phase", "coil"), *by_frame:
         allowed = [(1,) if axis == "coil" else (1, lengths[axis]) for axis in axes]
         if len(axes) == len(mask.shape) and all(n in ok for n, ok in zip(mask.shape, allowed, strict=True)):
             stack = Stack(mask.array, axes, _VOLUME_AXES[: 2 + len(scan.matrix)], mask.name)
-            if len(stack) == 1 or stack.counts in (scan.counts, {"slice": lengths["slice"]}):
+            if len(stack) == 1 or stack.counts in counts:
                 return stack
     raise InputError(
         f"{mask.name} has the shape {mask.shape}, which does not fit k-space of shape "
         f"{tuple(lengths[axis] for axis in stored_axes)}. "
-        f"It should be ({lengths['phase']},) or {tuple(lengths[axis] for axis in plane)}."
+        f"It should be ({lengths['phase']},) or {tuple(lengths[axis] for axis in plane)}"
+        + (f", or {tuple(lengths[axis] for axis in by_frame[0])} for each frame's lines." if frames else ".")
     )
 
 
-def read_mask(mask: Stack, index: int, matrix: tuple[int, ...]) -> NDArray[np.bool_]:
+def read_mask(mask: Stack, index: int, scan: Scan) -> NDArray[np.bool_]:
     """The mask of a frame."""
-    values = mask.read(index)[0]
+    values = mask.read(index // (scan.counts["slice"] // mask.counts["slice"]))[0]
     if not np.isin(values, (0, 1)).all():
         raise InputError(f"{mask.name} has values other than 0 and 1. A mask is 1 where measured, else 0.")
-    return np.broadcast_to(values != 0, matrix)
+    return np.broadcast_to(values != 0, scan.matrix)
 
 
 def reference_stack(reference: NamedArray, scan: Scan, lengths: dict[str, int]) -> Stack:

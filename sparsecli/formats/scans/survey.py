@@ -7,8 +7,10 @@ import numpy as np
 from sparsecli.core.errors import counted
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.scans.frames import frame_pieces
+from sparsecli.formats.scans.groups import groups
 from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.opening import open_scan
+from sparsecli.mri.cartesian import wants_pooled_maps
 from sparsecli.mri.sampling import calibration_region, full_centre
 
 _GRID_AXES = ("readout", "phase", "partition")
@@ -19,11 +21,15 @@ def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
     with open_scan(path, dataset=dataset, axes=axes) as scan:
         inputs = ScanInputs.gather(scan)
         piece = next(frame_pieces(inputs, next(iter(inputs.unread))))
+        window = next(groups(inputs, is_joint=False)).pieces if len(scan.counts) > 1 else []
     mask = piece.mask if piece.stored_mask is None else piece.stored_mask
     sampled = float(mask.mean())
     centre = full_centre(mask, calibration_region(mask)) if piece.centre is None else piece.centre.shape[1:]
     source = "" if piece.centre is None else ", from a calibration scan or the other repetitions"
-    if piece.trajectory is not None:
+    if piece.trajectory is None and len(scan.counts) > 1 and wants_pooled_maps(piece):
+        pooled = np.logical_or.reduce([frame.mask for frame in window])
+        centre, source = full_centre(pooled, calibration_region(pooled)), ", from the pooled frames"
+    elif piece.trajectory is not None:
         from sparsecli.mri.noncartesian import gridded_centre
 
         centre, source = gridded_centre(piece.trajectory, mask.shape), ", by gridding"

@@ -14,8 +14,8 @@ from sparsecli.formats.scans.scan import Scan
 from sparsecli.formats.scans.survey import assumptions, contents
 from sparsecli.mri import sampling
 from sparsecli.mri.design import MAX_LINES
+from sparsecli.mri.frames import ScanPiece
 from sparsecli.mri.layout import Centring
-from sparsecli.mri.pieces import ScanPiece
 
 # Slices that are read, over all scans. More change a design little, and each is held in memory.
 MAX_SLICES = 16

@@ -19,7 +19,7 @@ from sparsecli.jobs.design.read import ScanOpener, TrainingSlices, gather
 from sparsecli.jobs.design.report import summarise
 from sparsecli.mri import sampling
 from sparsecli.mri.design import CENTRE_SHARE, COLUMNS, choose_lines, training_columns
-from sparsecli.mri.pieces import solve_piece, thinned_piece
+from sparsecli.mri.pieces import PieceGroup, solve_group, thinned_piece
 from sparsecli.mri.solver import ReconstructionSettings
 from sparsecli.options.design import DesignOptions
 
@@ -58,13 +58,12 @@ def design_lines(
         "quantile": sampling.quantile_lines(allowed, centre, kept),
     }
     trials = (
-        thinned_piece(piece, mask)
+        PieceGroup([thinned_piece(piece, mask)], {0: 0})
         for piece in training.test_slices or training.slices
         for mask in masks.values()
     )
-    answers = list(
-        map_pieces(functools.partial(solve_piece, settings=ReconstructionSettings(), keep_maps=False), trials)
-    )
+    solve = functools.partial(solve_group, settings=ReconstructionSettings(), keep_maps=False)
+    answers = [answer[0] for answer in map_pieces(solve, trials)]
     scores = [dataclasses.astuple(answer.scores.achieved) for answer in answers if answer.scores]
     psnr, hfen = np.reshape(scores, (-1, len(masks), 2)).mean(axis=0).T
     shown = answers[len(answers) // len(masks) // 2 * len(masks) :][: len(masks)]

@@ -16,10 +16,10 @@ from sparsecli.formats.scans.nifti import write_nifti
 from sparsecli.formats.scans.scan import MAP_AXES
 from sparsecli.jobs.context import Exporter, Writer
 from sparsecli.mri.espirit import MAX_SETS
+from sparsecli.mri.images import SliceImage
 from sparsecli.mri.layout import resized_image
 from sparsecli.mri.pieces import PieceResult, SliceScores, score_slice
 from sparsecli.mri.scores import Agreement
-from sparsecli.mri.slices import SliceImage
 
 _PLANE = ("readout", "phase")
 
@@ -40,6 +40,8 @@ class PieceRecord:
     map_sets: int
     calibration_lines: int
     held_out: float
+    joint_frames: int
+    has_pooled_maps: bool
     agreement: Agreement | None
 
     @classmethod
@@ -59,6 +61,8 @@ class PieceRecord:
             map_sets=result.map_sets,
             calibration_lines=result.calibration_lines,
             held_out=result.held_out,
+            joint_frames=result.joint_frames,
+            has_pooled_maps=result.has_pooled_maps,
             agreement=answer.agreement,
         )
 

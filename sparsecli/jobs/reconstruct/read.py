@@ -41,5 +41,6 @@ def open_inputs(source: Path, options: ReconstructOptions) -> Iterator[ScanInput
             reference=None if is_own_reference else beside(options.reference, *image_names(scan), "kspace"),
             undersample=options.undersample,
             matrix=options.matrix,
+            spokes_per_frame=options.spokes_per_frame,
         )
         yield dataclasses.replace(inputs, is_own_reference=is_own_reference)

@@ -45,6 +45,9 @@ def summarise(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
         )
         assumed.append(f"The prior is {options.prior} on {frame}, with {weight}.")
         learned += _calibration_lines(inputs, filled)
+        if (together := max(record.joint_frames for record in filled)) > 1:
+            metrics["joint_frames"], kind = together, "planes" if inputs.scan.is_volume else "frames"
+            learned.append(f"{together} {kind} solved together, in a basis learned for each region")
         outcome = "converged" if metrics["converged"] else "stopped"
         learned.append(f"{outcome} after {_span(record.iterations for record in filled)} iterations")
     if options.uncertainty:
@@ -90,7 +93,9 @@ def _std_line(filled: list[PieceRecord], metrics: dict[str, Scalar]) -> str:
 
 
 def _piece(inputs: ScanInputs) -> str:
-    return "plane" if inputs.scan.is_volume else "slice"
+    if inputs.scan.is_volume:
+        return "plane"
+    return "slice" if len(inputs.scan.counts) == 1 else "image"
 
 
 def _calibration_lines(inputs: ScanInputs, filled: list[PieceRecord]) -> list[str]:
@@ -98,6 +103,7 @@ def _calibration_lines(inputs: ScanInputs, filled: list[PieceRecord]) -> list[st
     if coils == 1:
         return []
     centre = f"from {_span(record.calibration_lines for record in filled)} centre lines"
+    centre += " of the pooled frames" if any(record.has_pooled_maps for record in filled) else ""
     lines = [
         f"{_span(record.virtual_coils for record in filled)} virtual coils of {coils}; "
         f"coil maps {centre if inputs.maps is None else 'as given'}"

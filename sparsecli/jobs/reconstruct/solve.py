@@ -1,19 +1,20 @@
 """Images stream from the file through the workers into the result."""
 
 import functools
+import itertools
 from pathlib import Path
 
 from sparsecli.core.errors import InputError
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Report
-from sparsecli.formats.scans.frames import pieces
+from sparsecli.formats.scans.groups import groups
 from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.jobs.context import JobContext, Writer
 from sparsecli.jobs.reconstruct.export import ReconstructionOutput
 from sparsecli.jobs.reconstruct.read import open_inputs
 from sparsecli.jobs.reconstruct.report import summarise
 from sparsecli.mri.image_prior import choose_frame
-from sparsecli.mri.pieces import solve_piece
+from sparsecli.mri.pieces import PieceResult, solve_group
 from sparsecli.mri.solver import ReconstructionSettings
 from sparsecli.options.reconstruct import ReconstructOptions
 
@@ -44,11 +45,6 @@ def reconstruct_scan(
     choose_frame(options.wavelet)  # A wrong name is refused before any work.
     if options.save_maps and inputs.scan.is_volume:
         raise InputError(f"{inputs.scan.name} is a 3-D scan, whose maps are not kept. Leave out --save-maps.")
-    if options.uncertainty and not inputs.scan.is_cartesian:
-        raise InputError(
-            f"{inputs.scan.name} has a trajectory, and error bars need a Cartesian scan. "
-            "Leave out --uncertainty."
-        )
     settings = ReconstructionSettings(
         options.prior,
         options.wavelet,
@@ -56,15 +52,21 @@ def reconstruct_scan(
         options.iterations,
         options.uncertainty,
         options.seed,
+        is_joint=options.joint == "auto",
     )
-    solve = functools.partial(solve_piece, settings=settings, keep_maps=options.save_maps)
-    if (total := len(inputs.scan) * inputs.pieces_per_frame) == 1:
+    solve = functools.partial(solve_group, settings=settings, keep_maps=options.save_maps)
+    total, unsolved = len(inputs.scan) * inputs.pieces_per_frame, groups(inputs, is_joint=settings.is_joint)
+    if len((first := next(unsolved)).kept) == total:
         solve = functools.partial(solve, threads=threads, progress=progress)
 
     output = ReconstructionOutput(writer, inputs)
-    for answer in map_pieces(solve, pieces(inputs)):
-        output.add(answer)
-        progress(len(output.records), total)
+    # A window of one slice's frames arrives before the next slice's, and the result has slices innermost.
+    early: dict[int, PieceResult] = {}
+    for answers in map_pieces(solve, itertools.chain([first], unsolved)):
+        early |= answers
+        while len(output.records) in early:
+            output.add(early.pop(len(output.records)))
+        progress(len(output.records) + len(early), total)
     if not any(record.signal for record in output.records):
         raise InputError(f"{inputs.scan.name} is zero throughout.")
     output.finish()
