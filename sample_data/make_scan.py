@@ -1,4 +1,4 @@
-"""Write the sample scans of head-like phantoms: an undersampled one with its reference, and two full ones.
+"""Write the sample scans of head-like phantoms: undersampled with a reference, full, and beating.
 
 Run `python sample_data/make_scan.py`. The same seed gives the same files.
 """
@@ -20,7 +20,7 @@ def smooth_field(generator: np.random.Generator, shape: tuple[int, int], width: 
     return (field - field.mean()) / field.std()
 
 
-def anatomy(generator: np.random.Generator, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def anatomy(generator: np.random.Generator, rows: np.ndarray, columns: np.ndarray, beat: float) -> np.ndarray:
     """Scalp, folded cortex, ventricles, vessels, a row of shrinking dots and a grating, all textured."""
     shape = rows.shape
 
@@ -35,7 +35,7 @@ def anatomy(generator: np.random.Generator, rows: np.ndarray, columns: np.ndarra
     image[(radius >= 0.85) & (radius < 0.93)] = 0.1
     image[(radius >= 0.93) & (radius < 1)] = 0.9
     for side in (-1, 1):
-        image[ellipse(-0.08, 0.09 * side, 0.22, 0.05, -0.2 * side) < 1] = 0.15
+        image[ellipse(-0.08, 0.09 * side, 0.22, 0.05, -0.2 * side) < 2 - np.cos(2 * np.pi * beat)] = 0.15
     image[(np.abs(smooth_field(generator, shape, 0.07)) < 0.015) & brain] = 0.85
     for column, size in zip(np.linspace(-0.2, 0.2, 5), np.geomspace(0.035, 0.009, 5), strict=True):
         image[ellipse(0.24, column, size, size) < 1] = 1.0
@@ -46,14 +46,21 @@ def anatomy(generator: np.random.Generator, rows: np.ndarray, columns: np.ndarra
     )
 
 
-def full_scan(shape: tuple[int, int], coils: int, *, noise: float = 0.01, seed: int = 0) -> np.ndarray:
-    """Centred k-space [coil, readout, phase] from a ring of coils. The brightest tissue is near 1."""
+def full_scan(
+    shape: tuple[int, int], coils: int, *, noise: float = 0.01, seed: int = 0, beat: float = 0.0
+) -> np.ndarray:
+    """Centred k-space [coil, readout, phase] from a ring of coils. The brightest tissue is near 1.
+
+    The ventricles swell and shrink as `beat` goes from 0 to 1.
+    """
     generator = np.random.default_rng(seed)
     fine = [OVERSAMPLING * length for length in shape]
     rows, columns = np.meshgrid(
         *(np.linspace(-1, 1, length, endpoint=False) for length in fine), indexing="ij"
     )
-    image = anatomy(generator, rows, columns) * np.exp(0.5j * smooth_field(generator, rows.shape, 0.08))
+    image = anatomy(generator, rows, columns, beat) * np.exp(0.5j * smooth_field(generator, rows.shape, 0.08))
+    if beat:
+        generator = np.random.default_rng([seed, round(1e6 * beat)])  # Each frame has its own noise.
 
     # A coil's field falls off as that of a wire, 1/(z − position).
     positions = 1.5 * np.exp(2j * np.pi * (np.arange(coils) + 0.25) / coils)
@@ -67,6 +74,11 @@ def full_scan(shape: tuple[int, int], coils: int, *, noise: float = 0.01, seed: 
         real, imaginary = generator.normal(scale=noise / np.sqrt(2), size=(2, *shape))
         kspace[coil] = spectrum[measured][: shape[0], : shape[1]] + real + 1j * imaginary
     return kspace
+
+
+def beating_scan(shape: tuple[int, int], coils: int, frames: int, *, seed: int = 0) -> np.ndarray:
+    """Full k-space [frame, coil, readout, phase] of one beat."""
+    return np.stack([full_scan(shape, coils, seed=seed, beat=frame / frames) for frame in range(frames)])
 
 
 def random_lines(count: int, acceleration: float, *, seed: int = 0) -> np.ndarray:
@@ -93,6 +105,10 @@ def main() -> None:
     for seed, name in enumerate(("full_train.h5", "full_test.h5"), 1):
         with h5py.File(folder / name, "w") as file:
             file["kspace"] = full_scan((112, 144), coils=4, seed=seed)[None]
+    masks = np.array([random_lines(96, acceleration=6, seed=frame) for frame in range(10)])
+    with h5py.File(folder / "beating.h5", "w") as file:
+        kspace = beating_scan((96, 96), coils=4, frames=10) * masks[:, None, None]
+        file.create_dataset("kspace", data=kspace, compression="gzip", chunks=kspace.shape)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ def calibrate(
 ) -> Calibration:
     """Calibrate k-space [coil, row, column] that is not zero throughout, and is trusted inside `mask`.
 
-    Without `maps` [set, coil, row, column] they come from `centres`, each a full block [coil, row, column], or
-    else from the scan's own. `noise` is σ, or a covariance [coil, coil] with which the coils are whitened.
+    Without `maps` [set, coil, row, column] they come from `centres`, each a full block [coil, row, column],
+    or else from the scan's own. `noise` is σ, or a covariance [coil, coil] with which the coils are whitened.
     """
     if maps is not None and not maps.any():
         raise InputError("The coil maps are zero throughout, but k-space is not. Check --maps.")

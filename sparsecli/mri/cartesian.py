@@ -147,7 +147,8 @@ def _on_one_scale(calibrations: list[Calibration]) -> list[Calibration]:
 def _calibrate_pooled(pieces: Sequence[ScanPiece]) -> Calibration:
     kspace, mask = sampling.pooled_kspace((piece.samples, piece.mask) for piece in pieces)
     peak = float(np.abs(kspace).max())
-    live, noise = live_coils(kspace / peak), pieces[0].noise
+    live = live_coils(kspace / peak)
+    noise: Array | float | None = pieces[0].noise
     if noise is None:
         noise = peak * float(np.median([noise_level(p.kspace()[live] / peak, p.mask) for p in pieces]))
     centres = [

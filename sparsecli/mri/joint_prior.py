@@ -27,7 +27,7 @@ LEARNING_TURNS = (0, 1, 2, 4, 6, 8, 12)
 class JointPenalty:
     """The prior's term for images [frame, set, row, column].
 
-    A tile keeps only its own coefficients, and none of its border's, so the tiles together stay a tight frame.
+    A tile keeps only its own coefficients, and none of its border's, so the frame stays tight.
     """
 
     def __init__(self, prior: FramePrior, shape: tuple[int, ...]) -> None:

@@ -93,7 +93,7 @@ def region_shape(region: Region) -> tuple[int, int]:
 
 
 def thinned_lines(count: int, acceleration: float, frame: int = 0) -> Array:
-    """A mask [phase] that keeps 1/acceleration of the lines. Each frame's fall into the gaps of those before."""
+    """A mask [phase] that keeps 1/acceleration of the lines. Each frame's fill the gaps of those before."""
     kept = max(1, round(count / acceleration))
     centre = centre_lines(count, kept, CENTRE_SHARE)
     return quantile_lines(np.ones(count, bool), centre, kept, frame * (5**0.5 - 1) / 2)

@@ -30,9 +30,11 @@ def draw(result: Result) -> Figure:
         place = zip(result.axes["reconstruction"], series, index, strict=False)
         label = "".join(f", {axis} {at}" for axis, length, at in place if length > 1)
         _draw_slice(list(panels), result, index, label)
-    mask_panel, residual_panel = details.subplots(1, 2)
+    mask_panel, residual_panel, *others = details.subplots(1, 2 + (len(series) > 1))
     _draw_mask(mask_panel, result)
     _draw_residuals(residual_panel, result)
+    for panel in others:
+        _draw_profile(panel, result)
     return figure
 
 
@@ -69,6 +71,17 @@ def _draw_mask(panel: Axes, result: Result) -> None:
     mask, (*_, rows, columns) = result["mask"][_middle(result["mask"].shape[:-2])], result.axes["mask"]
     panel.imshow(mask, cmap="Blues", vmin=0, vmax=1.2, aspect="auto", interpolation="nearest")
     panel.set(title=f"Measured samples: {mask.mean():.0%}", xlabel=columns, ylabel=rows)
+
+
+def _draw_profile(panel: Axes, result: Result) -> None:
+    """The line of the middle slice that changes most, frame after frame."""
+    images, axes = result["reconstruction"], result.axes["reconstruction"]
+    frames = np.reshape(images[..., images.shape[-3] // 2, :, :], (-1, *images.shape[-2:]))
+    row = int(frames.var(axis=0).sum(axis=1).argmax())
+    panel.imshow(frames[:, row], cmap="gray", vmin=0, aspect="auto", interpolation="nearest")
+    panel.set(title=f"Profile at readout {row}", xlabel="phase", ylabel=", ".join(axes[:-3]))
+    panel.locator_params(axis="y", integer=True)
+    panel.grid(False)
 
 
 def _draw_residuals(panel: Axes, result: Result) -> None:

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
+
 # A montage of more slices would be too large to open, so they are picked evenly.
 MONTAGE_SLICES = 100
 # This percentile is white. Below 100, a few bright pixels do not darken the rest.
 WHITE_PERCENTILE = 99.8
+FRAME_MILLISECONDS = 100
 
 
 def write_npy(images: Any, path: Path) -> None:
@@ -37,7 +40,23 @@ def write_montage(images: Any, path: Path) -> list[str]:
     columns = math.ceil(math.sqrt(len(shown)))
     montage = Image.new("L", (columns * width, math.ceil(len(shown) / columns) * height))
     for position, index in enumerate(shown):
-        grey = np.round(255 * np.minimum(images[index] / white, 1)).astype(np.uint8)
+        grey = _grey(images[index], white)
         montage.paste(Image.fromarray(grey), (position % columns * width, position // columns * height))
     montage.save(path, format="PNG")
     return [f"The PNG shows {len(shown)} of the {count:,} slices."] if len(shown) < count else []
+
+
+def write_animation(images: Any, path: Path) -> list[str]:
+    """A GIF that loops through the frames of the middle slice or, without frames, through the slices."""
+    from PIL import Image
+
+    *frames, slices, height, width = images.shape
+    shown = np.reshape(images[..., slices // 2, :, :] if frames else images[...], (-1, height, width))
+    white = float(np.percentile(shown, WHITE_PERCENTILE)) or 1.0
+    first, *rest = (Image.fromarray(_grey(image, white)) for image in shown)
+    first.save(path, format="GIF", save_all=True, append_images=rest, duration=FRAME_MILLISECONDS, loop=0)
+    return [f"The GIF shows slice {slices // 2} of {slices}."] if frames and slices > 1 else []
+
+
+def _grey(image: Array, white: float) -> Array:
+    return np.asarray(np.round(255 * np.minimum(image / white, 1)), np.uint8)

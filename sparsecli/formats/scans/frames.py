@@ -130,10 +130,11 @@ def _planes(inputs: ScanInputs, index: int, frame: ScanFrame) -> Iterator[ScanPi
 
 def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:
     scan, name, centring = inputs.scan, inputs.frame_name(index), inputs.centring
+    slices = scan.counts["slice"]
     kspace = single_precision(frame.kspace)
     finite = np.asarray(np.isfinite(kspace).all(axis=0))
     filled = np.asarray(kspace.any(axis=0) & finite)
-    given = frame.mask, None if inputs.mask is None else read_mask(inputs.mask, index, scan)
+    given = frame.mask, None if inputs.mask is None else read_mask(inputs.mask, index, scan.matrix, slices)
     # On a square plane a mask's shape cannot tell the phase direction, but the data can.
     masks = [mask.T if mask is not None and np.array_equal(mask.T, filled) else mask for mask in given]
     excused = np.logical_or.reduce([finite, *(~mask for mask in masks if mask is not None)])
@@ -159,7 +160,7 @@ def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:
                 f"{name} is already undersampled: it has {mask.mean():.0%} of its samples. "
                 "--undersample needs a full scan; leave it out."
             )
-        lines = sampling.thinned_lines(scan.matrix[1], inputs.undersample, index // scan.counts["slice"])
+        lines = sampling.thinned_lines(scan.matrix[1], inputs.undersample, index // slices)
         chosen = lines[:, None] if scan.is_volume else lines
         full_scan = np.where(mask, kspace, 0) if inputs.reference is None else full_scan
     if chosen is not None:

@@ -43,9 +43,9 @@ def array_scan(
     )
     if mask is None:
         return scan
-    masks = mask_stack(mask, scan)
+    masks, slices = mask_stack(mask, scan), scan.counts["slice"]
     return dataclasses.replace(
-        scan, has_mask=True, read=lambda i: ScanFrame(stack.read(i), read_mask(masks, i, scan.matrix))
+        scan, has_mask=True, read=lambda i: ScanFrame(stack.read(i), read_mask(masks, i, scan.matrix, slices))
     )
 
 

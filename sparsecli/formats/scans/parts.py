@@ -41,7 +41,7 @@ def image_names(scan: Scan) -> tuple[str, ...]:
 
 
 def mask_stack(mask: NamedArray, scan: Scan) -> Stack:
-    """A mask of lines, or of a plane: for all, for each frame or for each slice. Axes keep k-space's order."""
+    """A mask of lines, or of a plane: for all, or for each frame or slice. Axes keep k-space's order."""
     if mask.array.dtype.kind not in ("buifc" if mask.bart_dimensions else "buif"):
         raise InputError(
             f"{mask.name} holds {mask.array.dtype}. A mask holds true or 1 where measured, else 0."
@@ -71,12 +71,12 @@ def mask_stack(mask: NamedArray, scan: Scan) -> Stack:
     )
 
 
-def read_mask(mask: Stack, index: int, scan: Scan) -> NDArray[np.bool_]:
-    """The mask of a frame."""
-    values = mask.read(index // (scan.counts["slice"] // mask.counts["slice"]))[0]
+def read_mask(mask: Stack, index: int, matrix: tuple[int, ...], slices: int) -> NDArray[np.bool_]:
+    """The mask of a frame, in a scan of so many slices."""
+    values = mask.read(index // (slices // mask.counts["slice"]))[0]
     if not np.isin(values, (0, 1)).all():
         raise InputError(f"{mask.name} has values other than 0 and 1. A mask is 1 where measured, else 0.")
-    return np.broadcast_to(values != 0, scan.matrix)
+    return np.broadcast_to(values != 0, matrix)
 
 
 def reference_stack(reference: NamedArray, scan: Scan, lengths: dict[str, int]) -> Stack:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.formats.arrays import bart
-from sparsecli.formats.arrays.export import write_montage, write_npy
+from sparsecli.formats.arrays.export import write_animation, write_montage, write_npy
 from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.nifti import write_nifti
 from sparsecli.formats.scans.scan import MAP_AXES
@@ -176,6 +176,7 @@ def _as_slices(planes: list[PieceResult]) -> Iterator[PieceResult]:
 EXPORTERS: dict[str, Exporter] = {
     ".npy": lambda result, path: write_npy(result["reconstruction"], path),
     ".png": lambda result, path: write_montage(result["reconstruction"], path),
+    ".gif": lambda result, path: write_animation(result["reconstruction"], path),
     ".nii": functools.partial(write_nifti, compressed=False),
     ".nii.gz": functools.partial(write_nifti, compressed=True),
     ".cfl": lambda result, path: bart.write_data(result["image"], result.axes["image"], path),
