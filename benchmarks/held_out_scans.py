@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import bart
-import h5py
 import numpy as np
 import twixtools
 from measure import data_folder, print_table, run_sections
@@ -16,19 +15,13 @@ from scipy.io import loadmat
 import sparsecli
 from sparsecli.mri import sampling
 from sparsecli.mri.fourier import coil_combined, to_kspace
-from sparsecli.mri.scores import foreground, foreground_coverage, score
+from sparsecli.mri.scores import foreground_coverage, score
 
 ACCELERATION, CENTRE_SHARE = 4, 0.08
 # The weights that BART may choose from, and the iterations. Total variation converges more slowly.
 BART_SETTINGS = {
     bart.WAVELETS: ((0.0008, 0.002, 0.005, 0.015, 0.04), 100),
     bart.TOTAL_VARIATION: ((0.003, 0.01, 0.03), 500),
-}
-# Total variation over frames and space, or a low rank in each block of all frames. Frames are dimension 10.
-BART_SERIES_FLAGS = {
-    "cine8": "-i 150 -C 5 -u 0.02 -R T:1024:0:0.002 -R T:3:0:0.001",
-    "contrasts24": "-i 80 -R L:3:3:0.002",
-    "echoes8": "-i 100 -R L:3:3:0.005",
 }
 
 
@@ -38,8 +31,14 @@ def full_scans() -> Iterator[tuple[str, np.ndarray]]:
     images = loadmat(raw / "PKdata6.mat", simplify_cells=True)["data"]["images"]
     yield "chest1", to_kspace(images[:, :, 0].T[None].astype(np.complex64))
     for name, file, echoes in ("tubes1", "02_GRE_3echoes.dat", 3), ("bottle2", "gre.dat", 1):
-        blocks = twixtools.read_twix(str(raw / file), verbose=False)[-1]["mdb"]
-        yield name, np.stack([block.data for block in blocks if block.is_image_scan()][::echoes], axis=-1)
+        yield name, raw_echoes(file, echoes)[0]
+
+
+def raw_echoes(file: str, echoes: int) -> np.ndarray:
+    """A Siemens file's k-space [echo, coil, readout, phase]."""
+    blocks = twixtools.read_twix(str(data_folder() / "mri/raw" / file), verbose=False)[-1]["mdb"]
+    lines = [block.data for block in blocks if block.is_image_scan()]
+    return np.array([np.stack(lines[echo::echoes], axis=-1) for echo in range(echoes)])
 
 
 def line_masks(count: int) -> dict[str, np.ndarray]:
@@ -86,24 +85,5 @@ def slices(folder: Path) -> None:
     print_table("Held-out scans", ["Case", *scores, "90% intervals cover", "BART's best `-R`"], rows())
 
 
-def series(folder: Path) -> None:
-    def row(name: str, flags: str) -> list[str]:
-        with h5py.File(data_folder() / f"mri/series/{name}.h5") as file:
-            kspace, reference = file["kspace"][()], file["reconstruction_rss"][()]
-        bart.calibrate(kspace.sum(axis=0) / np.maximum(np.count_nonzero(kspace, axis=0), 1), folder)
-        frames_last = np.expand_dims(kspace.transpose(2, 3, 1, 0), (2, *range(4, 10)))
-        bart.write_cfl(folder / "k", frames_last)
-        bart.run("pics", "-d0", "-S", *flags.split(), "k", "s", "x", folder=folder)
-        theirs = np.abs(np.fromfile(folder / "x.cfl", np.complex64)).reshape(reference.mT.shape).mT
-        ours = sparsecli.reconstruct(kspace)["reconstruction"]
-        inside = np.broadcast_to(foreground(reference.mean(axis=0)), reference.shape)
-        errors = (np.mean((images - reference)[inside] ** 2) for images in (theirs, ours))
-        peer, own = (10 * np.log10(reference.max() ** 2 / error) for error in errors)
-        return [name, f"{peer:.2f}", f"{own:.2f}", f"{own - peer:+.2f}", f"`{flags}`"]
-
-    headings = ["Series", f"PSNR: BART {bart.version()}", "sparsecli", "gain", "`pics -S`"]
-    print_table("Series at R = 8", headings, (row(*case) for case in BART_SERIES_FLAGS.items()))
-
-
 if __name__ == "__main__":
-    run_sections(slices, series, packages=["twixtools"])
+    run_sections(slices, packages=["twixtools"])
