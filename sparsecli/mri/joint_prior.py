@@ -63,7 +63,8 @@ class _Tile:
 
     def advance(self, images: Array, penalty: float, *, reweight: bool) -> Array:
         if reweight and next(self._turns) in LEARNING_TURNS:
-            basis = learned_basis(images, self._unit)
+            if (basis := shared_basis(images, self._unit)) is None:
+                basis = np.eye(len(images), dtype=np.float32)
             if (multiplier := self._penalty.multiplier).size:
                 by_frame = multiplier.reshape(2 * len(multiplier), len(basis), -1)
                 by_frame[...] = basis @ self._basis.T @ by_frame
@@ -72,20 +73,19 @@ class _Tile:
         return _mixed(self._basis.T, self._penalty.advance(components, penalty, reweight=reweight))
 
 
-def learned_basis(images: Array, unit: float) -> Array:
-    """[component, frame]: the principal axes, or the frames themselves if those have the higher evidence."""
+def shared_basis(images: Array, unit: float) -> Array | None:
+    """The principal axes [component, frame], unless the frames as they are have the higher evidence."""
     corner = images[..., :-1, :-1]
     gradients = np.stack([images[..., 1:, :-1] - corner, images[..., :-1, 1:] - corner], axis=1)
     edges, pixels = _reals(gradients), _reals(images)
-    axes = np.linalg.eigh(edges @ edges.T + PIXEL_SHARE * (pixels @ pixels.T)).eigenvectors.T
+    axes: Array = np.linalg.eigh(edges @ edges.T + PIXEL_SHARE * (pixels @ pixels.T)).eigenvectors.T
 
     def surprise(components: Array) -> float:
         """−log evidence, up to constants, where each coefficient has its neighbourhood's variance."""
         variances = neighbourhood_sum(np.square(np.abs(components)).sum(axis=1)) / 9
         return float(np.log(variances + unit**2).mean())
 
-    is_related = surprise(_mixed(axes, gradients)) < surprise(gradients)
-    return np.asarray(axes if is_related else np.eye(len(axes)), np.float32)
+    return axes if surprise(_mixed(axes, gradients)) < surprise(gradients) else None
 
 
 def _mixed(matrix: Array, frames: Array) -> Array:

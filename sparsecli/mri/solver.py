@@ -25,14 +25,14 @@ from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.encoding import Encoding, PhasedFourier, Sense
 from sparsecli.mri.frames import Frame
 from sparsecli.mri.image_prior import choose_frame, image_prior, penalty_of
-from sparsecli.mri.joint_prior import JointPenalty
+from sparsecli.mri.joint_prior import JointPenalty, shared_basis
 
 # The maps are never exact, so the misfit stays above this share of the signal however low the noise is.
 MODEL_ERROR = 0.007
 # ADMM's first penalty ρ, in units of the noise, where the mask leaves whole lines out. Scattered samples
 # make a better conditioned problem, which a larger one solves sooner.
 LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.012
-# Frames fill each other's gaps, which allows this multiple.
+# Related frames fill each other's gaps, which allows this multiple.
 JOINT_PENALTY = 2
 # Faster growth stops the ringing sooner, and the progress with it.
 PENALTY_GROWTH = 1.12
@@ -104,7 +104,8 @@ def solve(
         plain[place] = encoding.plain_estimate(own)
         if not is_diagonal:
             misfits += [(term, place) for term in encoding.misfits(own, plain[place])]
-    start = plain if len(frames) == 1 else _shared_start(encodings, maps, plain.shape)
+    are_related = len(frames) > 1 and shared_basis(plain, noise) is not None
+    start = _shared_start(encodings, maps, plain.shape) if are_related else plain
     step: LeastSquaresStep = LinearisedStep()
     if is_diagonal:
         step = ExactStep(
@@ -116,7 +117,7 @@ def solve(
         )
     has_lines = encodings[0].lines is not None
     penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
-    penalty *= 1 if len(frames) == 1 else JOINT_PENALTY
+    penalty *= JOINT_PENALTY if are_related else 1
     with contextlib.ExitStack() as stack:
         map_terms: TermMap = map
         if threads > 1 and misfits:
