@@ -12,7 +12,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.scores import variance_scale
 from sparsecli.kernels.shifts import neighbourhood_sum
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import unit_phase
@@ -26,8 +25,10 @@ from sparsecli.mri.solver import Fit, ReconstructionSettings, chosen_prior, solv
 FOLD_EFFORT = 0.75
 # The share of the map that follows the image's movement, and that movement's smoothing, in pixels.
 MOVEMENT_SHARE, MOVEMENT_PIXELS = 0.4, 5.0
-# On the variance. Scattered errors have tails so heavy that intervals from their variance are too wide.
-SCATTERED_MARGIN = 0.5
+# The share of the movement that counts as signal even if noise could explain it all.
+LEAST_SIGNAL = 0.25
+# On the variance. Unless lines alias, errors sit at edges, and intervals from their variance are too wide.
+EDGE_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,21 +69,30 @@ def pixel_uncertainty(fit: Fit, settings: ReconstructionSettings, *, threads: in
         for fold, movement in zip(folds, movements, strict=True):
             held = frame.encoding.sampled - fold[index].sampled
             growth = fit.prior.unit**2 * max(posterior.growth(fold[index], inside), 0)
-            predicted = (growth + frame.calibration.noise**2 * held) / 2
-            ratios.append(variance_scale(movement[index][inside], predicted))
+            # The held samples' own noise moves the image too, and is none of the posterior's doing.
+            predicted, noise = growth / 2, frame.calibration.noise**2 / 2 * held
+            observed = float(np.mean(np.square(movement[index][inside])))
+            ratios.append(max(observed - noise, LEAST_SIGNAL * observed) / predicted if predicted else 1.0)
             moved += np.square(movement[index])
             held_out += held / frame.encoding.sampled / len(frames)
         if folds:
             shape += MOVEMENT_SHARE * (_unit_mean(gaussian_filter(moved, MOVEMENT_PIXELS), inside) - shape)
-        margin = SCATTERED_MARGIN if frame.encoding.lines is None else 1.0
+        margin = 1.0 if len(frames) == 1 and _aliases(frame.encoding.lines) else EDGE_MARGIN
         variances[index] = margin * fit.prior.unit**2 / 2 * float(posterior.variance[inside].mean()) * shape
     if ratios:
         # One line can rule a fold, which a geometric mean forgives.
-        variances *= np.prod(np.power(ratios, 1 / len(ratios)))
+        ratio = float(np.prod(np.power(ratios, 1 / len(ratios))))
+        # Movement past the prediction is in part the thinner scan breaking down, which the whole does not.
+        variances *= min(ratio, math.sqrt(ratio))
     for variance, frame in zip(variances, frames, strict=True):
         variance += frame.calibration.noise**2 / 2 * (1 - frame.encoding.sampled)
         variance *= _gain(frame.calibration)
     return PixelUncertainty(variances, held_out)
+
+
+def _aliases(lines: Array | None) -> bool:
+    """Whether whole lines are missing between measured ones, as they are not under partial Fourier."""
+    return lines is not None and bool((np.diff(np.flatnonzero(lines)) > 1).any())
 
 
 def _magnitudes(fit: Fit) -> Array:
