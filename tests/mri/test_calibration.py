@@ -72,7 +72,7 @@ def test_compression_finds_the_rank_under_noise():
 @pytest.mark.parametrize("lines", [6, 10, 24])
 def test_maps_explain_the_coil_images(lines):
     kspace = full_scan((81, 70), 6, noise=0)
-    maps = espirit_maps(kspace[:, 24:56, 35 - lines // 2 : 35 + lines // 2], (81, 70), noise=0)
+    maps = espirit_maps([kspace[:, 24:56, 35 - lines // 2 : 35 + lines // 2]], (81, 70), noise=0)
     images = to_image(kspace)
     explained = np.einsum("csyx,dsyx,dyx->cyx", maps, maps.conj(), images)
     assert np.linalg.norm(explained - images) < 0.03 * np.linalg.norm(images)

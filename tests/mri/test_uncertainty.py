@@ -179,8 +179,9 @@ def test_a_volume_has_std_in_the_axes_of_its_images():
         sparsecli.design(volume, axes=axes)
 
 
-def test_a_trajectory_is_refused():
-    spokes = golden_spokes(16, 64)
-    samples = sample_at(to_image(full_scan((32, 32), 2)), spokes)[None]
-    with pytest.raises(ValueError, match="Leave out --uncertainty"):
-        sparsecli.reconstruct(samples, trajectory=spokes, uncertainty=True)
+def test_a_radial_scan_has_error_bars():
+    spokes, full = golden_spokes(24, 128), full_scan((64, 64), 4, noise=0.03)
+    samples = sample_at(to_image(full), spokes)[None]
+    reference = root_sum_of_squares(full)[None]
+    result = sparsecli.reconstruct(samples, trajectory=spokes, reference=reference, uncertainty=True)
+    assert 0.8 < result.metrics["coverage_90"] < 0.97
