@@ -73,15 +73,16 @@ def cases():
     yield "beating", *thinned(PHANTOM["beating_scan"]((128, 128), 6, 16, seed=7), 8)
 
 
-def command(folder):
-    return *SPARSECLI, "reconstruct", folder / "series.npy", "--axes", AXES, "--workers", 1, "--quiet"
+def command(kspace, folder):
+    with h5py.File(folder / "series.h5", "w") as file:
+        file["kspace"] = kspace
+    return *SPARSECLI, "reconstruct", folder / "series.h5", "--axes", AXES, "--workers", 1, "--quiet"
 
 
 def quality(folder: Path) -> None:
     def row(name, kspace, reference):
         theirs, seconds, flags = best_bart(kspace, reference, folder)
-        np.save(folder / "series", kspace)
-        spent = measure(*command(folder), "-o", folder / "images.npy").cpu_seconds
+        spent = measure(*command(kspace, folder), "-o", folder / "images.npy").cpu_seconds
         ours = np.load(folder / "images.npy")[:, 0]
         alone, peer, own = (psnr(x, reference) for x in (images_of(kspace, joint="never"), theirs, ours))
         decibels = f"{alone:.2f}", f"{peer:.2f}", f"{own:.2f}", f"{own - peer:+.2f}"
@@ -140,7 +141,10 @@ def perfusion(folder: Path) -> None:
     kspace, positions = scan["testData4D"].transpose(2, 3, 1, 0), scan["testTrajectory3D"].T
     held = np.arange(kspace.shape[2]) % 5 == 2
     result = sparsecli.reconstruct(
-        kspace[:, :, ~held], trajectory=positions[:, ~held], axes=AXES, save_maps=True
+        kspace[:, :, ~held],
+        trajectory=positions[:, ~held],
+        axes="repetition,coil,phase,readout",
+        save_maps=True,
     )
     shape = result["reconstruction"].shape[-2:]
     points = np.stack([positions.real, positions.imag], axis=-1) / (2 * np.abs(positions).max())
@@ -194,8 +198,8 @@ def coverage(folder: Path) -> None:
 
 def scale(folder: Path) -> None:
     def row(beats):
-        np.save(folder / "series", thinned(np.concatenate([beat] * beats), 6)[0])
-        cost = measure(*command(folder), "-o", folder / "images.h5")
+        kspace = thinned(np.concatenate([beat] * beats), 6)[0]
+        cost = measure(*command(kspace, folder), "-o", folder / "images.h5")
         return [beats * len(beat), f"{cost.cpu_seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}"]
 
     beat = PHANTOM["beating_scan"]((96, 96), 4, 24)

@@ -35,7 +35,9 @@ def anatomy(generator: np.random.Generator, rows: np.ndarray, columns: np.ndarra
     image[(radius >= 0.85) & (radius < 0.93)] = 0.1
     image[(radius >= 0.93) & (radius < 1)] = 0.9
     for side in (-1, 1):
-        image[ellipse(-0.08, 0.09 * side, 0.22, 0.05, -0.2 * side) < 1 + 0.6 * np.sin(np.pi * beat) ** 2] = 0.15
+        image[ellipse(-0.08, 0.09 * side, 0.22, 0.05, -0.2 * side) < 1 + 0.6 * np.sin(np.pi * beat) ** 2] = (
+            0.15
+        )
     image[(np.abs(smooth_field(generator, shape, 0.07)) < 0.015) & brain] = 0.85
     for column, size in zip(np.linspace(-0.2, 0.2, 5), np.geomspace(0.035, 0.009, 5), strict=True):
         image[ellipse(0.24, column, size, size) < 1] = 1.0

@@ -21,7 +21,7 @@ TILE, BORDER = 40, 4
 # The pixels' own covariance, next to their gradients'. It orders the components where a tile has no edge.
 PIXEL_SHARE = 0.02
 # The reweightings at which a basis is learned. It must come to rest for ADMM to converge.
-LEARNING_TURNS = (0, 1, 2, 4, 6, 8, 12)
+LEARNING_TURNS = (0, 1, 2, 3, 4, 5, 6, 8)
 
 
 class JointPenalty:

@@ -32,8 +32,8 @@ MODEL_ERROR = 0.007
 # ADMM's first penalty ρ, in units of the noise, where the mask leaves whole lines out. Scattered samples
 # make a better conditioned problem, which a larger one solves sooner.
 LINE_PENALTY, SCATTERED_PENALTY = 0.35, 0.012
-# Related frames fill each other's gaps, which allows this multiple.
-JOINT_PENALTY = 2
+# Related frames fill each other's gaps, which allows this multiple of the penalty and of the tolerance.
+JOINT_HASTE = 2
 # Faster growth stops the ringing sooner, and the progress with it.
 PENALTY_GROWTH = 1.12
 # Residuals must fall below this share of the noise, and below the cap. Less trades time for about 0.1 dB.
@@ -89,11 +89,11 @@ def solve(
     encodings, shape = [frame.encoding for frame in frames], frames[0].calibration.maps.shape[2:]
     frame_spectrum = choose_frame(settings.wavelet).spectrum((shape[0], shape[1]))
     is_diagonal = all(f.encoding.spectrum is not None and (f.calibration.maps == 1).all() for f in frames)
-    phases = [frame.encoding.smooth_phase(frame.calibration.maps) for frame in frames]
-    has_centre = all(phase is not None for phase in phases)
+    phases = _smooth_phases(frames)
+    has_centre = bool(phases)
     # A phase between the sparsifying frame and the FFT keeps one coil's step exact only if BᵀB = I.
     is_real = has_centre and not (is_diagonal and np.ndim(frame_spectrum))
-    maps = [f.calibration.maps * (phase if is_real else 1) for f, phase in zip(frames, phases, strict=True)]
+    maps = [frame.calibration.maps * (phases[at] if is_real else 1) for at, frame in enumerate(frames)]
     noise = misfit_level(frames[0].calibration) * float(np.mean([one.noise_gain for one in encodings]))
     prior = chosen_prior(settings, noise, is_real=is_real, has_centre=has_centre)
 
@@ -117,7 +117,6 @@ def solve(
         )
     has_lines = encodings[0].lines is not None
     penalty = min(LINE_PENALTY * noise, SCATTERED_PENALTY) if has_lines else SCATTERED_PENALTY
-    penalty *= JOINT_PENALTY if are_related else 1
     with contextlib.ExitStack() as stack:
         map_terms: TermMap = map
         if threads > 1 and misfits:
@@ -126,7 +125,7 @@ def solve(
             [penalty_of(prior) if len(frames) == 1 else JointPenalty(prior, start.shape)],
             step,
             start=start,
-            schedule=_schedule(penalty, noise, settings),
+            schedule=_schedule(penalty, noise, settings, JOINT_HASTE if are_related else 1),
             local_terms=misfits,
             map_terms=map_terms,
             progress=progress,
@@ -153,22 +152,39 @@ def misfit_level(calibration: Calibration) -> float:
     return float(np.hypot(calibration.noise, MODEL_ERROR))
 
 
+def _smooth_phases(frames: Sequence[Frame]) -> list[Array]:
+    """Each frame's, or the nearest one's if its centre is too small. None at all if every centre is."""
+    found = (frame.encoding.smooth_phase(frame.calibration.maps) for frame in frames)
+    own = {at: phase for at, phase in enumerate(found) if phase is not None}
+    if not own:
+        return []
+    nearest = (min((abs(other - at), other) for other in own)[1] for at in range(len(frames)))
+    # A neighbour may have another number of sets.
+    return [np.resize(own[at], f.calibration.maps.shape[1:]) for at, f in zip(nearest, frames, strict=True)]
+
+
 def _shared_start(encodings: Sequence[Encoding], maps: Sequence[Array], shape: tuple[int, ...]) -> Array:
-    """Each frame's own samples, and in its gaps those of the frames before it. Two laps fill the first's."""
-    start, image = np.empty(shape, np.complex64), np.zeros(shape[1:], np.complex64)
-    for index in 2 * list(range(len(encodings))):
+    """Each frame's own samples, and in its gaps the others'. A first lap gathers those into one image."""
+    start, shared = np.empty(shape, np.complex64), np.zeros(shape[1:], np.complex64)
+
+    def fit_to(index: int, image: Array) -> None:
         sense, own = Sense(encodings[index].transform, maps[index]), image[: maps[index].shape[1]]
         own += sense.adjoint(encodings[index].data - sense.forward(own))
-        start[index] = image
+
+    for index in range(len(start)):
+        fit_to(index, shared)
+    start[...] = shared
+    for index, image in enumerate(start):
+        fit_to(index, image)
     return start
 
 
-def _schedule(penalty: float, noise: float, settings: ReconstructionSettings) -> Schedule:
+def _schedule(penalty: float, noise: float, settings: ReconstructionSettings, haste: float) -> Schedule:
     """ADMM's penalties, from the first on, and its stopping rule."""
     automatic = Schedule(
-        penalty,
+        haste * penalty,
         MAX_ITERATIONS,
-        min(TOLERANCE * noise, MAX_TOLERANCE),
+        haste * min(TOLERANCE * noise, MAX_TOLERANCE),
         growth=PENALTY_GROWTH,
         reweight_every=REWEIGHT_EVERY,
     )
