@@ -17,8 +17,11 @@ from skimage import transform
 
 import sparsecli
 from sparsecli.mri.fourier import coil_combined, to_kspace
+from sparsecli.mri.frames import ScanPiece
+from sparsecli.mri.noncartesian import shot_frames
 from sparsecli.mri.nufft import Nufft
 from sparsecli.mri.scores import foreground
+from sparsecli.mri.solver import ReconstructionSettings, solve
 
 PHANTOM = runpy.run_path(str(ROOT / "sample_data/make_scan.py"))
 AXES = "repetition,coil,readout,phase"
@@ -136,17 +139,11 @@ def spot(folder: Path) -> None:
 
 
 def perfusion(folder: Path) -> None:
-    """Every fifth spoke is held out. Each method's complex images and maps predict it, up to one factor."""
+    """Every fifth spoke is held out. Each method's coil images predict it, up to one factor."""
     scan = loadmat(data_folder() / "mri/raw/perfusion.mat")
     kspace, positions = scan["testData4D"].transpose(2, 3, 1, 0), scan["testTrajectory3D"].T
     held = np.arange(kspace.shape[2]) % 5 == 2
-    result = sparsecli.reconstruct(
-        kspace[:, :, ~held],
-        trajectory=positions[:, ~held],
-        axes="repetition,coil,phase,readout",
-        save_maps=True,
-    )
-    shape = result["reconstruction"].shape[-2:]
+    shape = (kspace.shape[-1],) * 2
     points = np.stack([positions.real, positions.imag], axis=-1) / (2 * np.abs(positions).max())
 
     def error(coil_images):
@@ -162,19 +159,30 @@ def perfusion(folder: Path) -> None:
     ramp = np.maximum(np.linalg.norm(cells, axis=-1), 0.25) / shape[0]
     pooled = Nufft(points[:, ~held].reshape(-1, 2), shape)
     gridded = pooled.adjoint((used * ramp[:, None]).swapaxes(0, 1).reshape(used.shape[1], -1).astype("F"))
-    bart.calibrate(to_kspace(gridded), folder)
-    maps = np.fromfile(folder / "s.cfl", np.complex64).reshape(-1, *shape[::-1]).mT
     for name, values in ("k", used), ("p", np.sqrt(ramp)[:, None]):
         bart.write_cfl(folder / name, np.expand_dims(values.T, (0, *range(4, 10))))
     bart.write_cfl(
         folder / "t", np.expand_dims(np.pad(cells, [(0, 0)] * 3 + [(0, 1)]).T, tuple(range(3, 10)))
     )
-    rows = [["sparsecli", error(result["image"] * result["maps"][:, 0, 0]), result.metrics["converged"]]]
-    for flags in BART_SETTINGS:
-        bart.run(
-            "pics", "-d0", "-S", "-e", *flags.split(), "-t", "t", "-p", "p", "k", "s", "x", folder=folder
-        )
-        rows.append([f"BART `{flags}`", error(bart_frames(folder, shape)[:, None] * maps), ""])
+    # A result holds one image for two sets of maps, so the coil images come from the solver.
+    pieces = [
+        ScanPiece("perfusion", samples, np.ones(shape, bool), trajectory=at[~held])
+        for samples, at in zip(used.astype(np.complex64), points, strict=True)
+    ]
+    fit = solve(shot_frames(pieces), ReconstructionSettings())
+    ours = [
+        np.tensordot(frame.calibration.unmixing, fit.coil_images(at), 1)
+        for at, frame in enumerate(fit.frames)
+    ]
+    rows = [["sparsecli", error(ours), fit.solution.converged]]
+    for sets in 1, 2:
+        bart.calibrate(to_kspace(gridded), folder, sets)
+        maps = np.fromfile(folder / "s.cfl", np.complex64).reshape(sets, -1, *shape[::-1]).mT
+        for flags in BART_SETTINGS:
+            files = "-t", "t", "-p", "p", "k", "s", "x"
+            bart.run("pics", "-d0", "-S", "-e", *flags.split(), *files, folder=folder)
+            images = bart_frames(folder, shape).reshape(-1, sets, 1, *shape)
+            rows.append([f"BART, `-m{sets}`, `{flags}`", error((images * maps).sum(axis=1)), ""])
     print_table("Perfusion", ["Method", "relative error on held-out spokes", "converged"], rows)
 
 
