@@ -159,7 +159,7 @@ def perfusion(folder: Path) -> None:
     ramp = np.maximum(np.linalg.norm(cells, axis=-1), 0.25) / shape[0]
     pooled = Nufft(points[:, ~held].reshape(-1, 2), shape)
     gridded = pooled.adjoint((used * ramp[:, None]).swapaxes(0, 1).reshape(used.shape[1], -1).astype("F"))
-    for name, values in ("k", used), ("p", np.sqrt(ramp)[:, None]):
+    for name, values in ("y", used), ("p", np.sqrt(ramp)[:, None]):
         bart.write_cfl(folder / name, np.expand_dims(values.T, (0, *range(4, 10))))
     bart.write_cfl(
         folder / "t", np.expand_dims(np.pad(cells, [(0, 0)] * 3 + [(0, 1)]).T, tuple(range(3, 10)))
@@ -175,14 +175,19 @@ def perfusion(folder: Path) -> None:
         for at, frame in enumerate(fit.frames)
     ]
     rows = [["sparsecli", error(ours), fit.solution.converged]]
-    for sets in 1, 2:
+
+    def peer_row(sets, flags):
         bart.calibrate(to_kspace(gridded), folder, sets)
         maps = np.fromfile(folder / "s.cfl", np.complex64).reshape(sets, -1, *shape[::-1]).mT
-        for flags in BART_SETTINGS:
-            files = "-t", "t", "-p", "p", "k", "s", "x"
-            bart.run("pics", "-d0", "-S", "-e", *flags.split(), *files, folder=folder)
-            images = bart_frames(folder, shape).reshape(-1, sets, 1, *shape)
-            rows.append([f"BART, `-m{sets}`, `{flags}`", error((images * maps).sum(axis=1)), ""])
+        bart.run(
+            "pics", "-d0", "-S", "-e", *flags.split(), "-t", "t", "-p", "p", "y", "s", "x", folder=folder
+        )
+        images = bart_frames(folder, shape).reshape(-1, sets, 1, *shape)
+        return [f"BART, `-m{sets}`, `{flags}`", error((images * maps).sum(axis=1)), ""]
+
+    peers = {flags: peer_row(1, flags) for flags in BART_SETTINGS}
+    best = min(peers, key=lambda flags: float(peers[flags][1]))
+    rows += [peers[best], peer_row(2, best)]
     print_table("Perfusion", ["Method", "relative error on held-out spokes", "converged"], rows)
 
 
