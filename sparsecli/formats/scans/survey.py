@@ -17,16 +17,17 @@ _GRID_AXES = ("readout", "phase", "partition")
 
 
 def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
-    """Describe a raw file from its headers and one image, solving nothing."""
+    """Describe a raw file from its headers and one image, or the frames that it pools, solving nothing."""
     with open_scan(path, dataset=dataset, axes=axes) as scan:
         inputs = ScanInputs.gather(scan)
         piece = next(frame_pieces(inputs, next(iter(inputs.unread))))
-        window = next(groups(inputs, is_joint=False)).pieces if len(scan.counts) > 1 else []
+        is_pooled = piece.trajectory is None and len(scan.counts) > 1 and wants_pooled_maps(piece)
+        window = next(groups(inputs, is_joint=False)).pieces if is_pooled else []
     mask = piece.mask if piece.stored_mask is None else piece.stored_mask
     sampled = float(mask.mean())
     centre = full_centre(mask, calibration_region(mask)) if piece.centre is None else piece.centre.shape[1:]
     source = "" if piece.centre is None else ", from a calibration scan or the other repetitions"
-    if piece.trajectory is None and len(scan.counts) > 1 and wants_pooled_maps(piece):
+    if is_pooled:
         pooled = np.logical_or.reduce([frame.mask for frame in window])
         centre, source = full_centre(pooled, calibration_region(pooled)), ", from the pooled frames"
     elif piece.trajectory is not None:
