@@ -2,8 +2,11 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class SparsecliError(Exception):
@@ -22,11 +25,11 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     return f"The choices are {listing(by_lower_case.values(), limit=30)}."
 
 
-def listing(items: Iterable[object], limit: int = 6) -> str:
-    """The first few items, joined for a message."""
-    words = [str(item) for item in items]
-    rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
-    return ", ".join(words[:limit]) + rest
+def listing(items: Iterable[Item], limit: int = 6, *, word: Callable[[Item], str] = str) -> str:
+    """The first few items, joined for a message. Only those are put into words."""
+    every = list(items)
+    rest = f" and {len(every) - limit:,} more" if len(every) > limit else ""
+    return ", ".join(map(word, every[:limit])) + rest
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

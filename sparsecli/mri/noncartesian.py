@@ -65,9 +65,8 @@ class _Shots:
     @functools.cached_property
     def is_outer(self) -> Array:
         radii = np.linalg.norm(self.points, axis=1)
-        return np.asarray(
-            radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6
-        )  # Spokes tie, but for rounding.
+        # Spokes tie, but for rounding.
+        return np.asarray(radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6)
 
     @functools.cached_property
     def side(self) -> int:

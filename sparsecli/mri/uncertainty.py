@@ -1,6 +1,6 @@
 """How far each pixel may lie from the full scan's: a posterior variance, calibrated on the scan itself.
 
-The frames are solved again without some of its samples. If the posterior were right, the image would move
+The frames are solved again without some of their samples. If the posterior were right, the image would move
 by as much as those samples lower the variance. The ratio of the two scales the variance, and where the image
 moved shapes it.
 """
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.scores import variance_scale
 from sparsecli.kernels.shifts import neighbourhood_sum
 from sparsecli.mri.calibration import Calibration
 from sparsecli.mri.coils import unit_phase
@@ -70,9 +71,10 @@ def pixel_uncertainty(fit: Fit, settings: ReconstructionSettings, *, threads: in
             held = frame.encoding.sampled - fold[index].sampled
             growth = fit.prior.unit**2 * max(posterior.growth(fold[index], inside), 0)
             # The held samples' own noise moves the image too, and is none of the posterior's doing.
-            predicted, noise = growth / 2, frame.calibration.noise**2 / 2 * held
+            noise = frame.calibration.noise**2 / 2 * held
             observed = float(np.mean(np.square(movement[index][inside])))
-            ratios.append(max(observed - noise, LEAST_SIGNAL * observed) / predicted if predicted else 1.0)
+            signal = max(observed - noise, LEAST_SIGNAL * observed)
+            ratios.append(variance_scale(np.sqrt(signal), growth / 2))
             moved += np.square(movement[index])
             held_out += held / frame.encoding.sampled / len(frames)
         if folds:

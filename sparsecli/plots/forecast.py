@@ -33,13 +33,8 @@ def draw(result: Result) -> Figure:
     for row, index in enumerate(shown):
         axes = figure.add_subplot(grid[row, 0])
         _draw_forecast(axes, result, index)
-        remark = (
-            statuses[index]
-            if statuses[index] != "ok"
-            else result["lifecycle"][index]
-            if "lifecycle" in result
-            else ""
-        )
+        stage = result["lifecycle"][index] if "lifecycle" in result else ""
+        remark = stage if statuses[index] == "ok" else statuses[index]
         status = f" ({remark})" if remark else ""
         axes.set_title(f"{names[index]:.80}{status}", fontweight="bold")
         if row == 0 or _has_counts(result, index) != _has_counts(result, shown[row - 1]):

@@ -15,7 +15,8 @@ def cut_into_frames(scan: Scan, shots: int, per_frame: int) -> Scan:
             f"{scan.name} has {shots} spokes, too few for two frames of {per_frame}. "
             "Give a smaller --spokes-per-frame, or leave it out."
         )
-    repetitions = scan.counts.get("repetition", 1)
+    inner = dict(scan.counts)
+    repetitions = inner.pop("repetition", 1)
     others, read_whole = len(scan) // repetitions, functools.lru_cache(maxsize=1)(scan.read)
 
     def read(index: int) -> ScanFrame:
@@ -29,7 +30,7 @@ def cut_into_frames(scan: Scan, shots: int, per_frame: int) -> Scan:
     rest = f"; the last has {per_frame + left_over}" if left_over else ""
     return dataclasses.replace(
         scan,
-        counts={"repetition": 0} | scan.counts | {"repetition": repetitions * cuts},
+        counts={"repetition": repetitions * cuts} | inner,
         read=read,
         reference=None,
         notes=(*scan.notes, f"cut into {cuts} frames of {per_frame} spokes{rest}"),

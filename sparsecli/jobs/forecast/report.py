@@ -176,9 +176,11 @@ def _has_short_steps(panel: Panel) -> bool:
 
 def _named(panel: Panel, entries: list[tuple[Track, int]], *, dated: bool = False) -> str:
     """How many series these are, and the first of them."""
-    names = [f"'{t.name}'" + (f" from {_time(panel, t, step)}" if dated else "") for t, step in entries[:3]]
-    rest = f" and {len(entries) - len(names):,} more" if len(entries) > len(names) else ""
-    return ", ".join(names) + rest
+
+    def word(entry: tuple[Track, int]) -> str:
+        return f"'{entry[0].name}'" + (f" from {_time(panel, *entry)}" if dated else "")
+
+    return listing(entries, 3, word=word)
 
 
 def _treatments(panel: Panel, options: ForecastOptions, findings: Findings) -> list[str]:
@@ -273,16 +275,16 @@ def _learned(panel: Panel, options: ForecastOptions, findings: Findings) -> list
             if many
             else f"further cycles of {lengths} steps"
         )
+
+    def place(event: tuple[Track, int]) -> str:
+        return (f"'{event[0].name}' " if many else "") + _time(panel, *event)
+
     for kind, noun, verb in (("spike", "outlier", "discounted"), ("shift", "level shift", "followed")):
         if events := [
             (panel.tracks[index], step) for index, step, other in findings.anomalies if other == kind
         ]:
-            shown = [
-                f"'{t.name}' {_time(panel, t, s)}" if many else _time(panel, t, s)
-                for t, s in events[:_EXAMPLES]
-            ]
-            rest = f" and {len(events) - len(shown):,} more" if len(events) > len(shown) else ""
-            lines.append(f"{counted(len(events), noun)} {verb}: {', '.join(shown)}{rest}")
+            shown = listing(events, _EXAMPLES, word=place)
+            lines.append(f"{counted(len(events), noun)} {verb}: {shown}")
     return lines
 
 
