@@ -11,7 +11,8 @@ from sparsecli.formats.arrays.views import with_pairs_joined
 from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.kspace import array_scan
 from sparsecli.formats.scans.parts import NamedArray
-from sparsecli.formats.scans.trajectory import trajectory_scan
+from sparsecli.formats.scans.trajectory import radial_scan, trajectory_scan
+from sparsecli.jobs.reconstruct.read import scan_choices
 from sparsecli.jobs.reconstruct.solve import reconstruct_scan
 from sparsecli.options.reconstruct import ReconstructOptions
 
@@ -30,6 +31,10 @@ def reconstruct(
     trajectory: ArrayLike | None = None,
     matrix: int | None = None,
     spokes_per_frame: int | None = None,
+    spoke_angle: float | None = None,
+    trajectory_unit: str = "auto",
+    gradient_delays: str = "auto",
+    domain: str = "auto",
     joint: str = "auto",
     maps: ArrayLike | None = None,
     save_maps: bool = False,
@@ -52,10 +57,15 @@ def reconstruct(
         undersample: Keep one line in R of a full scan, and score against the full one.
         reference: Images, or full k-space, to score the result against.
         axes: The order of the axes, such as "coil,readout,phase". Three axes need it.
-        trajectory: The positions [shot, sample, 2] of radial or spiral samples.
+        trajectory: The positions [shot, sample, 2 or 3] of radial or spiral samples.
         matrix: The side of a radial or spiral scan's image. Without it: from the header or the samples'
             spacing.
         spokes_per_frame: Cut a radial or spiral scan into frames of this many spokes.
+        spoke_angle: In place of a trajectory: the lines are spokes, each so many degrees past the last.
+        trajectory_unit: cycles/pixel, half-cycles/pixel, radians/pixel, cycles/fov, 1/m, 1/mm or rad/m. auto
+            tells it from the reach.
+        gradient_delays: auto corrects those that the spokes show; ignore takes the trajectory as it is.
+        domain: Whether the array is kspace or a complex image. auto tells by its energy.
         joint: auto solves a series' frames, or a volume's planes, together; never solves each alone.
         maps: Coil maps, in place of those from the centre of k-space.
         save_maps: Keep the coil maps in the result.
@@ -79,6 +89,10 @@ def reconstruct(
             "axes": axes,
             "matrix": matrix,
             "spokes_per_frame": spokes_per_frame,
+            "spoke_angle": spoke_angle,
+            "trajectory_unit": trajectory_unit,
+            "gradient_delays": gradient_delays,
+            "domain": domain,
             "joint": joint,
             "save_maps": save_maps,
             "uncertainty": uncertainty,
@@ -89,18 +103,20 @@ def reconstruct(
     if mask is not None and undersample is not None:
         raise InputError("mask and undersample both choose the samples; give only one of them.")
     samples = NamedArray(with_pairs_joined(with_zeros(kspace)), "The k-space")
-    if (positions := _named(trajectory, "The trajectory")) is None:
+    if options.spoke_angle is not None:
+        if trajectory is not None:
+            raise InputError("trajectory and spoke_angle both place the samples; give only one of them.")
+        scan = radial_scan(samples, options.spoke_angle, options.axes, "array")
+    elif (positions := _named(trajectory, "The trajectory")) is None:
         scan = array_scan(samples, options.axes, "array")
     else:
         scan = trajectory_scan(samples, positions, options.axes, "array")
     inputs = ScanInputs.gather(
         scan,
+        scan_choices(options),
         mask=None if mask is None else NamedArray(with_zeros(mask), "The mask"),
         maps=_named(maps, "The coil maps"),
         reference=_named(reference, "The reference"),
-        undersample=options.undersample,
-        matrix=options.matrix,
-        spokes_per_frame=options.spokes_per_frame,
     )
 
     def solve(map_pieces: OrderedMap, progress: Progress) -> tuple[Datasets, Report]:

@@ -16,6 +16,7 @@ from sparsecli.batch.links import expand_glob, real_path
 from sparsecli.batch.receipts import was_written_by_sparsecli
 from sparsecli.batch.targets import check_replaceable, fill, task_targets
 from sparsecli.batch.task import STANDARD_STREAM, Target, Task, is_partitioned_table
+from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.options.base import SolverOptions
 
@@ -139,6 +140,8 @@ class _Planner:
                 yield path
 
     def _task(self, job: Job, source: Path, options: SolverOptions) -> Task:
+        if "dataset" in type(options).model_fields and (picked := split_array_name(source))[1] is not None:
+            source, options = picked[0], options.model_copy(update={"dataset": picked[1]})
         targets = tuple(task_targets(job, source, options))
         files: dict[str, Path | tuple[Path, ...]] = {}
         for key, value in options.file_options().items():

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsecli.batch.task import Target, Task
+from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.core.version import __version__
@@ -55,6 +56,10 @@ class Fingerprint:
         """All of it as one hash. Moving the files does not change it."""
         options = self._task.options
         facts = [__version__, options.command, options.settings() | self.hashes]
+        # A hash takes the place of a file's path, but not of the array that it picks.
+        facts += [
+            split_array_name(path)[1] for path in options.file_options().values() if isinstance(path, Path)
+        ]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     def _hash(self, path: Path) -> str:

@@ -10,7 +10,7 @@ _IMAGES = (
     "It holds finished images, which can be read once saved as .npy. "
     "No converter gets k-space back: for that, export the scanner's raw data."
 )
-_SIEMENS = "Siemens raw data (twix). Convert it to ISMRMRD with siemens_to_ismrmrd."
+_SIEMENS = "Siemens raw data (twix), which only reconstruct and design read, as their input."
 _PHILIPS = "Philips raw data. Convert it to ISMRMRD with philips_to_ismrmrd."
 _BY_EXTENSION = {
     ".dat": _SIEMENS,

@@ -13,6 +13,8 @@ from sparsecli.mri.fourier import coil_combined, root_sum_of_squares, to_image, 
 CORNER_DOMINANCE = 10
 # Along an axis of k-space the strongest line has at least this many times the energy of the weakest.
 MIN_CONTRAST = 3
+# The share of the energy in the strongest hundredth of the cells: little in an image, and most in k-space.
+MAX_IMAGE_SHARE, MIN_KSPACE_SHARE = 0.3, 0.6
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ def resized_kspace(kspace: Array, shape: tuple[int, ...]) -> Array:
 def resized_image(image: Array, shape: tuple[int, ...]) -> Array:
     """The last axes cropped or padded with zeros. An odd margin is split as fastMRI and ISMRMRD split it."""
     return _resized(image, shape, [int((old - new) / 2) for old, new in _sides(image, shape)])
+
+
+def crop_offset(old: int, new: int) -> int:
+    """How many pixels past the old centre `resized_image` leaves the new one, n // 2."""
+    return int((old - new) / 2) + new // 2 - old // 2
 
 
 def along_readout(kspace: Array, padded: int, length: int) -> Array:
@@ -142,8 +149,28 @@ def without_oversampling(kspace: Array, length: int) -> Array:
     return trimmed
 
 
-def lacks_a_centre(kspace: Array) -> bool:
-    """Whether the energy of [coil, readout, ...] peaks along the readout, but not along the last axis."""
+def flat_axis(kspace: Array) -> int | None:
+    """An axis of the grid [coil, ...] along which the energy has no peak, though it has one along another."""
     power = np.square(np.abs(kspace / np.abs(kspace).max(initial=1e-30))).sum(axis=0)
-    first, last = (np.moveaxis(power, axis, 0).reshape(power.shape[axis], -1).sum(axis=1) for axis in (0, -1))
-    return bool(last.max() < MIN_CONTRAST * last.min() and first.max() >= MIN_CONTRAST * first.min())
+    profiles = [
+        np.moveaxis(power, axis, 0).reshape(length, -1).sum(axis=1) for axis, length in enumerate(power.shape)
+    ]
+    flat = [axis for axis, profile in enumerate(profiles) if profile.max() < MIN_CONTRAST * profile.min()]
+    is_peaked = any(profile.max() >= MIN_CONTRAST**2 * np.median(profile) for profile in profiles)
+    return flat[-1] if flat and is_peaked else None
+
+
+def is_image(values: Array) -> bool:
+    """Whether [coil, ...] spreads its energy over many cells, and its transform gathers that in a few."""
+    values = values / np.abs(values).max(initial=1e-30)
+
+    def gathered(planes: Array) -> float:
+        power = np.sort(np.square(np.abs(planes)).sum(axis=0), axis=None)
+        return float(power[-max(1, len(power) // 100) :].sum() / power.sum())
+
+    if gathered(values) > MAX_IMAGE_SHARE:
+        return False
+    return (
+        gathered(fft.fftn(values, axes=range(1, values.ndim))) > MIN_KSPACE_SHARE
+        and flat_axis(values) is None
+    )

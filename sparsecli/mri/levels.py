@@ -39,3 +39,17 @@ def noise_level(kspace: Array, mask: Array) -> float:
     # The median passes over edges. That of the power of complex Gaussian noise is σ²·ln 2.
     strips = [np.median(strip) for strip in np.array_split(power, min(STRIPS, power.shape[1]), axis=1)]
     return float(np.sqrt(np.quantile(strips, QUIET_SHARE) / np.log(2)))
+
+
+def outer_samples(points: Array) -> Array:
+    """Which of these positions [..., axis] lie furthest out."""
+    radii = np.linalg.norm(points, axis=-1)
+    # Spokes tie, but for rounding.
+    return np.asarray(radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6 * radii.max())
+
+
+def outer_noise_level(outer: Array) -> float:
+    """σ from the outermost samples [coil, sample] off the grid: their size in a quiet mixture of the coils."""
+    exact = outer.astype(np.complex128)
+    variance = float(np.linalg.eigvalsh(exact @ exact.conj().T)[len(outer) // 4]) / outer.shape[1]
+    return float(np.sqrt(max(variance, 1e-14)))

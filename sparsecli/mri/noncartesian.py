@@ -20,7 +20,7 @@ from sparsecli.mri.encoding import HOLD_ONE_IN, Sense
 from sparsecli.mri.fourier import root_sum_of_squares, to_kspace
 from sparsecli.mri.frames import Frame, ScanPiece
 from sparsecli.mri.layout import Layout, resized_kspace
-from sparsecli.mri.levels import OUTER_SHARE
+from sparsecli.mri.levels import outer_noise_level, outer_samples
 from sparsecli.mri.nufft import NormalNufft, NormalSense, Nufft, WeightedNufft, density_weights
 from sparsecli.mri.sampling import CALIBRATION_SIDE, Region, central_region
 from sparsecli.mri.trajectories import solving_grid
@@ -64,9 +64,7 @@ class _Shots:
 
     @functools.cached_property
     def is_outer(self) -> Array:
-        radii = np.linalg.norm(self.points, axis=1)
-        # Spokes tie, but for rounding.
-        return np.asarray(radii >= np.quantile(radii, 1 - OUTER_SHARE) - 1e-6)
+        return outer_samples(self.points)
 
     @functools.cached_property
     def side(self) -> int:
@@ -121,7 +119,7 @@ def shot_frames(pieces: Sequence[ScanPiece]) -> list[Frame]:
     pieces = [dataclasses.replace(piece, samples=piece.samples * (1 / peak)) for piece in pieces]
     pool, noise = _Shots.of(pieces, grid), first.noise
     if noise is None:
-        noise = peak * _noise_variance(pool.samples[live_coils(pool.samples)][:, pool.is_outer]) ** 0.5
+        noise = peak * outer_noise_level(pool.samples[live_coils(pool.samples)][:, pool.is_outer])
     mask = np.zeros(grid, bool)
     mask[central_region(grid, pool.side)] = True
     centres = [peak * _fitted_centre(pool.samples, pool.points * grid, pool.weights, pool.side)]
@@ -165,12 +163,6 @@ def gridded_centre(trajectory: Array, shape: tuple[int, ...]) -> tuple[int, ...]
     points = trajectory.reshape(-1, 2)
     side = _covered_side(points * shape, density_weights(points, shape))
     return tuple(min(side, length) for length in shape)
-
-
-def _noise_variance(outer: Array) -> float:
-    """σ² from the outermost samples [coil, sample]: their power in a quiet mixture of the coils."""
-    exact = outer.astype(np.complex128)
-    return max(float(np.linalg.eigvalsh(exact @ exact.conj().T)[len(outer) // 4]) / outer.shape[1], 1e-14)
 
 
 def _fitted_centre(samples: Array, cells: Array, weights: Array, side: int) -> Array:

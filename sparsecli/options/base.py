@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
+from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError, suggestion
 
 DELIVERY_KEYS = frozenset({"output", "plot", "workers"})
@@ -102,7 +103,7 @@ class SolverOptions(BaseModel):
             files |= (
                 {key: value} if isinstance(value, Path) else {f"{key} {n}": p for n, p in enumerate(value, 1)}
             )
-        return files
+        return {key: split_array_name(path)[0] for key, path in files.items()}
 
     def settings(self) -> dict[str, Any]:
         """Every option that can change the numbers, as JSON values."""

@@ -9,6 +9,16 @@ from sparsecli.core.errors import suggestion
 from sparsecli.options.base import SolverOptions, flag
 
 AXES = ("repetition", "contrast", "cardiac_phase", "slice", "coil", "readout", "phase", "partition")
+LOOPS = (
+    "repetition",
+    "contrast",
+    "cardiac_phase",
+    "acquisition_set",
+    "slice",
+    "average",
+    "phase",
+    "partition",
+)
 
 PriorName = Literal[
     "student-t",
@@ -32,7 +42,23 @@ def _known_axes(axes: str) -> str:
     return ",".join(names)
 
 
+def _known_loops(loops: str) -> str:
+    parts = [loop.partition("=") for loop in loops.replace(" ", "").split(",")]
+    for name, _, length in parts:
+        if name not in LOOPS:
+            raise ValueError(f"'{name}' is not a loop. {suggestion(name, LOOPS)}")
+        if not (length.isdecimal() and 0 < int(length) < 65_536):
+            raise ValueError(f"{name} needs a length from 1 to 65535, as in {name}=4.")
+    if len({name for name, _, _ in parts}) < len(parts):
+        raise ValueError("must name no loop twice.")
+    return ",".join(map("".join, parts))
+
+
 Axes = Annotated[str, AfterValidator(_known_axes)]
+Loops = Annotated[str, AfterValidator(_known_loops)]
+TrajectoryUnit = Literal[
+    "auto", "cycles/pixel", "half-cycles/pixel", "radians/pixel", "cycles/fov", "1/m", "1/mm", "rad/m"
+]
 
 
 class ReconstructOptions(SolverOptions):
@@ -43,14 +69,14 @@ class ReconstructOptions(SolverOptions):
 
     command = "reconstruct"
     input_name = "KSPACE"
-    input_help = "K-space: fastMRI, ISMRMRD or other HDF5 files, BART .cfl, NumPy .npy or .npz, or MATLAB."
-    exports = (".npy", ".png", ".gif", ".nii.gz", ".nii", ".cfl")
+    input_help = "K-space: Siemens .dat, ISMRMRD, fastMRI or other HDF5, BART .cfl, NumPy or MATLAB."
+    exports = (".npy", ".png", ".gif", ".nii.gz", ".nii", ".dcm", ".cfl")
     examples = (
         "sparsecli reconstruct scan.h5 --plot scan.png",
         "sparsecli reconstruct full.h5 --undersample 4",
         "sparsecli reconstruct scan.h5 --uncertainty --plot scan.png",
         "sparsecli reconstruct cine.h5 --axes repetition,coil,readout,phase -o cine.gif",
-        "sparsecli reconstruct meas.mrd -o meas.nii.gz",
+        "sparsecli reconstruct meas.dat -o meas.dcm -o meas.nii.gz",
         "sparsecli reconstruct scans/*.h5 -o images/",
     )
 
@@ -89,13 +115,50 @@ class ReconstructOptions(SolverOptions):
     )
     reference: Path | None = flag(None, "Score against these images, or this full scan.", panel="Scan")
     dataset: str | None = flag(
-        None, "The dataset or variable that holds k-space.", metavar="NAME", panel="Scan"
+        None,
+        "The dataset or variable that holds k-space, or a .dat file's measurement.",
+        metavar="NAME",
+        panel="Scan",
     )
     axes: Axes | None = flag(
         None, "The order of its axes, such as coil,readout,phase.", metavar="NAMES", panel="Scan"
     )
+    loops: Loops | None = flag(
+        None,
+        "A raw file's loops, outermost first, in place of its counters: phase=256,contrast=3.",
+        metavar="LOOPS",
+        panel="Scan",
+    )
+    domain: Literal["auto", "kspace", "image"] = flag(
+        "auto", "Whether an array is kspace or a complex image. auto tells by its energy.", panel="Scan"
+    )
+    noise_scan: Literal["auto", "ignore"] = flag(
+        "auto",
+        "auto uses a raw file's noise scan, checked against the data; ignore leaves it out.",
+        panel="Scan",
+    )
     trajectory: Path | None = flag(
         None, "The samples' positions, if a radial or spiral scan's file has none.", panel="Scan"
+    )
+    spoke_angle: float | None = flag(
+        None,
+        "In place of --trajectory: the lines are spokes, each this far past the last.",
+        metavar="DEGREES",
+        panel="Scan",
+        ge=-360,
+        le=360,
+    )
+    trajectory_unit: TrajectoryUnit = flag(
+        "auto",
+        "cycles/pixel, half-cycles/pixel, radians/pixel, cycles/fov, 1/m, 1/mm or rad/m. "
+        "auto tells it from the reach and the header.",
+        metavar="UNIT",
+        panel="Scan",
+    )
+    gradient_delays: Literal["auto", "ignore"] = flag(
+        "auto",
+        "auto corrects those that the spokes show; ignore takes the trajectory as it is.",
+        panel="Scan",
     )
     matrix: int | None = flag(
         None,
@@ -110,9 +173,11 @@ class ReconstructOptions(SolverOptions):
     )
 
     @model_validator(mode="after")
-    def _one_way_to_thin(self) -> Self:
+    def _one_way_for_each(self) -> Self:
         if self.mask is not None and self.undersample is not None:
             raise ValueError("mask and undersample both choose the samples; give only one of them.")
+        if self.trajectory is not None and self.spoke_angle is not None:
+            raise ValueError("trajectory and spoke_angle both place the samples; give only one of them.")
         return self
 
     def memory_per_worker(self, input_bytes: int) -> int:

@@ -4,13 +4,14 @@ import contextlib
 import math
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError, listing, suggestion
 from sparsecli.formats.arrays import bart, matlab, netcdf
 from sparsecli.formats.arrays.hdf5 import list_datasets, open_hdf5, read_labels
@@ -37,19 +38,27 @@ class ArrayFile:
     """The name and the coordinate of an array's axis: '' and None where the file has none."""
     notes: list[str] = field(default_factory=list)
     """What `numbers` has applied to the stored values so far, for the summary."""
+    chosen: str | None = None
+    """The array that FILE:NAME picked."""
 
     def find(self, *usual_names: str, chosen: str | None = None) -> str:
         """The name that the user chose, else the first usual one, else that of the only array."""
         names = [name for name, array in self.arrays.items() if array.shape and math.prod(array.shape) != 1]
-        if chosen is not None:
-            if (name := chosen.strip("/")) not in self.arrays:
+        if (chosen := self.chosen or chosen) is not None:
+            name = chosen.strip("/").replace(".", "/" if self.format.startswith("MATLAB") else ".")
+            if name not in self.arrays:
                 raise InputError(f"{self.path} has no dataset '{chosen}'. {suggestion(name, names)}")
             return name
-        for name in (*usual_names, "", *(names if len(names) == 1 else ())):
+        plain = self.outside_structs(names)
+        for name in (*usual_names, "", *(plain if len(plain) == 1 else ())):
             if name in self.arrays:
                 return name
         held = f"It holds {listing(names)}." if names else "It holds no array."
         raise InputError(f"{self.path} has no dataset '{usual_names[0]}'. {held}")
+
+    def outside_structs(self, names: list[str]) -> list[str]:
+        """Those of the names that are MATLAB's plain variables, if any are."""
+        return [name for name in names if "/" not in name and self.format.startswith("MATLAB")] or names
 
     def numbers(self, name: str) -> Any:
         """A whole array, in memory."""
@@ -74,12 +83,22 @@ class ArrayFile:
 
 def is_array_file(path: Path) -> bool:
     """Whether its name or its first bytes say so."""
+    if split_array_name(path)[1] is not None:
+        return True
     with path.open("rb") as file:
         return path.suffix.lower() in _ENDINGS or file.read(6).startswith(_STARTS)
 
 
 @contextlib.contextmanager
 def open_arrays(path: Path) -> Iterator[ArrayFile]:
+    """Open FILE, or FILE:NAME, of which `find` then gives that array."""
+    path, name = split_array_name(path)
+    with _opened(path) as file:
+        yield replace(file, chosen=name)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[ArrayFile]:
     """Open a file by its first bytes or, as BART's have no signature, by its extension."""
     require_file(path)
     with path.open("rb") as file:

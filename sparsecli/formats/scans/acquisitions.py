@@ -1,15 +1,12 @@
-"""The table of an ISMRMRD file's acquisitions: an index of their headers, and their samples on demand."""
+"""A raw file's acquisitions, in ISMRMRD's terms: an index of their headers, and their samples on demand."""
 
+import abc
 from collections.abc import Iterator
-from typing import Any
 
-import h5py
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.formats.faults import parsing
-from sparsecli.formats.machine import require_memory
 
 
 def _flags(*numbers: int) -> np.uint64:
@@ -17,7 +14,7 @@ def _flags(*numbers: int) -> np.uint64:
 
 
 NOISE, CALIBRATION, CALIBRATION_AND_IMAGING, REVERSED = _flags(19), _flags(20), _flags(21), _flags(22)
-PHASE_CORRECTION = _flags(24)
+PHASE_CORRECTION, DUMMY = _flags(24), _flags(27)
 # Navigators, phase correction, feedback, dummy scans, coil correction and phase stabilisation.
 NOT_IMAGING = _flags(23, 24, 26, 27, 28, 29, 30, 31)
 
@@ -39,72 +36,37 @@ _COUNTS = (
     "encoding_space_ref",
     "trajectory_dimensions",
 )
-_HEAD = [("flags", "u8"), ("scan_counter", "u4"), ("sample_time_us", "f4"), *((n, "u2") for n in _COUNTS)]
-_IDX = [(name, "u2") for name in (*COUNTERS.values(), *STEPS, "average")]
-# Rows read at a time. More saves little time and costs memory.
-_BLOCK_ROWS = 512
+HEAD = np.dtype(
+    [("flags", "u8"), ("scan_counter", "u4"), ("sample_time_us", "f4"), *((name, "u2") for name in _COUNTS)]
+)
+IDX = np.dtype([(name, "u2") for name in (*COUNTERS.values(), *STEPS, "average")])
+FREE_COUNTERS = np.dtype([("segment", "u2"), ("user", "u2", 8)])
+"""A sequence may give these any meaning."""
+INDEX = np.dtype([("row", "i4"), *HEAD.descr, *IDX.descr, *FREE_COUNTERS.descr])
 
 
-class Acquisitions:
-    """The dataset 'data' of an ISMRMRD file."""
+class Acquisitions(abc.ABC):
+    """The readouts of one scan, from which an image is sorted in the same way whatever wrote them."""
 
-    def __init__(self, dataset: Any, source: str) -> None:
-        self._dataset, self.source = dataset, source
-        if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1:
-            raise self._not_ismrmrd("is not a list")
-        self._require_fields(dataset.dtype, ["head", "traj", "data"])
-        self._require_fields(dataset.dtype["head"], ["idx", *(name for name, _ in _HEAD)])
-        self._require_fields(dataset.dtype["head"]["idx"], [name for name, _ in _IDX])
-        self._row_dtype = np.dtype([(name, dataset.dtype[name]) for name in ("traj", "data")])
-        self._row_type = h5py.h5t.py_create(self._row_dtype)
+    source: str
+    remedy: str
+    """What to do about a readout that cannot be right."""
 
+    @abc.abstractmethod
     def index(self) -> Array:
-        """The fields that place each acquisition, and its `row`: 50 bytes in place of its samples."""
-        dtype = np.dtype([("row", "i4"), *_HEAD, *_IDX])
-        require_memory(4 * len(self._dataset) * dtype.itemsize, f"The index of {self.source}")
-        index = np.empty(len(self._dataset), dtype)
-        index["row"] = np.arange(len(index))
-        for start in range(0, len(index), _BLOCK_ROWS):
-            block = index[start : start + _BLOCK_ROWS]
-            with parsing(self.source, "ISMRMRD file"):
-                heads = self._heads(start, start + len(block))
-            for name, _ in _HEAD:
-                block[name] = heads[name]
-            for name, _ in _IDX:
-                block[name] = heads["idx"][name]
-        return index
+        """An `INDEX` entry for each acquisition, in the order of arrival: 66 bytes in place of its samples."""
 
-    def head(self, row: int) -> Any:
-        """The whole header of one acquisition."""
-        with parsing(self.source, "ISMRMRD file"):
-            return self._dataset[row]["head"]
-
+    @abc.abstractmethod
     def samples(self, entries: Array) -> Iterator[tuple[Array, Array]]:
-        """For each entry of the index, its samples [coil, sample] and its trajectory [sample, dimension]."""
-        names = ["row", "active_channels", "number_of_samples", "trajectory_dimensions"]
-        for start in range(0, len(entries), _BLOCK_ROWS):
-            block = entries[start : start + _BLOCK_ROWS]
-            stored = self._rows(block["row"])
-            for (row, coils, count, dimensions), values, points in zip(
-                block[names].tolist(), stored["data"], stored["traj"], strict=True
-            ):
-                if values.size != 2 * coils * count:
-                    raise self.error(
-                        row,
-                        f"has number_of_samples {count} and active_channels {coils}, "
-                        f"but holds {values.size // 2:,} samples",
-                    )
-                if dimensions and points.size != dimensions * count:
-                    raise self.error(
-                        row, f"has trajectory_dimensions {dimensions}, but {points.size:,} numbers in 'traj'"
-                    )
-                yield values.astype(np.float32, copy=False).view(np.complex64).reshape(coils, count), points
+        """For each entry of the index, its samples [coil, sample] and any trajectory's numbers."""
+
+    @abc.abstractmethod
+    def placement(self, row: int) -> Array:
+        """The rows read_dir, phase_dir, slice_dir and position of one acquisition; zeros if unknown."""
 
     def error(self, row: int, problem: str) -> InputError:
         """The error for an acquisition that cannot be right."""
-        return InputError(
-            f"Acquisition {row} of {self.source} {problem}. Mend it, or convert the scan again."
-        )
+        return InputError(f"Acquisition {row} of {self.source} {problem}. {self.remedy}")
 
     def require(self, entries: Array, is_right: Array, field: str, problem: str) -> None:
         """Refuse the first entry that is not right, with the value of its `field`."""
@@ -112,34 +74,24 @@ class Acquisitions:
             entry = entries[np.argmin(is_right)]
             raise self.error(entry["row"], f"has {field} {entry[field]}, {problem}")
 
-    def _heads(self, start: int, stop: int) -> Array:
-        dataset, (dtype, offset) = self._dataset, self._dataset.dtype.fields["head"][:2]
-        if dataset.chunks == (1,) and offset == 0 and not dataset.id.get_create_plist().get_nfilters():
-            # As the format's own library writes them, a row is a chunk, whose bytes start with its header.
-            chunks = (dataset.id.read_direct_chunk((row,))[1] for row in range(start, stop))
-            return np.frombuffer(b"".join(chunk[: dtype.itemsize] for chunk in chunks), dtype)
-        # Whole rows: asked for the header alone, HDF5 still reads the samples, and never frees them.
-        heads: Array = dataset[start:stop]["head"]
-        return heads
-
-    def _rows(self, rows: Array) -> Array:
-        """Rows in any order, in one call. h5py's own indexing wants them sorted, and is slower."""
-        space, stored = self._dataset.id.get_space(), np.empty(len(rows), self._row_dtype)
-        space.select_elements(rows[:, None].astype(np.uint64))
-        with parsing(self.source, "ISMRMRD file"):
-            self._dataset.id.read(h5py.h5s.create_simple(stored.shape), space, stored, self._row_type)
-        return stored
-
-    def _require_fields(self, dtype: np.dtype[Any], names: list[str]) -> None:
-        for name in names:
-            if name not in (dtype.names or ()):
-                raise self._not_ismrmrd(f"has no field '{name}'")
-
-    def _not_ismrmrd(self, problem: str) -> InputError:
-        return InputError(f"{self.source} is laid out as ISMRMRD, but its 'data' {problem}.")
-
 
 def has(entries: Array, flags: np.uint64) -> Array:
     """Which entries have any of the flags."""
     found: Array = entries["flags"] & flags != 0
     return found
+
+
+def kept_samples(entries: Array) -> Array:
+    """How many samples each readout has, once those to discard are gone."""
+    kept: Array = (
+        entries["number_of_samples"].astype(np.int32) - entries["discard_pre"] - entries["discard_post"]
+    )
+    return kept
+
+
+def numbered(*columns: Array) -> Array:
+    """A number from 0 for each distinct combination of the columns' values, in their sorted order."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        numbers = np.unique(numbers * (int(column.max(initial=0)) + 1) + column, return_inverse=True)[1]
+    return numbers

@@ -46,14 +46,9 @@ def frame_pieces(inputs: ScanInputs, index: int) -> Iterator[ScanPiece]:
 
 def _shots(inputs: ScanInputs, index: int, frame: ScanFrame, trajectory: Array) -> ScanPiece:
     from sparsecli.mri.noncartesian import visited_cells
-    from sparsecli.mri.trajectories import OVERSHOOT
 
-    assert inputs.sizing is not None
     name, kspace = inputs.frame_name(index), single_precision(frame.kspace)
     require_finite(np.asarray(np.isfinite(kspace).all(axis=0)), name, "Replace them.", ("shot", "sample"))
-    trajectory = trajectory / inputs.sizing.period
-    if not (np.abs(trajectory) <= OVERSHOOT / 2).all():
-        raise InputError(f"{name}: the trajectory is not finite, or reaches further than the other images'.")
     return ScanPiece(
         name,
         kspace,
@@ -61,7 +56,7 @@ def _shots(inputs: ScanInputs, index: int, frame: ScanFrame, trajectory: Array) 
         trajectory=trajectory,
         noise=frame.noise,
         maps=None if inputs.maps is None else read_finite(inputs.maps, index),
-        reference=None if inputs.reference is None else read_finite(inputs.reference, index),
+        reference=_reference_images(inputs, index),
     )
 
 
@@ -106,9 +101,8 @@ def _planes(inputs: ScanInputs, index: int, frame: ScanFrame) -> Iterator[ScanPi
         centres = along_readout(centre, padded[0], image[0]).swapaxes(0, 1)
     if sampled.full_scan is not None:
         references = along_readout(sampled.full_scan, padded[0], image[0]).swapaxes(0, 1)
-    elif inputs.reference is not None:
-        slices = range(index * image[2], (index + 1) * image[2])
-        references = np.stack([read_finite(inputs.reference, number) for number in slices], axis=-1)
+    else:
+        references = _reference_images(inputs, index)
     common = ScanPiece(
         inputs.frame_name(index),
         hybrid[:, :0],
@@ -126,6 +120,16 @@ def _planes(inputs: ScanInputs, index: int, frame: ScanFrame) -> Iterator[ScanPi
             reference=None if references is None else references[position],
             ignored_samples=0 if position else sampled.ignored_samples,
         )
+
+
+def _reference_images(inputs: ScanInputs, index: int) -> Array | None:
+    """A frame's: [readout, phase], and then a volume's slices."""
+    if inputs.reference is None:
+        return None
+    if len(inputs.image_matrix) == 2:
+        return read_finite(inputs.reference, index)
+    slices = range(index * inputs.image_matrix[2], (index + 1) * inputs.image_matrix[2])
+    return np.stack([read_finite(inputs.reference, number) for number in slices], axis=-1)
 
 
 def _sampled(inputs: ScanInputs, index: int, frame: ScanFrame) -> _Sampled:

@@ -11,13 +11,14 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted
 from sparsecli.formats.scans import parts as scan_parts
+from sparsecli.formats.scans.checks import as_kspace, require_cartesian, with_checked_noise
 from sparsecli.formats.scans.parts import NamedArray
-from sparsecli.formats.scans.scan import Scan, ScanFrame, require_room
-from sparsecli.formats.scans.spokes import cut_into_frames
+from sparsecli.formats.scans.scan import Scan, ScanChoices, ScanFrame
 from sparsecli.formats.scans.stacks import Stack
-from sparsecli.mri.layout import Centring, find_centring, lacks_a_centre
+from sparsecli.mri.layout import Centring, find_centring
 from sparsecli.mri.scores import central_square
-from sparsecli.mri.trajectories import Sizing, find_sizing
+
+_NO_CHOICES = ScanChoices()
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,10 @@ class ScanInputs:
 
     scan: Scan
     centring: Centring
-    sizing: Sizing | None
-    """For a scan with a trajectory."""
+    telling_frame: int
+    """The one that was looked at."""
     unread: dict[int, ScanFrame]
-    """The frame that was looked at, kept so that it is read only once."""
+    """That frame, kept so that it is read only once."""
     mask: Stack | None = None
     maps: Stack | None = None
     reference: Stack | None = None
@@ -41,50 +42,36 @@ class ScanInputs:
     def gather(
         cls,
         scan: Scan,
+        choices: ScanChoices = _NO_CHOICES,
         *,
         mask: NamedArray | None = None,
         maps: NamedArray | None = None,
         reference: NamedArray | None = None,
-        undersample: float | None = None,
-        matrix: int | None = None,
-        spokes_per_frame: int | None = None,
     ) -> Self:
-        """Look at one frame, and refuse what does not suit the scan."""
-        index, frame = _telling_frame(scan)
-        kspace = single_precision(frame.kspace)
-        kspace = np.where(np.isfinite(kspace), kspace, 0)
-        centring, sizing = Centring(), None
-        if frame.trajectory is not None:
-            if mask is not None or undersample is not None:
-                raise InputError(
-                    f"{scan.name} has a trajectory. --mask and --undersample need a Cartesian scan."
-                )
+        """Look at one frame, mend what it shows to be wrong, and refuse what does not suit the scan."""
+        _require_fitting_flags(scan, choices, has_mask=mask is not None)
+        (index, stored), read_stored, centring = _telling_frame(scan), scan.read, Centring()
+        frame = _finite(stored)
+        scan = with_checked_noise(scan, frame, is_ignored=choices.noise_scan == "ignore")
+        if not scan.is_cartesian:
+            from sparsecli.formats.scans.shots import prepared_shots
+
             given = next((array.shape[-2:] for array in (maps, reference) if array is not None), None)
-            shape = (
-                (matrix, matrix) if matrix else scan.image_matrix or _plane_or_none(given, maps or reference)
-            )
-            try:
-                sizing = find_sizing(kspace, frame.trajectory, shape)
-            except InputError as error:
-                raise InputError(f"{scan.name}: {error}") from error
-            require_room(
-                f"The trajectory of {scan.name}, with no other --matrix,", 1, scan.coils, sizing.shape
-            )
-        elif matrix or spokes_per_frame:
-            flag = "--matrix" if matrix else "--spokes-per-frame"
-            raise InputError(f"{scan.name} is Cartesian, and {flag} is for radial and spiral scans.")
-        elif scan.stored_axes:
-            centring = find_centring(kspace)
-            if scan.format == "BART":
-                _require_cartesian(scan, kspace)
-        if maps is not None and scan.is_volume:
+            plane = None if scan.encoded_grid else _plane_or_none(given, maps or reference)
+            scan = prepared_shots(scan, frame, (choices.matrix,) * 2 if choices.matrix else plane, choices)
+            index = scan.counts["slice"] // 2
+        elif (transformed := as_kspace(scan, frame.kspace, choices.domain)) is not None:
+            scan = transformed
+        else:
+            if choices.domain == "auto":
+                require_cartesian(scan, frame.kspace)
+            centring = find_centring(frame.kspace) if scan.stored_axes else centring
+        unread = {index: stored} if scan.read is read_stored else {}
+        inputs = cls(scan, centring, index, unread, undersample=choices.undersample)
+        if maps is not None and len(inputs.grid) == 3:
             raise InputError(
                 f"{scan.name} is a 3-D scan, whose maps come from its own centre. Leave out --maps."
             )
-        unread = {index: frame}
-        if spokes_per_frame:
-            scan, unread = cut_into_frames(scan, kspace.shape[1], spokes_per_frame), {}
-        inputs = cls(scan, centring, sizing, unread, undersample=undersample)
         return dataclasses.replace(
             inputs,
             mask=None if mask is None else scan_parts.mask_stack(mask, scan),
@@ -97,12 +84,12 @@ class ScanInputs:
     @property
     def grid(self) -> tuple[int, ...]:
         """The Cartesian matrix, or the one that a trajectory is gridded to."""
-        return self.scan.matrix if self.sizing is None else self.sizing.shape
+        return self.scan.matrix if self.scan.is_cartesian else self.image_matrix
 
     @property
     def image_matrix(self) -> tuple[int, ...]:
         """A frame's image: [readout, phase], then a volume's partitions."""
-        return self.grid if self.sizing else self.scan.image_matrix or self.grid
+        return self.scan.image_matrix or self.scan.matrix
 
     @property
     def lengths(self) -> dict[str, int]:
@@ -121,8 +108,8 @@ class ScanInputs:
 
     @property
     def pieces_per_frame(self) -> int:
-        """A volume is solved as one plane at each position along the readout."""
-        return self.image_matrix[0] if self.scan.is_volume else 1
+        """A Cartesian volume gives a plane at each position along the readout, and any other its slices."""
+        return self.image_matrix[0] if self.scan.is_volume else math.prod(self.image_matrix[2:])
 
     @functools.cached_property
     def reference_peak(self) -> float:
@@ -182,16 +169,20 @@ def _plane_or_none(shape: tuple[int, ...] | None, array: NamedArray | None) -> t
     return shape if shape is not None and len(shape) == 2 else None
 
 
-def _require_cartesian(scan: Scan, kspace: Array) -> None:
-    """BART's dimensions of encoding also hold slices and spokes, whose energy has no peak."""
-    if not lacks_a_centre(kspace):
-        return
-    if scan.is_volume:
-        axes = ",".join(scan.stored_axes).replace("partition", "slice")
-        remedy = f"If they are slices, give --axes {axes}."
-    else:
-        remedy = "If they are spokes or spiral arms, give their positions with --trajectory."
-    raise InputError(
-        f"{scan.name} has {kspace.shape[-1]} {'partitions' if scan.is_volume else 'lines'} of about equal "
-        f"energy, so it is not Cartesian k-space along them. {remedy}"
-    )
+def _finite(frame: ScanFrame) -> ScanFrame:
+    kspace = single_precision(frame.kspace)
+    return dataclasses.replace(frame, kspace=np.where(np.isfinite(kspace), kspace, 0))
+
+
+def _require_fitting_flags(scan: Scan, choices: ScanChoices, *, has_mask: bool) -> None:
+    if not scan.is_cartesian and (has_mask or choices.undersample is not None or choices.domain == "image"):
+        raise InputError(
+            f"{scan.name} has a trajectory. --mask, --undersample and --domain need a Cartesian scan."
+        )
+    given = {
+        "--matrix": choices.matrix,
+        "--spokes-per-frame": choices.spokes_per_frame,
+        "--trajectory-unit": choices.trajectory_unit != "auto",
+    }
+    if scan.is_cartesian and (flag := next(filter(given.__getitem__, given), None)):
+        raise InputError(f"{scan.name} is Cartesian, and {flag} is for radial and spiral scans.")

@@ -8,11 +8,12 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.scans.stacks import Stack
+from sparsecli.mri.sizing import EncodedGrid
 
 KSPACE_AXES = ("slice", "coil", "readout", "phase")
 IMAGE_AXES = ("slice", "readout", "phase")
 MAP_AXES = ("slice", "set", "coil", "readout", "phase")
-FASTMRI, ISMRMRD = "fastMRI", "ISMRMRD"
+FASTMRI, ISMRMRD, SIEMENS = "fastMRI", "ISMRMRD", "Siemens"
 
 MIN_SIDE, MAX_SIDE, MAX_COILS, MAX_IMAGES = 8, 4096, 128, 100_000
 LIMITS = f"{MIN_SIDE} to {MAX_SIDE:,} samples a side, {MAX_COILS} coils and {MAX_IMAGES:,} images"
@@ -20,6 +21,8 @@ LIMITS = f"{MIN_SIDE} to {MAX_SIDE:,} samples a side, {MAX_COILS} coils and {MAX
 _IMAGES_PER_COIL, _OTHER_IMAGES = 8, 100
 # A volume is held this many times over while its readout is transformed.
 _VOLUME_COPIES = 5
+# Off the grid a volume is solved whole, in about this many volumes per coil, and this many more.
+_VOLUMES_PER_COIL, _OTHER_VOLUMES = 3, 120
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class ScanFrame:
     noise: Array | None = None
     """The covariance [coil, coil] of a sample, from a noise scan."""
     trajectory: Array | None = None
-    """[shot, sample, 2], in the file's units."""
+    """[shot, sample, 2 or 3]: in the file's units, or in cycles per pixel after `prepared_shots`."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,20 @@ class Geometry:
     directions: Array | None = None
     """Those three axes, as rows."""
     positions: Array | None = None
-    """The centre of each slice of the result."""
+    """That of the pixel n // 2 in each slice of the result."""
+
+
+@dataclass(frozen=True)
+class ScanChoices:
+    """What the user said of a scan, under the names of the flags."""
+
+    undersample: float | None = None
+    matrix: int | None = None
+    spokes_per_frame: int | None = None
+    trajectory_unit: str = "auto"
+    gradient_delays: str = "auto"
+    noise_scan: str = "auto"
+    domain: str = "auto"
 
 
 @dataclass(frozen=True)
@@ -72,17 +88,23 @@ class Scan:
     """The centre of the image is cropped to this."""
     acquired_lines: Array | None = None
     """[phase]: false for padding that even the full scan would have left zero."""
+    encoded_grid: EncodedGrid | None = None
+    """For a trajectory that came with a header."""
+    is_slab: bool = False
+    """Whether its slices came from a stack's partitions, and so adjoin."""
     geometry: Geometry | None = None
     reference: Stack | None = None
     notes: tuple[str, ...] = ()
     """Lines for the summary, on what else was read."""
+    assumed: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return math.prod(self.counts.values())
 
     @property
     def is_volume(self) -> bool:
-        """Whether it is encoded in three dimensions."""
+        """Whether it is Cartesian in three dimensions."""
         return len(self.matrix) == 3
 
     @property
@@ -99,12 +121,16 @@ def is_within_limits(images: int, coils: int, matrix: tuple[int, ...]) -> bool:
     )
 
 
-def require_room(name: str, images: int, coils: int, matrix: tuple[int, ...]) -> None:
+def require_room(
+    name: str, images: int, coils: int, matrix: tuple[int, ...], *, is_off_grid: bool = False
+) -> None:
     """Refuse a scan that is past the limits, or of which one frame could not be solved in memory."""
     if not is_within_limits(images, coils, matrix):
         raise InputError(
             f"{name} gives {images:,} images of {' × '.join(map(str, matrix))} from {coils} coils. "
             f"The limits are {LIMITS}."
         )
-    copies = _VOLUME_COPIES * (coils + 1) if len(matrix) == 3 else _IMAGES_PER_COIL * coils + _OTHER_IMAGES
+    copies = _IMAGES_PER_COIL * coils + _OTHER_IMAGES
+    if len(matrix) == 3:
+        copies = _VOLUMES_PER_COIL * coils + _OTHER_VOLUMES if is_off_grid else _VOLUME_COPIES * (coils + 1)
     require_memory(8 * math.prod(matrix) * copies, f"One image of {name}")

@@ -18,9 +18,10 @@ _GRID_AXES = ("readout", "phase", "partition")
 
 def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
     """Describe a raw file from its headers and one image, or the frames that it pools, solving nothing."""
-    with open_scan(path, dataset=dataset, axes=axes) as scan:
-        inputs = ScanInputs.gather(scan)
-        piece = next(frame_pieces(inputs, next(iter(inputs.unread))))
+    with open_scan(path, dataset=dataset, axes=axes) as opened:
+        inputs = ScanInputs.gather(opened)
+        scan = inputs.scan
+        piece = next(frame_pieces(inputs, inputs.telling_frame))
         is_pooled = piece.trajectory is None and len(scan.counts) > 1 and wants_pooled_maps(piece)
         window = next(groups(inputs, is_joint=False)).pieces if is_pooled else []
     mask = piece.mask if piece.stored_mask is None else piece.stored_mask
@@ -47,7 +48,7 @@ def survey(path: Path, *, dataset: str | None, axes: str | None) -> Report:
         sampling_line(inputs, sampled) if sampled else "its mask keeps no sample",
         f"a centre of {centre[0]} × {centre[1]} for calibration{source}",
     ]
-    return Report(read, assumptions(inputs), metrics=metrics)
+    return Report(read, assumptions(inputs), warnings=list(inputs.scan.warnings), metrics=metrics)
 
 
 def contents(inputs: ScanInputs) -> list[str]:
@@ -76,7 +77,7 @@ def contents(inputs: ScanInputs) -> list[str]:
 
 def sampling_line(inputs: ScanInputs, sampled: float) -> str:
     """How much of k-space is used, and who said so."""
-    if inputs.sizing is not None:
+    if not inputs.scan.is_cartesian:
         origin = "the cells that the trajectory visits"
     elif inputs.undersample is not None:
         origin = "thinned from the full scan"
@@ -90,16 +91,10 @@ def sampling_line(inputs: ScanInputs, sampled: float) -> str:
 
 
 def assumptions(inputs: ScanInputs) -> list[str]:
-    """What the file did not say."""
-    axes, sizing, centring = ", ".join(inputs.scan.stored_axes), inputs.sizing, inputs.centring
-    if sizing is not None:
-        lines = [f"The trajectory is in {sizing.unit}" + (f", with the axes [{axes}]." if axes else ".")]
-        if sizing.is_guessed:
-            lines.append(f"The image is {sizing.shape[0]} wide, from the samples' spacing (--matrix).")
-        return lines
-    if not axes:
-        return []
-    if not centring.axes:
-        return [f"K-space is centred, with the axes [{axes}]."]
+    """What the file did not say, or said wrongly."""
+    scan, centring = inputs.scan, inputs.centring
+    if not (scan.is_cartesian and scan.stored_axes):
+        return list(scan.assumed)
     shifted = " and ".join(_GRID_AXES[: len(inputs.grid)][axis] for axis in centring.axes)
-    return [f"K-space has its centre in the corner along {shifted}, with the axes [{axes}]."]
+    centre = f"has its centre in the corner along {shifted}" if shifted else "is centred"
+    return [f"K-space {centre}, with the axes [{', '.join(scan.stored_axes)}].", *scan.assumed]

@@ -68,7 +68,7 @@ def _score_lines(inputs: ScanInputs, output: ReconstructionOutput, metrics: dict
     lines = [
         f"against the {'reference' if inputs.reference is not None else 'full scan'}: "
         f"PSNR {metrics['psnr']:.2f} dB, HFEN {metrics['hfen']:.3f} "
-        f"({'zero-filled' if inputs.sizing is None else 'gridded'}: "
+        f"({'zero-filled' if inputs.scan.is_cartesian else 'gridded'}: "
         f"{metrics['zero_filled_psnr']:.2f} dB, {metrics['zero_filled_hfen']:.3f})"
     ]
     if covered := [scores.coverage_90 for scores in scored if scores.coverage_90 is not None]:
@@ -116,14 +116,14 @@ def _calibration_lines(inputs: ScanInputs, filled: list[PieceRecord]) -> list[st
 
 
 def _warnings(inputs: ScanInputs, options: ReconstructOptions, output: ReconstructionOutput) -> list[str]:
-    records, warnings = output.records, []
+    records, warnings = output.records, list(inputs.scan.warnings)
     if empty := [index for index, record in enumerate(records) if not record.signal]:
         warnings.append(f"Empty {_piece(inputs)}s give images of zeros: {listing(empty)}.")
     if dead := max(inputs.scan.coils - record.live_coils for record in records if record.signal):
         warnings.append(f"Left out {counted(dead, 'dead coil')}.")
     if ignored := sum(record.ignored_samples for record in records):
         warnings.append(f"Ignored {counted(ignored, 'sample')} with data outside the scan's own mask.")
-    if inputs.sizing is not None and inputs.maps is None and inputs.scan.coils > 1:
+    if not inputs.scan.is_cartesian and inputs.maps is None and inputs.scan.coils > 1:
         from sparsecli.mri.noncartesian import MIN_CENTRE_SIDE
 
         if any(0 < record.calibration_lines <= MIN_CENTRE_SIDE for record in records):
