@@ -1,29 +1,41 @@
-"""Radial scans against BART, and the cost of reading ISMRMRD: tables of docs/benchmarks.md.
+"""Raw and radial scans against BART, and the cost of reading ISMRMRD: tables of docs/benchmarks.md.
 
 Usage: python benchmarks/raw_scans.py [SECTION ...]. Without a section it runs them all.
 """
 
+import functools
 import runpy
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import bart
+import finufft
 import h5py
 import numpy as np
+import twixtools
 from measure import SPARSECLI, data_folder, measure, print_table, run_sections
 from scipy.io import loadmat
 
 import sparsecli
+from sparsecli.formats.arrays.bart import read_pair
 from sparsecli.formats.scans.opening import open_scan
 from sparsecli.mri.fourier import root_sum_of_squares, to_image, to_kspace
-from sparsecli.mri.nufft import Nufft
+from sparsecli.mri.nufft import Nufft, density_weights
+from sparsecli.mri.sampling import thinned_lines
 from sparsecli.mri.scores import score
 
 RAW = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests/raw_scans.py"))
 SPOKES, SAMPLES = 64, 512
 BART_WEIGHTS = (0.0008, 0.0017, 0.0035)
+DELAYS = np.array([[0.8, 0.2], [0.2, -0.5]])
+VOLUME_SIDE = 64
+VOLUME_SETTINGS = (
+    *((f"W:7:0:{weight}", 100) for weight in (0.0003, 0.001, 0.003)),
+    *((f"T:7:0:{weight} -C 3 -u {10 * weight}", 100) for weight in (0.0003, 0.001, 0.003)),
+)
 ACQUISITIONS = (5_000, 50_000)
 COILS, READOUT, LINES, SLICES = 8, 128, 100, 10
 REPEATS = 3
@@ -85,6 +97,136 @@ def radial(folder: Path) -> None:
     )
 
 
+def gradient_delays(folder: Path) -> None:
+    """BART's phantom on 89 golden-angle spokes, and head8 on 64 with noise, each against its undelayed image."""
+    with h5py.File(data_folder() / "mri/head8.h5") as file:
+        images, spokes = to_image(file["kspace"][0]), RAW["golden_spokes"](SPOKES, SAMPLES)
+    directions = spokes[:, -1:] / np.linalg.norm(spokes[:, -1:], axis=-1, keepdims=True)
+    head = [RAW["sample_at"](images, spokes + directions @ shift / SAMPLES) for shift in (0 * DELAYS, DELAYS)]
+    noise = np.random.default_rng(0).normal(size=(*head[0].shape, 2)) @ [1, 1j] * 0.005 * np.abs(images).max()
+    cases = data_folder().parent / "cases/scans"
+    clean, delayed, positions = (
+        read_pair(cases / f"{n}.cfl")[0].T for n in ("undelayed", "delayed", "delayed_traj")
+    )
+    rows = []
+    for name, undelayed, kspace, trajectory, side in (
+        ("delayed.cfl", clean, delayed, positions.real[..., :2], 64),
+        ("head8", head[0] + noise, head[1] + noise, 256 * spokes, 256),
+    ):
+        solve = functools.partial(sparsecli.reconstruct, trajectory=trajectory, matrix=side)
+        solve = functools.partial(
+            solve, reference=solve(undelayed[None], gradient_delays="ignore")["reconstruction"]
+        )
+        bart.write_cfl(folder / "k", kspace.T[None])
+        bart.write_cfl(folder / "t", np.pad(trajectory, [(0, 0), (0, 0), (0, 1)]).T)
+        found = subprocess.check_output(["bart", "estdelay", "-R", "t", "k"], cwd=folder, text=True)
+        # Its numbers count samples. The peer is given the best of the ways to apply them.
+        xx, yy, xy = map(float, found.split()[-1].split(":"))
+        step, unit = (
+            np.linalg.norm(trajectory[0, 1] - trajectory[0, 0]),
+            trajectory[:, -1:] - trajectory[:, :1],
+        )
+        unit = unit / np.linalg.norm(unit, axis=-1, keepdims=True)
+        shifts = [step * unit @ np.array([[a, xy], [xy, b]]) for a, b in ((xx, yy), (yy, xx))]
+        shifts += [(shift * unit).sum(axis=-1, keepdims=True) * unit for shift in shifts]
+        shifts += [shift + step * unit / 2 for shift in shifts]
+        results = [
+            [solve(kspace[None], gradient_delays="ignore")],
+            [
+                solve(kspace[None], trajectory=trajectory + shift, gradient_delays="ignore")
+                for shift in shifts
+            ],
+            [solve(kspace[None])],
+            [solve(undelayed[None])],
+        ]
+        rows.append([name, *(f"{max(one.metrics['psnr'] for one in tried):.1f}" for tried in results)])
+    print_table(
+        "Gradient delays, PSNR", ["Scan", "ignored", "estdelay -R", "sparsecli", "with no delays"], rows
+    )
+
+
+def volumes(folder: Path) -> None:
+    """A head phantom of 64³ from 6 coils. BART's time is that of its maps and its best run."""
+    images, rows = RAW["head_volume"]((VOLUME_SIDE,) * 3, 6, seed=1), []
+    reference = np.linalg.norm(images, axis=0)
+    inside = reference > 0.05 * reference.max()
+
+    def psnr(image: np.ndarray) -> float:
+        return 20 * np.log10(reference.max() / np.sqrt(np.mean((image - reference)[inside] ** 2)))
+
+    for name, trajectory in {
+        "stack of stars, 16 spokes": RAW["stacked"](RAW["golden_spokes"](16, 2 * VOLUME_SIDE), VOLUME_SIDE),
+        "3-D radial, 600 spokes": RAW["sphere_spokes"](600, 2 * VOLUME_SIDE),
+    }.items():
+        points = trajectory.reshape(-1, 3)
+        exact = finufft.nufft3d2(*(2 * np.pi * points.T).copy(), images.astype(complex), isign=-1, nthreads=1)
+        noise = np.random.default_rng(0).normal(size=(*exact.shape, 2)) @ [1, 1j] * 0.01 / 2**0.5
+        kspace = (exact / VOLUME_SIDE**1.5 + noise).reshape(len(images), *trajectory.shape[:2])
+        order = np.argsort(points[:, 0], kind="stable")
+        weights = density_weights(points[order], reference.shape)[np.argsort(order)]
+        bart.write_cfl(folder / "k", kspace.T[None])
+        bart.write_cfl(folder / "t", VOLUME_SIDE * trajectory.T)
+        bart.write_cfl(folder / "p", np.sqrt(weights).reshape(trajectory.shape[:2]).T[None])
+        command = *SPARSECLI, "reconstruct", "k.cfl", "--trajectory", "t.cfl", "--workers", 1, "--quiet"
+        seconds = measure(*command, cwd=folder).cpu_seconds
+        ours = psnr(np.moveaxis(sparsecli.load(folder / "k.reconstruct.h5")["reconstruction"], 0, -1))
+
+        size = ":".join([str(VOLUME_SIDE)] * 3)
+        calibration = bart.run("nufft", "-i", "-t", "-m", 15, "-x", size, "t", "k", "g", folder=folder)
+        calibration += bart.run("fft", "-u", 7, "g", "gk", folder=folder)
+        calibration += bart.run("ecalib", "-d0", "-m1", "-r", 16, "-c", 0, "gk", "s", folder=folder)
+        runs = []
+        for regulariser, iterations in VOLUME_SETTINGS:
+            flags = "-d0", "-S", "-e", "-t", "t", "-p", "p", "-R", *regulariser.split(), "-i", iterations
+            spent = calibration + bart.run("pics", *flags, "k", "s", "x", folder=folder)
+            image = np.abs(read_pair(folder / "x.cfl")[0])
+            runs.append(
+                (
+                    psnr(image * np.vdot(image[inside], reference[inside]) / np.sum(image[inside] ** 2)),
+                    regulariser,
+                    spent,
+                )
+            )
+        print(
+            name,
+            *(f"{setting}: {score:.2f} dB in {spent:.0f} s" for score, setting, spent in runs),
+            sep="\n  ",
+        )
+        best, setting, spent = max(runs)
+        rows.append(
+            [name, f"{ours:.1f}", f"{best:.1f} ({setting.split()[0]})", f"{seconds:.1f}", f"{spent:.0f}"]
+        )
+    print_table("Volumes off the grid", ["Scan", "PSNR", "BART's best", "CPU s", "BART's"], rows)
+
+
+def siemens(folder: Path) -> None:
+    """gre.dat: the whole scan against twixtools' own array, and a quarter of its lines against BART."""
+    path = data_folder() / "mri/raw/gre.dat"
+    array = twixtools.map_twix(twixtools.read_twix(str(path), verbose=False)[-1], verbose=False)["image"]
+    array.flags["remove_os"] = True
+    kspace = np.moveaxis(array[:].squeeze(), 0, -1)
+    reference, images = root_sum_of_squares(to_image(kspace)), []
+    for flags in (), ("--undersample", 4):
+        measure(*SPARSECLI, "reconstruct", path, *flags, "--quiet", "-o", "gre.h5", cwd=folder)
+        images.append(sparsecli.load(folder / "gre.h5")["reconstruction"][0])
+    # twixtools' transforms are not orthonormal.
+    error = np.linalg.norm(images[0] - 2**0.5 * reference) / np.linalg.norm(images[0])
+    bart.calibrate(kspace * thinned_lines(kspace.shape[-1], 4) * 2**0.5, folder)
+    peer = {
+        f"{kind}:{weight}": score(bart.solve(kind, weight, 100, folder)[0], images[0]).psnr
+        for kind in (bart.WAVELETS, bart.TOTAL_VARIATION)
+        for weight in (0.001, 0.003, 0.01, 0.02, 0.04, 0.08)
+    }
+    rows = [
+        ["relative error of the full scan", f"{error:.1e}"],
+        ["R = 4, PSNR", f"{score(images[1], images[0]).psnr:.2f}"],
+    ]
+    for kind in bart.WAVELETS, bart.TOTAL_VARIATION:
+        best = max((name for name in peer if name.startswith(kind)), key=peer.get)
+        rows.append([f"BART, {best}", f"{peer[best]:.2f}"])
+    print_table("gre.dat", ["", "value"], rows)
+
+
 def convergence(folder: Path) -> None:
     """Two real scans, which have no reference image. Both hold their trajectories as complex numbers."""
     spiral, perfusion = (loadmat(data_folder() / f"mri/raw/{name}.mat") for name in ("spiral", "perfusion"))
@@ -136,4 +278,4 @@ def cpu_seconds(read: Callable[[Path], None], path: Path) -> float:
 
 
 if __name__ == "__main__":
-    run_sections(radial, convergence, ismrmrd, packages=["h5py"])
+    run_sections(radial, gradient_delays, volumes, siemens, convergence, ismrmrd, packages=["h5py"])

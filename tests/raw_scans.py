@@ -4,6 +4,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from scipy import fft, ndimage
 
 _COUNTERS = ("kspace_encode_step_1", "kspace_encode_step_2", "average", "slice", "contrast", "phase")
 _IDX = np.dtype([*((name, "u2") for name in (*_COUNTERS, "repetition", "set", "segment")), ("user", "u2", 8)])
@@ -104,3 +105,51 @@ def sample_at(coil_images: np.ndarray, trajectory: np.ndarray) -> np.ndarray:
         )
         shots.append(((down @ coil_images) * across).sum(axis=-1))
     return (np.stack(shots, axis=1) / np.sqrt(coil_images[0].size)).astype(np.complex64)
+
+
+def sphere_spokes(spokes: int, samples: int) -> np.ndarray:
+    """Positions [spoke, sample, 3] in cycles per pixel, in the order of the two golden means."""
+    heights, angles = np.arange(spokes) * 0.465571 % 1, 2 * np.pi * 0.682328 * np.arange(spokes)
+    ring = np.sqrt(1 - heights**2)
+    directions = np.stack([ring * np.cos(angles), ring * np.sin(angles), heights], axis=-1)
+    return (np.arange(samples) / samples - 0.5)[:, None] * directions[:, None]
+
+
+def stacked(plane: np.ndarray, partitions: int, turn: float = 0.0) -> np.ndarray:
+    """The shots of a plane in each partition [shot, sample, 3], turned by `turn` degrees from one to the next."""
+    steps = np.arange(partitions)[:, None, None]
+    turned = plane @ [1, 1j] * np.exp(1j * np.deg2rad(turn) * steps)
+    depths = np.broadcast_to((steps - partitions // 2) / partitions, turned.shape)
+    return np.stack([turned.real, turned.imag, depths], axis=-1).reshape(-1, plane.shape[1], 3)
+
+
+def head_volume(shape: tuple[int, int, int], coils: int, seed: int = 0) -> np.ndarray:
+    """Coil images [coil, readout, phase, slice] of a scalp, a folded cortex, ventricles and texture."""
+    generator = np.random.default_rng(seed)
+    fine = tuple(2 * length for length in shape)
+    axes = np.meshgrid(*(np.linspace(-1, 1, n, endpoint=False) for n in fine), indexing="ij", sparse=True)
+
+    def field(width):
+        values = ndimage.gaussian_filter(generator.normal(size=fine), width * np.array(fine), mode="wrap")
+        return values / values.std()
+
+    def ellipsoid(centre, radii):
+        return np.sqrt(sum(((x - c) / r) ** 2 for x, c, r in zip(axes, centre, radii, strict=True)))
+
+    radius = ellipsoid((0, 0, 0), (0.9, 0.8, 0.85))
+    folds = np.abs(field(0.025)) + 5 * np.clip(0.6 - radius, 0, None)
+    head = np.select(
+        [radius > 1, radius > 0.93, radius > 0.85, folds < 0.14, folds < 0.6], [0, 0.9, 0.1, 0.18, 0.45], 0.68
+    )
+    for side in (-0.1, 0.1):
+        head[ellipsoid((-0.05, side, 0.05), (0.25, 0.06, 0.12)) < 1] = 0.15
+    head = head * (1 + 0.04 * field(0.005) + 0.05 * field(0.03)) * np.exp(0.5j * field(0.12))
+    # Fewer frequencies make the edges ring, as real ones do.
+    kept = tuple(slice(n - n // 2, 2 * n - n // 2) for n in shape)
+    head = fft.ifftn(fft.ifftshift(fft.fftshift(fft.fftn(head))[kept])) / 8
+    x, y, z = (axis[::2, ::2, ::2] for axis in axes)
+    images = []
+    for coil, angle in enumerate(2 * np.pi * np.arange(coils) / coils):
+        offset = x - 1.2 * np.cos(angle) + 1j * (y - 1.2 * np.sin(angle))
+        images.append(head * offset / (np.abs(offset) ** 2 + (z - 0.5 * (-1) ** coil) ** 2 + 0.2) ** 1.5)
+    return (images / np.quantile(np.linalg.norm(images, axis=0), 0.99)).astype(np.complex64)

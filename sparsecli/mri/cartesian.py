@@ -50,6 +50,10 @@ class GridEncoding:
         return float(self.mask.mean())
 
     @property
+    def total_weight(self) -> float:
+        return float(self.mask.sum())
+
+    @property
     def lines(self) -> Array | None:
         return np.asarray(self.mask.any(axis=1)) if sampling.has_lines(self.mask) else None
 

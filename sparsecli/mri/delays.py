@@ -19,6 +19,8 @@ MIN_SPOKES, MAX_SPOKES, MAX_COILS = 12, 256, 4
 REACH = {2: 2.5, 3: 1.5}
 # The fit's ridge, as a share of its largest eigenvalue.
 RIDGE = 1e-7
+# The coarse image reaches this many fields of view from the centre, and has so many more points than it needs.
+FIELD, SPARE_POINTS = 0.7, 3
 MAX_STEPS = 12
 # Delays are corrected only if they explain this share of the disagreement. Motion explains some too.
 MIN_EXPLAINED = 0.2
@@ -52,7 +54,7 @@ def estimate_delays(kspace: Array, trajectory: Array, side: int) -> Delays | Non
         is_central &= np.abs(trajectory[:, 0, 2]) == np.abs(trajectory[:, 0, 2]).min()
         trajectory = trajectory[..., :2]
     chosen = np.flatnonzero(is_central)
-    # A window of time, in which the body moves little, but whose spokes point everywhere.
+    # Every so-many-th spoke could point the same way.
     chosen = np.random.default_rng(0).permutation(chosen)[:MAX_SPOKES]
     if len(chosen) < MIN_SPOKES or (directions := spoke_directions(trajectory[chosen])) is None:
         return None
@@ -98,7 +100,7 @@ class _CentreFit:
 
     def __init__(self, cells: Array, values: Array, patterns: Array, reach: float) -> None:
         self._cells, self._values, self._patterns = cells, values, patterns
-        nodes = np.linspace(-FIELD, FIELD, round(2 * FIELD * 2 * reach) + EXTRA)
+        nodes = np.linspace(-FIELD, FIELD, round(2 * FIELD * 2 * reach) + SPARE_POINTS)
         self._places = np.array(list(itertools.product(nodes, repeat=cells.shape[1])))
         self._places = self._places[np.linalg.norm(self._places, axis=1) <= 1.1 * FIELD]
         self.is_redundant = len(cells) > 1.5 * len(self._places)
@@ -128,6 +130,3 @@ class _CentreFit:
         slopes = (slopes - waves @ (solver @ slopes)).reshape(len(slopes), -1)
         change = np.linalg.lstsq((slopes.conj() @ slopes.T).real, (slopes.conj() @ residual).real, 1e-8)[0]
         return float(np.vdot(residual, residual).real), change
-
-
-FIELD, EXTRA = 0.7, 3

@@ -35,6 +35,10 @@ class Encoding(Protocol):
         """The noise in the outer part of y, over that of a raw sample."""
 
     @property
+    def total_weight(self) -> float:
+        """The energy that raw noise of unit variance has in one coil's y."""
+
+    @property
     def lines(self) -> Array | None:
         """Which rows of centred k-space are measured, if each has the same samples."""
 

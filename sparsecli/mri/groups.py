@@ -83,8 +83,9 @@ def _solved(
 
         uncertainty = pixel_uncertainty(fit, settings, threads=threads)
     for index in kept:
-        image = finish(frames[index], fit.coil_images(index), fit.solution, keep_maps=keep_maps)
-        image = dataclasses.replace(image, joint_frames=len(frames))
+        coil_images, misfit = fit.coil_images(index)
+        image = finish(frames[index], coil_images, fit.solution, keep_maps=keep_maps)
+        image = dataclasses.replace(image, joint_frames=len(frames), misfit=misfit)
         if uncertainty is not None:
             std = _deviation(frames[index], uncertainty.variance[index])
             image = dataclasses.replace(image, std=std, held_out=uncertainty.held_out)

@@ -37,6 +37,8 @@ class SliceImage:
     joint_frames: int = 1
     """How many frames or planes were solved together."""
     has_pooled_maps: bool = False
+    misfit: float = 0.0
+    """What the model leaves of the samples, over what noise and the maps' error would."""
 
 
 def empty_slice(zeros: Array, maps_shape: tuple[int, ...] | None) -> SliceImage:

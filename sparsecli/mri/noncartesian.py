@@ -5,6 +5,7 @@ The weights w compensate the samples' density (Pipe and Menon, Magn. Reson. Med.
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +15,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.linear.admm import Term
 from sparsecli.linear.least_squares import NormalMisfit
-from sparsecli.mri.calibration import calibrate
+from sparsecli.mri.calibration import Calibration, calibrate
 from sparsecli.mri.coils import live_coils, smooth_phase
 from sparsecli.mri.encoding import HOLD_ONE_IN, Sense
 from sparsecli.mri.fourier import root_sum_of_squares, to_kspace
@@ -33,8 +34,8 @@ MIN_CENTRE_SIDE = 12
 
 
 @dataclass(frozen=True)
-class _Shots:
-    """Raw samples [coil, sample], at `points` [sample, 2] in cycles per pixel."""
+class Shots:
+    """Raw samples [coil, sample], at `points` [sample, axis] in cycles per pixel."""
 
     samples: Array
     points: Array
@@ -47,7 +48,7 @@ class _Shots:
     def of(cls, pieces: Sequence[ScanPiece], grid: tuple[int, ...]) -> Self:
         """The shots of all these pieces."""
         samples = np.hstack([piece.samples.reshape(len(piece.samples), -1) for piece in pieces])
-        points = np.vstack([np.reshape(piece.trajectory, (-1, 2)) for piece in pieces])  # type: ignore[arg-type]
+        points = np.vstack([np.reshape(piece.trajectory, (-1, len(grid))) for piece in pieces])  # type: ignore[arg-type]
         # In the order of the grid's rows, the samples find their cells in cache.
         order = np.argsort(points[:, 0], kind="stable")
         points, shots = points[order], order // pieces[0].samples.shape[-1]
@@ -69,7 +70,45 @@ class _Shots:
     @functools.cached_property
     def side(self) -> int:
         """That of the centre that they fill."""
-        return min(_covered_side(self.points * self.nufft.shape, self.weights), *self.nufft.shape)
+        return min(_covered_side(self.points, self.nufft.shape, self.weights), *self.nufft.shape[-2:])
+
+    @property
+    def noise(self) -> float:
+        """σ, from the outermost samples."""
+        return outer_noise_level(self.samples[live_coils(self.samples)][:, self.is_outer])
+
+    def fitted_centre(self) -> Array:
+        """Each coil's central square or cube by least squares, as gridding alone is a few percent off."""
+        cells, sides = self.points * self.nufft.shape, tuple(min(self.side, n) for n in self.nufft.shape)
+        shape = tuple(side + CENTRE_MARGIN for side in sides)
+        inside = (np.abs(cells) < np.array(shape) / 2 - 1).all(axis=1)
+        if not inside.any():
+            return np.zeros((len(self.samples), *sides), np.complex64)
+        nufft, weights = Nufft(cells[inside] / shape, shape), self.weights[inside]
+        normal, gridded = NormalNufft(nufft, weights), nufft.adjoint(self.samples[:, inside] * weights)
+        images, step = gridded.copy(), 1 / normal.norm()
+        for _ in range(CENTRE_STEPS):
+            images += step * (gridded - normal(images))
+        return resized_kspace(to_kspace(images, tuple(range(1, images.ndim))), sides)
+
+    def encoding(self, calibration: Calibration, peak: float) -> "ShotEncoding":
+        """As the solver sees them, if they were divided by `peak`."""
+        norm, region = (
+            NormalNufft(self.nufft, self.weights).norm(),
+            central_region(self.nufft.shape[-2:], self.side),
+        )
+        transform = WeightedNufft(self.nufft, self.weights / norm)
+        return ShotEncoding(
+            transform,
+            transform.roots * calibration.virtual(peak * self.samples),
+            norm,
+            # The inner samples have less noise, and need no prior anyway.
+            float(np.sqrt(transform.weights[self.is_outer].mean())),
+            calibration.virtual(peak * self.gridded_kspace[..., *region]),
+            region,
+            self.shots,
+            np.abs(self.points * self.nufft.shape).max(axis=1) > self.side / 2,
+        )
 
 
 @dataclass(frozen=True)
@@ -91,6 +130,10 @@ class ShotEncoding:
     @property
     def sampled(self) -> float:
         return min(1.0, self.norm * float(self.transform.weights.sum()) / np.prod(self.transform.nufft.shape))
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.transform.weights.sum())
 
     def smooth_phase(self, maps: Array) -> Array:
         return smooth_phase(self.centre, self.region, maps)
@@ -117,73 +160,48 @@ def shot_frames(pieces: Sequence[ScanPiece]) -> list[Frame]:
     # Squares of the raw values could leave the range of float32.
     peak = max(float(np.abs(piece.samples).max()) for piece in pieces)
     pieces = [dataclasses.replace(piece, samples=piece.samples * (1 / peak)) for piece in pieces]
-    pool, noise = _Shots.of(pieces, grid), first.noise
-    if noise is None:
-        noise = peak * outer_noise_level(pool.samples[live_coils(pool.samples)][:, pool.is_outer])
+    pool = Shots.of(pieces, grid)
+    noise = peak * pool.noise if first.noise is None else first.noise
     mask = np.zeros(grid, bool)
     mask[central_region(grid, pool.side)] = True
-    centres = [peak * _fitted_centre(pool.samples, pool.points * grid, pool.weights, pool.side)]
+    centres = [peak * pool.fitted_centre()]
     calibration = calibrate(peak * pool.gridded_kspace, mask, first.maps, centres=centres, noise=noise)
 
     frames, layout = [], Layout(shape=shape, gain=float(np.sqrt(np.prod(shape) / np.prod(grid))))
     for piece in pieces:
-        shots = pool if len(pieces) == 1 else _Shots.of([piece], grid)
+        shots = pool if len(pieces) == 1 else Shots.of([piece], grid)
         if piece is not pieces[0] and piece.maps is not None:
             calibration = calibrate(
                 peak * pool.gridded_kspace, mask, piece.maps, centres=centres, noise=noise
             )
-        norm, region = NormalNufft(shots.nufft, shots.weights).norm(), central_region(grid, shots.side)
-        transform = WeightedNufft(shots.nufft, shots.weights / norm)
-        encoding = ShotEncoding(
-            transform,
-            transform.roots * calibration.virtual(peak * shots.samples),
-            norm,
-            # The inner samples have less noise, and need no prior anyway.
-            float(np.sqrt(transform.weights[shots.is_outer].mean())),
-            calibration.virtual(peak * shots.gridded_kspace[:, *region]),
-            region,
-            shots.shots,
-            np.abs(shots.points * grid).max(axis=1) > shots.side / 2,
-        )
         zero_filled = layout.gain * peak * root_sum_of_squares(layout.apply(shots.gridded))
-        frames.append(Frame(encoding, calibration, layout, zero_filled, len(pieces) > 1))
+        frames.append(
+            Frame(shots.encoding(calibration, peak), calibration, layout, zero_filled, len(pieces) > 1)
+        )
     return frames
 
 
 def visited_cells(trajectory: Array, shape: tuple[int, ...]) -> Array:
     """The mask of the grid's cells that hold a sample."""
-    cells = (np.rint(trajectory.reshape(-1, 2) * shape).astype(int) + np.array(shape) // 2) % shape
+    cells = (np.rint(trajectory.reshape(-1, len(shape)) * shape).astype(int) + np.array(shape) // 2) % shape
     mask = np.zeros(shape, bool)
-    mask[cells[:, 0], cells[:, 1]] = True
+    mask[*cells.T] = True
     return mask
 
 
 def gridded_centre(trajectory: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The sides of the centre that the coil maps come from."""
-    points = trajectory.reshape(-1, 2)
-    side = _covered_side(points * shape, density_weights(points, shape))
+    points = trajectory.reshape(-1, len(shape))
+    side = _covered_side(points, shape, density_weights(points, shape))
     return tuple(min(side, length) for length in shape)
 
 
-def _fitted_centre(samples: Array, cells: Array, weights: Array, side: int) -> Array:
-    """Each coil's central square by least squares, as gridding alone is a few percent off."""
-    shape = (side + CENTRE_MARGIN,) * 2
-    inside = np.abs(cells).max(axis=1) < shape[0] / 2 - 1
-    points, weights = cells[inside] / shape[0], weights[inside]
-    if not inside.any():
-        return np.zeros((len(samples), side, side), np.complex64)
-    nufft = Nufft(points, shape)
-    normal, gridded = NormalNufft(nufft, weights), nufft.adjoint(samples[:, inside] * weights)
-    images, step = gridded.copy(), 1 / normal.norm()
-    for _ in range(CENTRE_STEPS):
-        images += step * (gridded - normal(images))
-    return resized_kspace(to_kspace(images), (side, side))
+def _covered_side(points: Array, shape: tuple[int, ...], weights: Array) -> int:
+    """The side of the central square or cube that gridding fills without streaks."""
+    distance = np.abs(points * shape).max(axis=1)
 
+    def is_covered(side: int) -> bool:
+        cells = side**2 * math.prod(min(side, depth) for depth in shape[:-2])
+        return bool(weights[distance < side / 2].sum() >= COVERED_SHARE * cells)
 
-def _covered_side(cells: Array, weights: Array) -> int:
-    """The side of the central square that gridding fills without streaks."""
-    distance = np.abs(cells).max(axis=1)
-    sides = range(CALIBRATION_SIDE, MIN_CENTRE_SIDE, -2)
-    return next(
-        (n for n in sides if weights[distance < n / 2].sum() >= COVERED_SHARE * n**2), MIN_CENTRE_SIDE
-    )
+    return next(filter(is_covered, range(CALIBRATION_SIDE, MIN_CENTRE_SIDE, -2)), MIN_CENTRE_SIDE)

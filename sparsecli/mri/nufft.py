@@ -4,6 +4,7 @@ An FFT on a finer grid is interpolated with a narrow kernel, whose own transform
 The kernel is exp(β·√(1 − z²)) for |z| ≤ 1 (Barnett et al., SIAM J. Sci. Comput. 41, 2019).
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from scipy import fft
 
 from sparsecli.core.arrays import Array
 from sparsecli.kernels.coils import add_combined, aligned, seen_by
-from sparsecli.kernels.gridding import WIDTH, Interpolation
+from sparsecli.kernels.gridding import WIDTH, Interpolation, VolumeInterpolation
 from sparsecli.linear.operators import largest_eigenvalue
 
 # The grid's least oversampling. It leaves a relative error under 1%, which is less than the maps' own.
@@ -22,7 +23,7 @@ DENSITY_ROUNDS = 4
 
 
 class Nufft:
-    """Centred images [..., row, column] → Σ image·exp(−2πi·k·x)/√pixels at points k [sample, 2].
+    """Centred images or volumes → Σ image·exp(−2πi·k·x)/√pixels at points k [sample, axis].
 
     The points are in cycles per pixel. On the grid this is the orthonormal FFT.
     """
@@ -35,33 +36,42 @@ class Nufft:
         offsets = (corners - positions).astype(np.float32)[..., None] + np.arange(WIDTH, dtype=np.float32)
         # The image and its spectrum lie in the middle of the grid, which gives each alternating signs.
         signs = _signs(corners)[..., None] * _signs(np.arange(WIDTH))
-        self._interpolation = Interpolation(corners, _kernel(offsets) * signs, grid)
+        kind = Interpolation if len(shape) == 2 else VolumeInterpolation
+        self._interpolation = kind(corners, _kernel(offsets) * signs, grid)
         sides = list(zip(shape, grid, strict=True))
-        self.rows, self.columns = (slice(g // 2 - n // 2, g // 2 - n // 2 + n) for n, g in sides)
-        self.grid, self.correction = grid, np.outer(*(_correction(n, g) for n, g in sides)).astype(np.float32)
+        self.grid, self.inside = grid, tuple(slice(g // 2 - n // 2, g // 2 - n // 2 + n) for n, g in sides)
+        self.correction = _outer([_correction(n, g) for n, g in sides])
 
     def forward(self, images: Array) -> Array:
-        if images.ndim > 2:
+        if images.ndim > len(self.shape):
             return np.stack([self.forward(image) for image in images])
         grid = np.zeros(self.grid, np.complex64)
-        np.multiply(images, self.correction, out=grid[self.rows, self.columns])
+        np.multiply(images, self.correction, out=grid[self.inside])
         return self.from_grid(grid)
 
     def adjoint(self, samples: Array) -> Array:
         if samples.ndim > 1:
             return np.stack([self.adjoint(values) for values in samples])
-        return np.asarray(self.to_rows(samples)[:, self.columns] * self.correction)
+        return np.asarray(self.to_rows(samples)[..., self.inside[-1]] * self.correction)
 
     def from_grid(self, grid: Array) -> Array:
-        """The samples of a corrected image that lies in the grid at `rows` and `columns`. It is destroyed."""
-        grid[self.rows] = fft.fft(grid[self.rows], overwrite_x=True)  # The rows of padding need none.
+        """The samples of a corrected image that lies `inside` the grid, which is destroyed."""
+        for axis in range(grid.ndim - 1, 0, -1):  # The padding along the earlier axes needs no transform.
+            grid[self.inside[:axis]] = fft.fft(grid[self.inside[:axis]], axis=axis, overwrite_x=True)
         return self._interpolation.forward(fft.fft(grid, axis=0, overwrite_x=True))
 
     def to_rows(self, samples: Array) -> Array:
         """The adjoint of `from_grid`, in the image's rows alone."""
         grid = self._interpolation.adjoint(np.ascontiguousarray(samples, np.complex64))
-        rows = fft.ifft(grid, axis=0, norm="forward", overwrite_x=True)[self.rows]
-        return np.asarray(fft.ifft(rows, norm="forward", overwrite_x=True))
+        for axis, kept in enumerate((*self.inside[:-1], slice(None))):
+            grid = fft.ifft(grid, axis=axis, norm="forward", overwrite_x=True)[
+                (slice(None),) * axis + (kept,)
+            ]
+        return grid
+
+
+def _outer(factors: list[Array]) -> Array:
+    return np.asarray(functools.reduce(np.multiply.outer, factors), np.float32)
 
 
 def _kernel(offsets: Array) -> Array:
@@ -88,7 +98,7 @@ def density_weights(points: Array, shape: tuple[int, ...]) -> Array:
     transform of a triangle, so the weights do not make up for gaps: that is the prior's work.
     """
     doubled = Nufft(points, tuple(2 * length for length in shape))
-    triangle = 4 * np.outer(*(1 - np.abs(np.arange(-n, n, dtype=np.float32)) / n for n in shape))
+    triangle = _outer([2 - 2 * np.abs(np.arange(-n, n, dtype=np.float32)) / n for n in shape])
     weights = np.ones(len(points), np.float32)
     for _ in range(DENSITY_ROUNDS):
         weights /= np.maximum(doubled.forward(triangle * doubled.adjoint(weights)).real, weights)
@@ -136,13 +146,14 @@ class NormalSense:
     def __call__(self, images: Array) -> Array:
         nufft, images = self._nufft, self._widened(images)
         total, grid = np.zeros_like(images), aligned(nufft.grid, images.dtype)
+        rows, columns = nufft.inside
         for coil in self._maps[:, None]:
-            grid[: nufft.rows.start] = grid[nufft.rows.stop :] = 0
-            seen_by(coil, images, out=grid[None, nufft.rows])
+            grid[: rows.start] = grid[rows.stop :] = 0
+            seen_by(coil, images, out=grid[None, rows])
             add_combined(coil, nufft.to_rows(self._weights * nufft.from_grid(grid))[None], total)
-        return total[..., nufft.columns]
+        return total[..., columns]
 
     def _widened(self, planes: Array) -> Array:
         wide = np.zeros((*planes.shape[:-1], self._nufft.grid[1]), np.complex64)
-        wide[..., self._nufft.columns] = planes
+        wide[..., self._nufft.inside[1]] = planes
         return wide

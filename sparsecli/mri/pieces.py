@@ -1,6 +1,7 @@
 """A group of pieces, and a worker's part in it."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.mri.frames import ScanPiece
 from sparsecli.mri.groups import reconstruct_group
-from sparsecli.mri.images import SliceImage
+from sparsecli.mri.images import SliceImage, empty_slice
 from sparsecli.mri.scores import Agreement, ImageScore, agreement, foreground_coverage, score
 from sparsecli.mri.solver import ReconstructionSettings
 
@@ -20,7 +21,10 @@ class PieceGroup:
 
     pieces: list[ScanPiece]
     kept: dict[int, int]
-    """For each piece whose image is wanted, its number in the whole scan. The rest only inform them."""
+    """For each piece whose image is wanted, its number in the whole scan. The rest only inform them.
+
+    A volume off the grid is one piece, with the number of its first slice.
+    """
 
 
 @dataclass(frozen=True)
@@ -54,10 +58,25 @@ def solve_group(
     progress: Progress = no_progress,
 ) -> dict[int, PieceResult]:
     """Reconstruct the pieces, and only then look at their references. The keys are their numbers."""
+    if group.pieces[0].mask.ndim == 3:
+        return dict(enumerate(_volume_slices(group.pieces[0], settings, threads, progress), group.kept[0]))
     images = reconstruct_group(
         group.pieces, list(group.kept), settings, keep_maps=keep_maps, threads=threads, progress=progress
     )
     return {number: _scored(group.pieces[place], images[place]) for place, number in group.kept.items()}
+
+
+def _volume_slices(
+    piece: ScanPiece, settings: ReconstructionSettings, threads: int, progress: Progress
+) -> Iterator[PieceResult]:
+    from sparsecli.mri.volumes import reconstruct_volume
+
+    images = [empty_slice(np.zeros(piece.mask.shape[:2], np.float32), None)] * piece.mask.shape[2]
+    if piece.samples.any():
+        images = reconstruct_volume(piece, settings, threads=threads, progress=progress)
+    for index, image in enumerate(images):
+        reference = None if piece.reference is None else piece.reference[..., index]
+        yield _scored(dataclasses.replace(piece, mask=piece.mask[..., index], reference=reference), image)
 
 
 def _scored(piece: ScanPiece, result: SliceImage) -> PieceResult:

@@ -69,13 +69,21 @@ class Fit:
     prior: FramePrior
     solution: Solution
 
-    def coil_images(self, index: int) -> Array:
-        """A frame's [virtual coil, row, column], with its measured samples put back."""
-        maps, encoding = self.maps[index], self.frames[index].encoding
+    def coil_images(self, index: int) -> tuple[Array, float]:
+        """A frame's [virtual coil, row, column] with its measured samples put back, and their misfit."""
+        maps, frame = self.maps[index], self.frames[index]
         images = seen_by(maps, self.solution.estimate[index, : maps.shape[1]])
-        for image, samples in zip(images, encoding.data, strict=True):
-            image += encoding.transform.adjoint(samples - encoding.transform.forward(image))
-        return images
+        return images, put_back_samples(images, frame.encoding, frame.calibration)
+
+
+def put_back_samples(images: Array, encoding: Encoding, calibration: Calibration) -> float:
+    """Add to the coils' images what they leave of the data. Returns its size, in units of `misfit_level`."""
+    energy = 0.0
+    for image, samples in zip(images, encoding.data, strict=True):
+        residual = samples - encoding.transform.forward(image)
+        image += encoding.transform.adjoint(residual)
+        energy += float(np.vdot(residual, residual).real)
+    return float(np.sqrt(energy / (len(images) * encoding.total_weight))) / misfit_level(calibration)
 
 
 def solve(
@@ -125,7 +133,7 @@ def solve(
             [penalty_of(prior) if len(frames) == 1 else JointPenalty(prior, start.shape)],
             step,
             start=start,
-            schedule=_schedule(penalty, noise, settings, JOINT_HASTE if are_related else 1),
+            schedule=schedule(penalty, noise, settings, JOINT_HASTE if are_related else 1),
             local_terms=misfits,
             map_terms=map_terms,
             progress=progress,
@@ -179,7 +187,7 @@ def _shared_start(encodings: Sequence[Encoding], maps: Sequence[Array], shape: t
     return start
 
 
-def _schedule(penalty: float, noise: float, settings: ReconstructionSettings, haste: float) -> Schedule:
+def schedule(penalty: float, noise: float, settings: ReconstructionSettings, haste: float) -> Schedule:
     """ADMM's penalties, from the first on, and its stopping rule."""
     automatic = Schedule(
         haste * penalty,

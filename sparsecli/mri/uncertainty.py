@@ -98,7 +98,7 @@ def _aliases(lines: Array | None) -> bool:
 
 
 def _magnitudes(fit: Fit) -> Array:
-    return np.stack([root_sum_of_squares(fit.coil_images(index)) for index in range(len(fit.frames))])
+    return np.stack([root_sum_of_squares(fit.coil_images(index)[0]) for index in range(len(fit.frames))])
 
 
 def _posterior(fit: Fit, index: int, settings: ReconstructionSettings) -> PixelVariances:

@@ -17,6 +17,10 @@ MIN_WINDOW, MAX_WINDOW, WINDOW_PIXELS = 8, 32, 1 << 21
 
 def groups(inputs: ScanInputs, *, is_joint: bool) -> Iterator[PieceGroup]:
     """Every piece is kept by one group. Frames are read when they are reached, nearly in their order."""
+    if not inputs.scan.is_cartesian and len(inputs.grid) == 3:
+        for volume in range(len(inputs.scan)):
+            yield PieceGroup([*frame_pieces(inputs, volume)], {0: volume * inputs.pieces_per_frame})
+        return
     for group in _slabs(inputs) if inputs.scan.is_volume else _series(inputs):
         if any(_gains_by_company(piece, is_joint) for piece in group.pieces):
             yield group

@@ -90,8 +90,6 @@ class Scan:
     """[phase]: false for padding that even the full scan would have left zero."""
     encoded_grid: EncodedGrid | None = None
     """For a trajectory that came with a header."""
-    is_slab: bool = False
-    """Whether its slices came from a stack's partitions, and so adjoin."""
     geometry: Geometry | None = None
     reference: Stack | None = None
     notes: tuple[str, ...] = ()

@@ -105,7 +105,6 @@ def _stack_as_slices(scan: Scan, shape: tuple[int, ...], frame_bytes: int) -> Sc
         image_matrix=tuple(plane),
         read=read,
         notes=(*scan.notes, f"a stack of {partitions} partitions{missing}"),
-        is_slab=True,
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.formats.arrays import bart
 from sparsecli.formats.arrays.export import write_animation, write_montage, write_npy
+from sparsecli.formats.scans.dicom import write_dicom
 from sparsecli.formats.scans.inputs import ScanInputs
 from sparsecli.formats.scans.nifti import write_nifti
 from sparsecli.formats.scans.scan import MAP_AXES
@@ -42,6 +43,7 @@ class PieceRecord:
     held_out: float
     joint_frames: int
     has_pooled_maps: bool
+    misfit: float
     agreement: Agreement | None
 
     @classmethod
@@ -63,6 +65,7 @@ class PieceRecord:
             held_out=result.held_out,
             joint_frames=result.joint_frames,
             has_pooled_maps=result.has_pooled_maps,
+            misfit=result.misfit,
             agreement=answer.agreement,
         )
 
@@ -179,6 +182,7 @@ EXPORTERS: dict[str, Exporter] = {
     ".gif": lambda result, path: write_animation(result["reconstruction"], path),
     ".nii": functools.partial(write_nifti, compressed=False),
     ".nii.gz": functools.partial(write_nifti, compressed=True),
+    ".dcm": write_dicom,
     ".cfl": lambda result, path: bart.write_data(result["image"], result.axes["image"], path),
     ".hdr": lambda result, path: bart.write_header(result["image"].shape, result.axes["image"], path),
 }

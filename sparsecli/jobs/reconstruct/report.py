@@ -48,6 +48,7 @@ def summarise(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
         if (together := max(record.joint_frames for record in filled)) > 1:
             metrics["joint_frames"], kind = together, "planes" if inputs.scan.is_volume else "frames"
             learned.append(f"{together} {kind} solved together, in a basis learned for each region")
+        metrics["misfit"] = max(record.misfit for record in filled)
         outcome = "converged" if metrics["converged"] else "stopped"
         learned.append(f"{outcome} after {_span(record.iterations for record in filled)} iterations")
     if options.uncertainty:

@@ -43,7 +43,12 @@ def reconstruct_scan(
 ) -> Report:
     """Write every image's datasets, and sum them up. Of the options, those that name files are not read."""
     choose_frame(options.wavelet)  # A wrong name is refused before any work.
-    if options.save_maps and inputs.scan.is_volume:
+    is_whole_volume = not inputs.scan.is_cartesian and len(inputs.grid) == 3
+    if options.uncertainty and is_whole_volume:
+        raise InputError(
+            f"{inputs.scan.name} has a 3-D trajectory, which gets no error bars. Leave out --uncertainty."
+        )
+    if options.save_maps and len(inputs.grid) == 3:
         raise InputError(f"{inputs.scan.name} is a 3-D scan, whose maps are not kept. Leave out --save-maps.")
     settings = ReconstructionSettings(
         options.prior,
@@ -56,7 +61,7 @@ def reconstruct_scan(
     )
     solve = functools.partial(solve_group, settings=settings, keep_maps=options.save_maps)
     total, unsolved = len(inputs.scan) * inputs.pieces_per_frame, groups(inputs, is_joint=settings.is_joint)
-    if len((first := next(unsolved)).kept) == total:
+    if len((first := next(unsolved)).kept) == (len(inputs.scan) if is_whole_volume else total):
         solve = functools.partial(solve, threads=threads, progress=progress)
 
     output = ReconstructionOutput(writer, inputs)
