@@ -98,7 +98,7 @@ def radial(folder: Path) -> None:
 
 
 def gradient_delays(folder: Path) -> None:
-    """BART's phantom on 89 golden-angle spokes, and head8 on 64 with noise, each against its undelayed image."""
+    """BART's phantom on 89 spokes, and head8 on 64 with noise, each against its undelayed image."""
     with h5py.File(data_folder() / "mri/head8.h5") as file:
         images, spokes = to_image(file["kspace"][0]), RAW["golden_spokes"](SPOKES, SAMPLES)
     directions = spokes[:, -1:] / np.linalg.norm(spokes[:, -1:], axis=-1, keepdims=True)

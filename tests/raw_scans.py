@@ -1,4 +1,4 @@
-"""Scans in the forms that scanners give them, for tests and benchmarks: ISMRMRD files, spokes and spirals."""
+"""Scans in the forms that scanners give them, for tests and benchmarks: ISMRMRD files, shots and volumes."""
 
 from pathlib import Path
 
@@ -116,7 +116,7 @@ def sphere_spokes(spokes: int, samples: int) -> np.ndarray:
 
 
 def stacked(plane: np.ndarray, partitions: int, turn: float = 0.0) -> np.ndarray:
-    """The shots of a plane in each partition [shot, sample, 3], turned by `turn` degrees from one to the next."""
+    """A plane's shots in every partition [shot, sample, 3], each turned `turn` degrees past the last."""
     steps = np.arange(partitions)[:, None, None]
     turned = plane @ [1, 1j] * np.exp(1j * np.deg2rad(turn) * steps)
     depths = np.broadcast_to((steps - partitions // 2) / partitions, turned.shape)

@@ -55,7 +55,7 @@ class Fingerprint:
     def value(self) -> str:
         """All of it as one hash. Moving the files does not change it."""
         options = self._task.options
-        facts = [__version__, options.command, options.settings() | self.hashes]
+        facts: list[object] = [__version__, options.command, options.settings() | self.hashes]
         # A hash takes the place of a file's path, but not of the array that it picks.
         facts += [
             split_array_name(path)[1] for path in options.file_options().values() if isinstance(path, Path)

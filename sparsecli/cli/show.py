@@ -8,6 +8,7 @@ import typer
 
 from sparsecli.cli.exits import clean_exit
 from sparsecli.cli.flags import switch, valued
+from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError, listing
 from sparsecli.core.result import Result
 from sparsecli.options.registry import COMMANDS
@@ -52,12 +53,12 @@ def show(
     from sparsecli.cli import messages
     from sparsecli.formats.results.files import editing_warning, open_result
 
-    outputs = output or []
+    outputs, (path, picked) = output or [], split_array_name(path)
     with clean_exit():
         if not _is_result(path):
             if outputs or plot or as_recipe:
                 raise InputError(f"{path} is not a sparsecli result, so it has no export, plot or recipe.")
-            _show_scan(path, dataset, axes, as_json)
+            _show_scan(path, picked or dataset, axes, as_json)
             return
     with clean_exit(), open_result(path) as result:
         if as_json + as_recipe + ("-" in outputs) > 1:

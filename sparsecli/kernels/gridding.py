@@ -50,7 +50,7 @@ class Interpolation:
 
 
 class VolumeInterpolation:
-    """The same with three axes, as a sum over planes. It is fastest if the points are sorted along the first."""
+    """The same with three axes, as a sum over planes. Points sorted along the first are fastest."""
 
     def __init__(self, corners: Integers, weights: Array, shape: tuple[int, ...]) -> None:
         self._shape, self._across = shape, np.ascontiguousarray(weights[:, 0].T)

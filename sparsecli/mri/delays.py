@@ -15,11 +15,11 @@ from sparsecli.core.arrays import Array
 from sparsecli.mri.trajectories import sample_step, spoke_directions
 
 MIN_SPOKES, MAX_SPOKES, MAX_COILS = 12, 256, 4
-# The samples that are fitted lie within this many cells of the centre. More cost time, and are less redundant.
+# The samples that are fitted lie within this many cells of the centre. More cost time, and overlap less.
 REACH = {2: 2.5, 3: 1.5}
 # The fit's ridge, as a share of its largest eigenvalue.
 RIDGE = 1e-7
-# The coarse image reaches this many fields of view from the centre, and has so many more points than it needs.
+# The coarse image reaches this many fields of view from the centre, with so many points to spare.
 FIELD, SPARE_POINTS = 0.7, 3
 MAX_STEPS = 12
 # Delays are corrected only if they explain this share of the disagreement. Motion explains some too.

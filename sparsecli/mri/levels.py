@@ -49,7 +49,7 @@ def outer_samples(points: Array) -> Array:
 
 
 def outer_noise_level(outer: Array) -> float:
-    """σ from the outermost samples [coil, sample] off the grid: their size in a quiet mixture of the coils."""
+    """σ from the outermost samples [coil, sample] off the grid: their size in a quiet mixture of coils."""
     exact = outer.astype(np.complex128)
     variance = float(np.linalg.eigvalsh(exact @ exact.conj().T)[len(outer) // 4]) / outer.shape[1]
     return float(np.sqrt(max(variance, 1e-14)))

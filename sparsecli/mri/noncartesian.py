@@ -202,6 +202,7 @@ def _covered_side(points: Array, shape: tuple[int, ...], weights: Array) -> int:
 
     def is_covered(side: int) -> bool:
         cells = side**2 * math.prod(min(side, depth) for depth in shape[:-2])
-        return bool(weights[distance < side / 2].sum() >= COVERED_SHARE * cells)
+        # A spoke along an axis has samples on the border, which rounding must not let in.
+        return bool(weights[distance < side / 2 - 1e-3].sum() >= COVERED_SHARE * cells)
 
     return next(filter(is_covered, range(CALIBRATION_SIDE, MIN_CENTRE_SIDE, -2)), MIN_CENTRE_SIDE)

@@ -7,7 +7,13 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError
-from sparsecli.mri.trajectories import OVERSHOOT, partition_levels, sample_step, supported_side
+from sparsecli.mri.trajectories import (
+    OVERSHOOT,
+    partition_levels,
+    sample_step,
+    spoke_directions,
+    supported_side,
+)
 
 UNITS = {
     "cycles/pixel": "cycles per pixel",
@@ -60,7 +66,7 @@ class Sizing:
 def find_sizing(
     kspace: Array, trajectory: Array, shape: tuple[int, ...] | None, unit: str, grid: EncodedGrid | None
 ) -> Sizing:
-    """Tell an `auto` unit from how far the trajectory reaches, and the plane's `shape` if nothing gives it."""
+    """Tell an `auto` unit from the trajectory's reach, and the plane's `shape` if nothing gives it."""
     plane = trajectory[..., :2]
     reach = float(np.abs(plane).max())
     if not (reach > 0 and np.isfinite(trajectory).all()):
@@ -72,12 +78,22 @@ def find_sizing(
     period = periods.get(unit, np.full(2, 2 * reach))
     if (np.abs(plane).max(axis=(0, 1)) > OVERSHOOT * period / 2).any():
         raise InputError(
-            f"The trajectory reaches {reach:.4g}, and in {UNITS[unit]} k-space ends at {period.min() / 2:.4g}. "
-            "Check --trajectory-unit."
+            f"The trajectory reaches {reach:.4g}, and in {UNITS[unit]} k-space ends at "
+            f"{period.min() / 2:.4g}. Check --trajectory-unit."
         )
     is_guessed = shape is None and unit != "cycles/fov"
     if shape is None:
-        shape = (supported_side(kspace, trajectory / period[0]) if is_guessed else round(period[0]),) * 2
+        shots = trajectory if partition_levels(trajectory) is None else plane
+        side = supported_side(kspace, shots / period[0]) if is_guessed else round(period[0])
+        if (
+            is_guessed
+            and unit not in _PER_PIXEL
+            and trajectory.shape[-1] == 2
+            and spoke_directions(plane) is None
+        ):
+            # A spiral's arms may lie closer than its samples. Together they fill a disc.
+            side = max(side, 2 * math.ceil(math.sqrt(kspace[0].size / math.pi)))
+        shape = side, side
     if trajectory.shape[-1] == 2:
         return Sizing(shape, tuple(period), unit, is_guessed)
     depth, width = _depth(trajectory, shape[0], float(period[0]), unit, grid)

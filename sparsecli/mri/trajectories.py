@@ -1,4 +1,4 @@
-"""The shape of a trajectory [shot, sample, axis] in cycles per pixel: spokes, stacks, and the body they show."""
+"""The shape of a trajectory [shot, sample, axis] in cycles per pixel: spokes, stacks and the body."""
 
 import numpy as np
 from scipy import fft
@@ -40,7 +40,7 @@ def spoke_directions(trajectory: Array) -> Array | None:
 
 
 def partition_levels(trajectory: Array) -> tuple[Array, float] | None:
-    """If each shot stays in one of evenly spaced planes: its plane, in steps from the centre, and the step."""
+    """If each shot stays in one of evenly spaced planes: its steps from the centre, and the step."""
     if trajectory.shape[-1] < 3 or not (reach := np.abs(trajectory[..., 2]).max(initial=0)):
         return None
     depths = trajectory[:, 0, 2]

@@ -120,7 +120,7 @@ def test_data_outside_the_declared_mask_is_not_dropped_in_silence(reconstruct):
 
 WRONG = {
     "no k-space": ({"a": np.ones(3), "b": np.ones(3)}, [], "no dataset 'kspace'"),
-    "radial": ({"kspace": FULL, "trajectory": np.ones(3)}, [], "A trajectory is real [shot, sample, 2]"),
+    "radial": ({"kspace": FULL, "trajectory": np.ones(3)}, [], "A trajectory is real [shot, sample, 2 or 3]"),
     "ISMRMRD": ({"dataset/xml": "<x/>", "dataset/data": np.ones(3)}, [], "has no field 'head'"),
     "real values": ({"kspace": FULL.real}, [], "k-space is complex"),
     "text": ({"kspace": "words"}, [], "k-space is complex"),

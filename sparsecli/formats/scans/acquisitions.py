@@ -54,7 +54,7 @@ class Acquisitions(abc.ABC):
 
     @abc.abstractmethod
     def index(self) -> Array:
-        """An `INDEX` entry for each acquisition, in the order of arrival: 66 bytes in place of its samples."""
+        """An `INDEX` entry for each acquisition, in the order of arrival."""
 
     @abc.abstractmethod
     def samples(self, entries: Array) -> Iterator[tuple[Array, Array]]:

@@ -1,4 +1,4 @@
-"""Holding one frame of a scan against what its file implies: that it is k-space, on a grid, with this noise."""
+"""Holding a frame against what its file implies: that it is k-space, on a grid, with this noise."""
 
 import dataclasses
 
@@ -77,8 +77,8 @@ def with_checked_noise(scan: Scan, frame: ScanFrame, *, is_ignored: bool) -> Sca
     if not ratio:
         return dataclasses.replace(scan, read=read)
     warning = (
-        f"The noise scan is {max(ratio, 1 / ratio):.3g} times {'weaker' if ratio > 1 else 'stronger'} than the "
-        "edge of k-space, which therefore sets the level. --noise-scan ignore leaves it out altogether."
+        f"The noise scan is {max(ratio, 1 / ratio):.3g} times {'weaker' if ratio > 1 else 'stronger'} "
+        "than the edge of k-space, which therefore sets the level. --noise-scan ignore leaves it out."
     )
     return dataclasses.replace(scan, read=read, warnings=(*scan.warnings, warning))
 

@@ -7,6 +7,7 @@ are placeholders, so the same result gives the same bytes.
 import math
 import struct
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,6 @@ _UNKNOWN = (
     "PatientBirthDate",
     "PatientSex",
     "ReferringPhysicianName",
-    "StudyID",
     "AccessionNumber",
     "PatientPosition",
     "PositionReferenceIndicator",
@@ -72,7 +72,7 @@ def write_dicom(result: Result, path: Path) -> list[str]:
     fields["DimensionOrganizationSequence"] = organisation = {"DimensionOrganizationUID": _uid("dimensions")}
     fields["DimensionIndexSequence"] = [
         organisation | {"DimensionIndexPointer": index, "FunctionalGroupPointer": "FrameContentSequence"}
-        for index in ("StackID", "InStackPositionNumber", "TemporalPositionIndex")
+        for index in ("StackID", "TemporalPositionIndex", "InStackPositionNumber")
     ]
     header = dataset(fields | {"SOPClassUID": pydicom.uid.EnhancedMRImageStorage})
     header.ensure_file_meta()
@@ -100,7 +100,7 @@ def _placed(result: Result, slices: int) -> tuple[Array, Array, list[str]]:
     return np.diag(sides), np.outer(np.arange(slices), [0, 0, sides[2]]), [warning]
 
 
-def _identity(provenance: dict[str, Any]) -> dict[str, Any]:
+def _identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """Reconstructions of one scan share a study and a frame of reference, so that viewers overlay them."""
     scan, run = provenance["inputs"]["input"]["sha256"], provenance["fingerprint"]
     return (
@@ -115,6 +115,7 @@ def _identity(provenance: dict[str, Any]) -> dict[str, Any]:
             "SeriesInstanceUID": _uid("series", run),
             "SOPInstanceUID": _uid("instance", run),
             "Modality": "MR",
+            "StudyID": "1",
             "SeriesNumber": 1,
             "InstanceNumber": 1,
             "SeriesDescription": "sparsecli, for research only",
@@ -171,7 +172,7 @@ def _frames(steps: Array, corners: Array, volumes: int, slope: float) -> dict[st
                 "StackID": "1",
                 "InStackPositionNumber": number,
                 "TemporalPositionIndex": volume,
-                "DimensionIndexValues": [1, number, volume],
+                "DimensionIndexValues": [1, volume, number],
             },
         }
         for volume in range(1, volumes + 1)

@@ -24,7 +24,7 @@ def zooms(description: ScanDescription) -> tuple[float, ...]:
 
 
 def hides_oversampling(description: ScanDescription) -> bool:
-    """Whether the image is coarser along the readout alone: an oversampled one, with its field not widened."""
+    """Whether the image is coarser along the readout alone: oversampled, with its field not widened."""
     readout, phase, _ = zooms(description)
     return readout > 1 + _SAME_RATIO and not math.isclose(readout, phase, rel_tol=_SAME_RATIO)
 
@@ -47,7 +47,7 @@ def trajectory_zoom(description: ScanDescription) -> float:
 
 
 def slab_geometry(placements: Array, spacing: tuple[float, ...], *, mirrored_axes: int) -> Geometry | None:
-    """From each slab's [read_dir, phase_dir, slice_dir, position], of which the first axes may be mirrored."""
+    """From each slab's [read_dir, phase_dir, slice_dir, position], whose first axes may be mirrored."""
     if not all(spacing):
         return None
     directions = placements[:, :3].copy()

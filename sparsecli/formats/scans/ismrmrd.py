@@ -16,6 +16,7 @@ from sparsecli.formats.scans.mrd_header import Header
 from sparsecli.formats.scans.scan import ISMRMRD
 
 _VECTORS = ("read_dir", "phase_dir", "slice_dir", "position")
+_HEAD, _IDX, _FREE = (kind.names or () for kind in (HEAD, IDX, FREE_COUNTERS))
 # Rows read at a time. More saves little time and costs memory.
 _BLOCK_ROWS = 512
 
@@ -62,27 +63,24 @@ class IsmrmrdAcquisitions(Acquisitions):
         if not isinstance(dataset, h5py.Dataset) or dataset.ndim != 1:
             raise self._not_ismrmrd("is not a list")
         self._require_fields(dataset.dtype, ["head", "traj", "data"])
-        self._require_fields(dataset.dtype["head"], ["idx", *HEAD.fields])
-        self._require_fields(dataset.dtype["head"]["idx"], [*IDX.fields])
+        self._require_fields(dataset.dtype["head"], ["idx", *_HEAD])
+        self._require_fields(dataset.dtype["head"]["idx"], [*_IDX])
         self._row_dtype = np.dtype([(name, dataset.dtype[name]) for name in ("traj", "data")])
         self._row_type = h5py.h5t.py_create(self._row_dtype)
 
     def index(self) -> Array:
         require_memory(4 * len(self._dataset) * INDEX.itemsize, f"The index of {self.source}")
         index = np.zeros(len(self._dataset), INDEX)
-        free = [
-            n
-            for n, (kind, *_) in self._dataset.dtype["head"]["idx"].fields.items()
-            if n in FREE_COUNTERS.fields and kind.shape == FREE_COUNTERS[n].shape
-        ]
+        stored = self._dataset.dtype["head"]["idx"]
+        free = [name for name in _FREE if name in stored.names and stored[name].shape == INDEX[name].shape]
         index["row"] = np.arange(len(index))
         for start in range(0, len(index), _BLOCK_ROWS):
             block = index[start : start + _BLOCK_ROWS]
             with parsing(self.source, "ISMRMRD file"):
                 heads = self._heads(start, start + len(block))
-            for name in HEAD.fields:
+            for name in _HEAD:
                 block[name] = heads[name]
-            for name in (*IDX.fields, *free):
+            for name in (*_IDX, *free):
                 block[name] = heads["idx"][name]
         return index
 

@@ -30,20 +30,19 @@ def with_one_coil_array(
 ) -> Array:
     """The readouts without any whole images from other coils, such as the body coil's."""
     counts = imaging["active_channels"]
-    coils = description.coils if description.coils in counts else int(np.sort(counts)[len(counts) // 2])
+    declared = description.coils or 0
+    coils = declared if declared in counts else int(np.sort(counts)[len(counts) // 2])
     is_other, images = counts != coils, image_numbers(imaging)
     is_stray = is_other & np.isin(images, images[~is_other])
     acquisitions.require(imaging, ~is_stray & (counts > 0), "active_channels", f"but the others have {coils}")
-    if description.coils not in (None, 0, coils):
-        notes.append(
-            f"The readouts have {counted(coils, 'coil')}, though receiverChannels is {description.coils}."
-        )
+    if declared and declared != coils:
+        notes.append(f"The readouts have {counted(coils, 'coil')}, though receiverChannels is {declared}.")
     if is_other.any():
         notes.append(
             f"Left out {counted(len(np.unique(images[is_other])), 'image')} from "
             f"{counted(int(counts[is_other][0]), 'coil')} in place of {coils}, as from the body coil."
         )
-    return imaging[~is_other]
+    return np.asarray(imaging[~is_other])
 
 
 def check_counter_limits(
@@ -111,7 +110,7 @@ def refuse_running_counter(acquisitions: Acquisitions, imaging: Array) -> None:
     )
     suggested = ",".join(loops if energy[0] < CENTRE_SHARE * energy[1] else loops[::-1])
     raise InputError(
-        f"{acquisitions.source} has {count:,} readouts of {samples:,} samples under one running line counter, "
+        f"{acquisitions.source} has {count:,} readouts under one running line counter, "
         "as Pulseq writes them, so it does not say what its loops are. Name them, outermost first: "
         f"perhaps --loops {suggested}. If they are spokes or spiral arms, give --trajectory."
     )
@@ -120,7 +119,7 @@ def refuse_running_counter(acquisitions: Acquisitions, imaging: Array) -> None:
 def with_true_lines(
     acquisitions: Acquisitions, description: ScanDescription, imaging: Array, notes: list[str]
 ) -> ScanDescription:
-    """A Cartesian scan's description, with its centre where the energy is and a matrix that holds its lines."""
+    """A Cartesian scan's description, centred on its energy, with a matrix that holds its lines."""
     centres = [
         length // 2 if centre is None else centre
         for centre, length in zip(description.centres, description.encoded.matrix[1:], strict=True)

@@ -130,7 +130,7 @@ def _trajectory_name(file: ArrayFile, key: str) -> str | None:
     found = [name for name in file.arrays if name != key and could_place(NamedArray.of(file, name), kspace)]
     if len(found) > 1:
         raise InputError(
-            f"{file.path} holds several trajectories. Choose one, as with --trajectory {file.path}:{found[0]}."
+            f"{file.path} holds several trajectories. Choose one, as in --trajectory {file.path}:{found[0]}."
         )
     return next(iter(found), None)
 

@@ -43,7 +43,7 @@ def prepared_shots(scan: Scan, frame: ScanFrame, plane: tuple[int, ...] | None, 
             f"Gradient delays moved the spokes by up to {delays.largest:.2f} samples, and are corrected."
         )
     if not peaks_at_centre(frame.kspace, positions):
-        warning = "K-space is not strongest where the trajectory crosses its centre. Check --axes and the trajectory."
+        warning = "K-space is not strongest where the trajectory crosses the centre. Check it, and --axes."
         scan = dataclasses.replace(scan, warnings=(*scan.warnings, warning))
     read_stored = scan.read
 
@@ -55,7 +55,7 @@ def prepared_shots(scan: Scan, frame: ScanFrame, plane: tuple[int, ...] | None, 
         fits = stored.trajectory.shape[-1] == len(sizing.period)
         if not (fits and (np.abs(points := stored.trajectory / sizing.period) <= OVERSHOOT / 2).all()):
             raise InputError(
-                f"{scan.name}: the trajectory of image {index} is not finite, or reaches further than the others'."
+                f"{scan.name}: the trajectory of image {index} is not finite, or passes the others'."
             )
         return dataclasses.replace(stored, trajectory=points if delays is None else delays.corrected(points))
 

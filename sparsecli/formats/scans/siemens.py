@@ -46,8 +46,8 @@ _COUNTERS = dict(zip(("Lin", "Par"), table.STEPS, strict=True)) | {
     "Set": "set",
     "Seg": "segment",
 }
-# The closing block and the padding after it take fewer bytes than this.
-_MAX_TAIL = 1 << 16
+# The bytes that may follow the start of the closing block, and of one that does not name its measurement.
+_MAX_TAIL, _MAX_PADDING = 1 << 16, 1024
 _LENGTH_BITS = 25
 # Noise scans have a dwell time of their own, in microseconds. Under VB they have 130 Hz per pixel.
 _NOISE_DWELL, _VB_NOISE_BANDWIDTH = 5.0, 130
@@ -167,7 +167,7 @@ class SiemensAcquisitions(table.Acquisitions):
 
     def _walk(self, position: int, stop: int) -> tuple[Array, Array]:
         """The offsets and the headers of the readouts, each of which says how long it is."""
-        offsets, heads, scan_id = [], bytearray(), None
+        offsets, heads, scan_id = list[int](), bytearray(), None
         closing, physiology = self._bits("ACQEND"), self._bits("SYNCDATA")
         while position + self._head_type.itemsize <= stop:
             self._file.seek(position)
@@ -178,7 +178,8 @@ class SiemensAcquisitions(table.Acquisitions):
                 int(head["UsedChannels"]),
                 int(head["SamplesInScan"]),
             )
-            if flags & closing and stop - position <= _MAX_TAIL:
+            is_last = stop - position <= (_MAX_TAIL if head["MeasUID"] == scan_id else _MAX_PADDING)
+            if flags & closing and is_last:
                 return np.array(offsets, np.int64), np.frombuffer(heads, self._head_type)
             if flags & physiology:
                 length = int(head["FlagsAndDMALength"]) % (1 << _LENGTH_BITS)

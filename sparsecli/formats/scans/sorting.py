@@ -31,7 +31,7 @@ def sorted_scan(
 ) -> Scan:
     """Only the acquisitions' headers are kept.
 
-    `positions` stand in for their own: [line, sample, axis], or the angle in degrees from one spoke to the next.
+    `positions` stand in for their own: [line, sample, axis], or the degrees from one spoke to the next.
     """
     name, index, mends = acquisitions.source, acquisitions.index(), list[str]()
     is_noise = has(index, table.NOISE)

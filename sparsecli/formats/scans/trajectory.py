@@ -82,7 +82,7 @@ def radial_scan(kspace: NamedArray, angle: float, axes: str | None, format_name:
 
 
 class Positions:
-    """A trajectory's numbers as [component, ...], whether they were complex, or had components first or last."""
+    """A trajectory's numbers as [component, ...], from complex ones or components first or last."""
 
     def __init__(self, trajectory: NamedArray) -> None:
         self.name, self.stored_shape, kind = trajectory.name, trajectory.shape, trajectory.array.dtype.kind
@@ -148,7 +148,7 @@ def _component_axis(trajectory: NamedArray) -> int | None:
 
 
 def _embeddings(inner: tuple[int, ...], outer: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """The ways to find the lengths `inner` among `outer`, in their order and then in any, the last axes first."""
+    """The ways to find the lengths `inner` among `outer`, in their order and then in any."""
     ordered = list(itertools.combinations(range(len(outer)), len(inner)))[::-1]
     for places in itertools.chain(ordered, itertools.permutations(range(min(len(outer), 7)), len(inner))):
         if tuple(outer[place] for place in places) == inner:
@@ -182,7 +182,7 @@ def _matched_axes(
 
 
 def _plain_axes(kspace: NamedArray, places: tuple[int, ...], readout: int) -> tuple[str, ...]:
-    """Beside the readout lie the shots. What the trajectory lacks is [slice, coil], or in MATLAB [coil, slice]."""
+    """Shots lie beside the readout. The other axes are [slice, coil], or in MATLAB [coil, slice]."""
     beside = sorted(
         (p for p in places if p != places[readout]),
         key=lambda p: (abs(p - places[readout]), -kspace.shape[p]),
@@ -195,8 +195,8 @@ def _plain_axes(kspace: NamedArray, places: tuple[int, ...], readout: int) -> tu
     )
     if len(beside) > 2 or not is_clear:
         raise InputError(
-            f"{kspace.name} has the shape {kspace.shape}, which could hold slices or coils. With phase for the "
-            "shots, give --axes coil,phase,readout or --axes slice,phase,readout, or the order that it has."
+            f"{kspace.name} has the shape {kspace.shape}, which could hold slices or coils. With phase for "
+            "the shots, give --axes coil,phase,readout or --axes slice,phase,readout, or its own order."
         )
     names |= zip(others if is_trailing else others[::-1], free[::-1], strict=False)
     return tuple(names[axis] for axis in range(len(kspace.shape)))

@@ -12,6 +12,9 @@ from sparsecli.jobs.reconstruct.export import PieceRecord, ReconstructionOutput
 from sparsecli.mri.scores import volume_scores
 from sparsecli.options.reconstruct import ReconstructOptions
 
+# Real Cartesian scans have a misfit under 1, and real radial ones up to 3. Wrong angles gave 6 and more.
+MAX_MISFIT = 5
+
 
 def summarise(inputs: ScanInputs, options: ReconstructOptions, output: ReconstructionOutput) -> Report:
     """The report on a scan of which at least one piece is not empty."""
@@ -133,6 +136,16 @@ def _warnings(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
         remedy = "Give more --iterations" + (", or leave the flag out." if options.iterations else ".")
         warnings.append(
             f"Did not converge in {counted(len(unsettled), _piece(inputs))} ({listing(unsettled)}). {remedy}"
+        )
+    if poor := [index for index, record in enumerate(records) if record.misfit > MAX_MISFIT]:
+        causes = (
+            "wrong maps or axes"
+            if inputs.scan.is_cartesian
+            else "off-resonance, a wrong trajectory or too small a --matrix"
+        )
+        warnings.append(
+            f"The samples differ from the image by up to {max(r.misfit for r in records):.0f} times their "
+            f"noise in {counted(len(poor), _piece(inputs))} ({listing(poor)}). Suspect motion, {causes}."
         )
     unchecked = [index for index, record in enumerate(records) if record.iterations and not record.held_out]
     if options.uncertainty and unchecked:

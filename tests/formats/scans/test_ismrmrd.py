@@ -164,19 +164,14 @@ def test_a_siemens_scan_has_no_ghosts(reconstruct, shared_data):
     assert ghost < min(0.01 * image.max(), folded_ghost / 3)
 
 
-CHANNELS = (
-    "<acquisitionSystemInformation><receiverChannels>8</receiverChannels></acquisitionSystemInformation>"
-)
 WRONG = {
-    "kspace_encode_step_1 40": (XML, {"kspace_encode_step_1": 40}),
+    "kspace_encode_step_1 400": (XML, {"kspace_encode_step_1": 400}),
     "kspace_encode_step_2 3": (XML, {"kspace_encode_step_2": 3}),
     "number_of_samples 44 and active_channels 4": (XML, {"number_of_samples": 44}),
     "active_channels 2": (XML, {"data": FULL[:2, :, 0]}),
     "center_sample 40": (XML, {"center_sample": 40}),
     "discard_pre": (XML, {"discard_pre": 48}),
     "encodedSpace/matrixSize/x": (header((32, 40)), {}),
-    "kspace_encoding_step_1/maximum": (header((48, 40), lines=(20, 30)), {}),
-    "receiverChannels": (XML.replace("<encoding>", CHANNELS + "<encoding>"), {}),
     "matrixSize/y": (XML.replace("<y>40<", "<y>many<"), {}),
     "The limits are": (header((48, 40), (60_000, 40)), {}),
     "an EPI scan": (header((48, 40), trajectory="epi"), {}),

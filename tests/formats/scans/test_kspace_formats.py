@@ -220,7 +220,7 @@ def cut(name):
 
 
 WRONG = {
-    "siemens_to_ismrmrd": lambda: raw("meas.dat", bytes(200)),
+    "ge_to_ismrmrd": lambda: raw("P01024.7", bytes(200)),
     "a DICOM file": lambda: raw("IM0001", bytes(128) + b"DICM"),
     "'Dimensions' in": lambda: cfl(SCAN, (48, 41, 1, 4)),
     "not a BART header": lambda: cfl(SCAN, ("many",)),

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
@@ -71,6 +72,60 @@ def test_every_unit_and_source_of_a_trajectory_gives_the_same_image(reconstruct,
         np.testing.assert_allclose(reconstruct(*arguments)["reconstruction"], expected, atol=1e-4)
 
 
+def test_a_unit_of_length_needs_no_field_of_view(reconstruct, expected):
+    scan = write(kspace=RADIAL[None], trajectory=SPOKES * 1000 / 2.5)
+    for flags in ["--matrix", 64], [], ["--trajectory-unit", "1/m"]:
+        np.testing.assert_allclose(
+            (result := reconstruct(scan, *flags))["reconstruction"], expected, atol=1e-4
+        )
+    np.testing.assert_allclose(result["voxel_size"], [2.5, 2.5, 1])
+
+
+def test_an_angle_stands_in_for_the_trajectory(reconstruct, refusal, expected):
+    np.save("spokes.npy", RADIAL.swapaxes(1, 2)[None])
+    assert "--spoke-angle 5.625" in refusal("spokes.npy")
+    bare = [{"data": RADIAL[:, n], "kspace_encode_step_1": n} for n in range(32)]
+    write_ismrmrd("scan.mrd", header((128, 32), (64, 64), trajectory="radial"), bare)
+    np.save("positions.npy", SPOKES)
+    for arguments in (
+        ["spokes.npy", "--spoke-angle", 111.246],
+        ["scan.mrd", "--spoke-angle", 111.246],
+        ["scan.mrd", "--trajectory", "positions.npy"],
+    ):
+        np.testing.assert_allclose(reconstruct(*arguments)["reconstruction"], expected, atol=1e-4)
+
+
+def test_a_wrong_angle_or_order_of_axes_gets_a_warning():
+    with pytest.warns(UserWarning, match="times their noise"):
+        sparsecli.reconstruct(RADIAL.swapaxes(1, 2)[None], spoke_angle=180 / 32)
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        sparsecli.reconstruct(RADIAL[None], spoke_angle=111.246, iterations=1)
+    assert any("not strongest where" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (0, 2, 1)])
+def test_a_trajectory_follows_the_axes(expected, order):
+    axes = ",".join(np.take(["coil", "phase", "readout"], order))
+    for trajectory in (SPOKES @ [1, 1j]).T, SPOKES.T, SPOKES:
+        result = sparsecli.reconstruct(RADIAL.transpose(order), trajectory=trajectory, axes=axes)
+        np.testing.assert_allclose(result["reconstruction"], expected, atol=1e-4)
+
+
+def test_matlab_files_as_labs_save_them(reconstruct, refusal, expected):
+    positions, samples = (SPOKES @ [1, 1j]).T, RADIAL.T
+    savemat("flat.mat", {"kdata": samples, "k": positions, "w": abs(positions), "b1": IMAGES.T})
+    savemat("nested.mat", {"scan": {"raw": samples, "path": positions, "name": "knee", "te": 2}})
+    savemat("two.mat", {"raw": samples, "nominal": positions, "measured": positions * np.exp(0.1j)})
+    assert "two.mat:nominal" in refusal("two.mat")
+    for arguments in (
+        ["flat.mat"],
+        ["nested.mat"],
+        ["nested.mat:scan.raw"],
+        ["two.mat:raw", "--trajectory", "two.mat:nominal"],
+    ):
+        np.testing.assert_allclose(reconstruct(*arguments)["reconstruction"], expected, atol=1e-4)
+
+
 def test_a_body_wider_than_the_image_does_not_streak(expected):
     image = sparsecli.reconstruct(RADIAL[None], trajectory=SPOKES, matrix=32)["reconstruction"]
     assert np.linalg.norm(2 * image - expected[:, 16:48, 16:48]) < 0.04 * np.linalg.norm(2 * image)
@@ -87,9 +142,8 @@ def test_threads_change_no_bit():
     [
         (SPOKES[:-1], [], "does not fit k-space"),
         (SPOKES * np.nan, [], "not finite"),
-        (np.pad(SPOKES, [(0, 0), (0, 0), (0, 1)], constant_values=0.1), [], "Only 2-D"),
-        (SPOKES * 1000, ["--matrix", 64], "Scale it to cycles per pixel"),
-        (SPOKES * 1e6, [], "The limits are"),
+        (SPOKES * 64, ["--trajectory-unit", "radians/pixel"], "Check --trajectory-unit"),
+        (SPOKES * 1e6, ["--trajectory-unit", "cycles/fov"], "The limits are"),
         (SPOKES, ["--undersample", 2], "need a Cartesian scan"),
     ],
 )
