@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from sparsecli.batch.dask_worker import TaskCall, end_run
+from sparsecli.batch.dask_worker import PieceCall, TaskCall, end_run
 from sparsecli.batch.local_pool import TICK_SECONDS
 from sparsecli.batch.task import Outcome, RunSettings, Task
 from sparsecli.core.errors import SparsecliError, import_extra
@@ -18,22 +18,34 @@ from sparsecli.core.version import __version__
 _CONNECT_SECONDS = 4
 
 
+def connect(scheduler: str | None) -> Any:
+    """A client of the cluster."""
+    distributed = import_extra("distributed", extra="cluster", purpose="--scheduler")
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # Failures come back as outcomes.
+    try:
+        return distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SparsecliError(
+            f"no Dask scheduler answers at {scheduler} ({error}). "
+            "Start one with 'dask scheduler', and give the address that it prints."
+        ) from error
+
+
+def submit(client: Any, call: TaskCall | PieceCall, key: str) -> Any:
+    """The future of a call.
+
+    Dask sends a lambda's code, and leaves bytes unopened. So the scheduler needs no sparsecli, and a worker
+    that lacks it fails the call, where it would otherwise shut down.
+    """
+    return client.submit(lambda call: pickle.loads(call)(), pickle.dumps(call), key=key)
+
+
 class DaskPool:
     """Submits every task that is ready, and leaves the placing to the scheduler."""
 
     def __init__(self, settings: RunSettings) -> None:
-        distributed = import_extra("distributed", extra="cluster", purpose="--scheduler")
-        for name in ("distributed", "distributed.client"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)  # Failures come back as outcomes.
-        try:
-            self._client = distributed.Client(
-                settings.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            raise SparsecliError(
-                f"no Dask scheduler answers at {settings.scheduler} ({error}). "
-                "Start one with 'dask scheduler', and give the address that it prints."
-            ) from error
+        self._client = connect(settings.scheduler)
         self._settings = dataclasses.replace(settings, workers=settings.workers or 1)
         self._run = uuid.uuid4().hex
         self._running: dict[Any, tuple[int, Task]] = {}
@@ -41,10 +53,7 @@ class DaskPool:
 
     def try_start(self, position: int, task: Task, ready_count: int) -> bool:
         key = f"sparsecli-{self._run}-{position}"
-        call = pickle.dumps(TaskCall(task, self._settings, self._run, __version__))
-        # Dask sends a lambda's code, and leaves bytes unopened. So the scheduler needs no sparsecli, and a
-        # worker that lacks it fails the task, where it would otherwise shut down.
-        future = self._client.submit(lambda call: pickle.loads(call)(), call, key=key)
+        future = submit(self._client, TaskCall(task, self._settings, self._run, __version__), key)
         self._running[future] = position, task
         future.add_done_callback(self._ended.put)
         return True

@@ -91,7 +91,7 @@ def _perform(task: Task, cores: int, settings: RunSettings) -> Outcome:
     with contextlib.ExitStack() as stack:
         result_file = stack.enter_context(_staged_for(whole or task.targets[0]))
         checkpoints = stack.enter_context(_checkpoints(task, result_file.parent, settings))
-        report = _solve(task, cores, result_file, checkpoints, fingerprint)
+        report = _solve(task, cores, settings, result_file, checkpoints, fingerprint)
         exports = [target for target in task.targets if target is not whole]
         drafts, warnings = stage_exports(result_file, exports, stack)
         report = dataclasses.replace(report, warnings=report.warnings + warnings)
@@ -126,7 +126,12 @@ def _checkpoints(task: Task, folder: Path, settings: RunSettings) -> Iterator[Pa
 
 
 def _solve(
-    task: Task, cores: int, result_file: Path, checkpoints: Path, fingerprint: receipts.Fingerprint
+    task: Task,
+    cores: int,
+    settings: RunSettings,
+    result_file: Path,
+    checkpoints: Path,
+    fingerprint: receipts.Fingerprint,
 ) -> Report:
     from sparsecli.formats.results.files import create_result, refuse_damaged_result
     from sparsecli.jobs.context import JobContext
@@ -136,7 +141,7 @@ def _solve(
     options = task.options
     job = importlib.import_module(f"sparsecli.jobs.{options.command}")
     paths = {key: str(path.resolve()) for key, path in task.reads.items()} | {"input": task.input_identity}
-    with create_result(result_file) as writer, PieceMap(cores) as piece_map:
+    with create_result(result_file) as writer, _piece_map(cores, settings) as piece_map:
         context = JobContext(writer, piece_map, cores, send_progress, lambda: checkpoints / fingerprint.value)
         report: Report = job.run(task.source, options, context)
         versions = {name: importlib.import_module(name).__version__ for name in _RECORDED_LIBRARIES}
@@ -151,6 +156,14 @@ def _solve(
         }
         writer.finish(options.command, report, provenance)
     return report
+
+
+def _piece_map(cores: int, settings: RunSettings) -> PieceMap:
+    if settings.scheduler is None:
+        return PieceMap(cores)
+    from sparsecli.batch.dask_map import ClusterMap
+
+    return ClusterMap(cores, settings)
 
 
 def _whole_result(task: Task) -> Target | None:

@@ -11,7 +11,7 @@ Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 
 # Answers that may wait behind a slow piece, per worker. More keeps the cores busier and costs memory.
-_ANSWERS_AHEAD = 3
+ANSWERS_AHEAD = 3
 
 
 class PieceMap:
@@ -29,7 +29,7 @@ class PieceMap:
         stop_workers(self._started)
 
     def __call__(self, function: Callable[[Piece], Answer], pieces: Iterable[Piece], /) -> Iterator[Answer]:
-        if self._cores == 1:
+        if not self._may_spread():
             return map(function, pieces)
         remaining = iter(pieces)
         first_two = list(itertools.islice(remaining, 2))
@@ -37,13 +37,16 @@ class PieceMap:
             return map(function, first_two)
         return self._in_workers(function, itertools.chain(_drained(first_two), remaining))
 
+    def _may_spread(self) -> bool:
+        return self._cores > 1
+
     def _in_workers(self, function: Callable[[Piece], Answer], pieces: Iterator[Piece]) -> Iterator[Answer]:
         busy: dict[Any, tuple[Worker, int]] = {}
         answers: dict[int, Answer] = {}
         upcoming: list[Piece] = []
         submitted = yielded = 0
         while True:
-            room = min(self._cores - len(busy), _ANSWERS_AHEAD * self._cores - (submitted - yielded))
+            room = min(self._cores - len(busy), ANSWERS_AHEAD * self._cores - (submitted - yielded))
             for piece in itertools.islice(itertools.chain(_drained(upcoming), pieces), room):
                 if not self._idle:
                     self._started.append(Worker())
