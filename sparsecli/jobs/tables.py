@@ -1,5 +1,6 @@
 """What the commands that read tables share: the table flags, and the notes on standardising."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from sparsecli.options.table import TableOptions
 from sparsecli.regression.standardise import Scaling
 
 
-def table_of(path: Path, options: TableOptions, *, is_input: bool = True) -> Table:
+def table_of(
+    path: Path, options: TableOptions, *, is_input: bool = True, block_size: float = math.inf
+) -> Table:
     """Read a table as the options say. A sheet, a line or a column that they name is the input's."""
     return read_table(
         path,
@@ -23,6 +26,7 @@ def table_of(path: Path, options: TableOptions, *, is_input: bool = True) -> Tab
         sheet=options.sheet if is_input else None,
         header=options.header if is_input or options.header == "none" else None,
         categorical=options.categorical if is_input else (),
+        block_size=block_size,
     )
 
 

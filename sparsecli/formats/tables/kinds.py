@@ -2,11 +2,13 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Literal
 
 from sparsecli.formats.tables.dates import looks_like_date
 from sparsecli.formats.tables.numbers import MISSING, looks_like_number
+from sparsecli.formats.tables.packed import blocks_of
 
 Kind = Literal["blank", "number", "date", "text"]
 
@@ -31,7 +33,7 @@ def column_kind(cells: Sequence[str]) -> Kind:
 
     Every cell counts. Cells that differ only in their digits are judged once, which makes that cheap.
     """
-    shapes = collections.Counter(_shapes(cells))
+    shapes = collections.Counter(itertools.chain.from_iterable(map(_shapes, blocks_of(cells))))
     filled = sum(count for shape, count in shapes.items() if shape not in MISSING)
     if not filled:
         return "blank"

@@ -1,6 +1,7 @@
 """Numbers as people write them. The decimal mark is decided once for a whole column."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -76,7 +77,7 @@ def looks_like_number(text: str) -> bool:
     return any(parse_number(text, mark) is not None for mark in _GRAMMARS)
 
 
-def settled_mark(cells: list[str]) -> DecimalMark | None:
+def settled_mark(cells: Sequence[str]) -> DecimalMark | None:
     """The mark of the first cell that can be read in only one way."""
     for cell in cells:
         if "," in cell or "." in cell:
@@ -86,7 +87,7 @@ def settled_mark(cells: list[str]) -> DecimalMark | None:
     return None
 
 
-def parse_numbers(cells: list[str], mark: DecimalMark) -> NDArray[np.float64]:
+def parse_numbers(cells: Sequence[str], mark: DecimalMark) -> NDArray[np.float64]:
     """A column's values: NaN where a cell is missing, and infinity where it is no finite number."""
     present = [cell not in MISSING for cell in cells]
     filled = cells if all(present) else [cell for cell in cells if cell not in MISSING]

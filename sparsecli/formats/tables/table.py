@@ -1,7 +1,7 @@
 """A table in memory. Cells stay text until a command asks for a column as numbers or dates."""
 
-import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from sparsecli.core.errors import InputError, listing, suggestion
 from sparsecli.formats.tables.dates import Times, UnreadableDateError, read_dates
 from sparsecli.formats.tables.kinds import Kind, cell_kind, column_kind
 from sparsecli.formats.tables.numbers import MISSING, NO_ANSWER, DecimalMark, parse_numbers, settled_mark
+from sparsecli.formats.tables.packed import blocks_of
 
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
@@ -21,7 +22,7 @@ class Column:
     """A name and its cells, without surrounding spaces."""
 
     name: str
-    cells: list[str]
+    cells: Sequence[str]
     named: bool = True
     is_categorical: bool = False
     """Whether the user said that it is text, whatever it looks like."""
@@ -50,6 +51,10 @@ class Column:
         """Each row's position in `distinct`."""
         positions = {cell: position for position, cell in enumerate(self.distinct)}
         return np.fromiter(map(positions.__getitem__, self.cells), np.intp, len(self.cells))
+
+    def holds(self, characters: str) -> bool:
+        """Whether a cell has any of these characters."""
+        return any(one in text for text in map("".join, blocks_of(self.cells)) for one in characters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +94,10 @@ class Table:
 
     def numbers(self, column: Column) -> NDArray[np.float64]:
         """The column's values, with NaN where they are missing. Yes and no are 1 and 0."""
-        cells = column.cells
+        blocks, mark = blocks_of(column.cells), self._decimal_mark(column)
         if column.kind == "text":
-            cells = [_TRUTH.get(cell.lower(), cell) for cell in cells]
-        mark = self._decimal_mark(column)
-        values = parse_numbers(cells, mark)
+            blocks = ([_TRUTH.get(cell.lower(), cell) for cell in cells] for cells in blocks)
+        values = np.concatenate([parse_numbers(cells, mark) for cells in blocks])
         if len(wrong := np.flatnonzero(np.isinf(values))):
             cell = column.cells[wrong[0]]
             other_mark = (
@@ -130,7 +134,7 @@ class Table:
             raise InputError(f"{self.place(rows)}: '{column.name}' is blank. Fill it in, or remove the row.")
 
     def _decimal_mark(self, column: Column) -> DecimalMark:
-        if self.decimal or self.separator is None or not re.search("[,.]", "".join(column.cells)):
+        if self.decimal or self.separator is None or not column.holds(",."):
             return self.decimal or "point"
         if mark := settled_mark(column.cells):
             return mark
@@ -167,5 +171,8 @@ def group_codes(columns: list[Column], rows: int) -> NDArray[np.intp]:
     """A number for each row, the same for rows that agree in all these columns."""
     codes = np.zeros(rows, dtype=np.intp)
     for column in columns:
-        codes = np.unique(codes * len(column.distinct) + column.codes, return_inverse=True)[1]
+        codes *= len(column.distinct)
+        codes += column.codes
+        # Less memory than the inverse of np.unique.
+        codes = np.searchsorted(np.unique(codes), codes)
     return codes

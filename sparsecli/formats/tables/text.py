@@ -1,10 +1,12 @@
 """The rows of a CSV file, and the separator between their cells."""
 
+import codecs
 import collections
 import csv
 import gzip
 import io
 import itertools
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -12,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.machine import require_memory, usable_memory
+from sparsecli.formats.machine import require_memory
 from sparsecli.formats.tables.kinds import cell_kind, column_kind
 from sparsecli.formats.tables.layout import MAX_HEADER_ROW
 from sparsecli.formats.tables.rows import BYTES_PER_CHARACTER, TableRows, require_table_memory
@@ -21,27 +23,38 @@ from sparsecli.formats.tables.rows import BYTES_PER_CHARACTER, TableRows, requir
 _SEPARATORS = "\t;|,"
 _ONE_COLUMN = "\0"
 _ROWS_TO_BREAK_A_TIE = 200
+_BYTES_AT_ONCE = 1 << 22
+# The first block decides the separator and the header, so it holds this many lines, however wide they are.
+_MIN_BLOCK_LINES = 16
+# What a packed cell and its row cost until they are numbers.
+_BYTES_PER_PACKED_CELL = 50
 
 
-def read_text_rows(path: Path, *, encoding: str, separator: str | None, compressed: bool) -> TableRows:
-    """The rows of a text file. Without a `separator`, it is found."""
-    text = _read_text(path, encoding, compressed=compressed)
-    # Excel reads, and some exports write, a first line that names the separator.
-    if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
-        separator, text = separator or declared[1], text[declared.end() :]
-    line_count = max(map(text.count, "\r\n"))
-    inner_cells = max(map(text.count, separator or _SEPARATORS)) or text.count(" ")
-    require_table_memory(path, line_count, line_count + inner_cells, len(text))
+def read_text_rows(
+    path: Path, *, encoding: str, separator: str | None, compressed: bool, block_size: float = math.inf
+) -> Iterator[TableRows]:
+    """The rows of a text file, in blocks of about so many characters. Without a `separator`, it is found."""
+    lines_before = needed = 0
+    for text in _text_blocks(path, encoding, block_size, compressed=compressed):
+        # Excel reads, and some exports write, a first line that names the separator.
+        if not lines_before and (declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text)):
+            separator, text = separator or declared[1], text[declared.end() :]
+        line_count = max(map(text.count, "\r\n"))
+        inner_cells = max(map(text.count, separator or _SEPARATORS)) or text.count(" ")
+        require_table_memory(path, line_count, line_count + inner_cells, len(text))
+        needed += len(text) + _BYTES_PER_PACKED_CELL * (line_count + inner_cells)
+        require_memory(needed, f"Reading {path}")
 
-    lines = io.StringIO(text, newline=None).readlines()
-    separator = separator or find_separator(lines)
-    rows = TableRows(separator=separator, ends_abruptly=not text.endswith(("\n", "\r")))
-    for line, cells in _numbered_rows(path, lines, separator):
-        # A spreadsheet that took the file for one of another separator pads the rows with that one.
-        if cells and not cells[-1].strip(",; "):
-            cells[-1] = ""
-        rows.add(line, cells)
-    return rows
+        lines = io.StringIO(text, newline=None).readlines()
+        separator = separator or find_separator(lines)
+        rows = TableRows(separator=separator, ends_abruptly=not text.endswith(("\n", "\r")))
+        for line, cells in _numbered_rows(path, lines, separator, lines_before):
+            # A spreadsheet that took the file for one of another separator pads the rows with that one.
+            if cells and not cells[-1].strip(",; "):
+                cells[-1] = ""
+            rows.add(line, cells)
+        lines_before += len(lines)
+        yield rows
 
 
 def find_separator(lines: list[str]) -> str:
@@ -99,7 +112,9 @@ def _split(lines: Any, separator: str, *, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _numbered_rows(path: Path, lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _numbered_rows(
+    path: Path, lines: list[str], separator: str, lines_before: int
+) -> Iterator[tuple[int, list[str]]]:
     reader, start = _split(lines, separator), 0
     try:
         for row in reader:
@@ -107,7 +122,7 @@ def _numbered_rows(path: Path, lines: list[str], separator: str) -> Iterator[tup
             # A quote that is left open swallows the lines after it, or the file's end. Strict rules tell.
             if stop > start + 1 or (stop == len(lines) and lines[start].count('"') % 2):
                 next(_split(lines[start:stop], separator, strict=True))
-            yield start + 1, row
+            yield lines_before + start + 1, row
             start = stop
     except csv.Error as error:
         too_long = '"' not in lines[start]
@@ -117,29 +132,57 @@ def _numbered_rows(path: Path, lines: list[str], separator: str) -> Iterator[tup
             else "a quote is never closed"
         )
         raise InputError(
-            f"{path}, line {start + 1}: {cause}. Is the file truncated, or a quote missing?"
+            f"{path}, line {lines_before + start + 1}: {cause}. Is the file truncated, or a quote missing?"
         ) from error
 
 
-def _read_text(path: Path, encoding: str, *, compressed: bool) -> str:
-    require_memory(path.stat().st_size * BYTES_PER_CHARACTER, f"Reading {path}")
+def _text_blocks(path: Path, encoding: str, size: float, *, compressed: bool) -> Iterator[str]:
+    """The text, cut between rows. A cut leaves a block's worth behind it, so that a footer stays whole."""
+    if math.isinf(size):
+        require_memory(path.stat().st_size * BYTES_PER_CHARACTER, f"Reading {path}")
+    pending = ""
+    for text in _decoded(path, encoding, compressed=compressed):
+        pending += text
+        require_memory(len(pending) * BYTES_PER_CHARACTER, f"Unpacking {path}")
+        while len(pending) > 2 * size and (cut := _row_end(pending, int(size))):
+            yield pending[:cut]
+            pending = pending[cut:]
+    yield pending
+
+
+def _row_end(text: str, start: int) -> int:
+    """The first line break from `start` on that lies outside quotes; 0 if too few lines follow it."""
+    head = 0
+    for _ in range(_MIN_BLOCK_LINES):
+        head = text.find("\n", head) + 1 or len(text)
+    cut = first = text.find("\n", max(start, head)) + 1
+    is_quoted = text.count('"', 0, cut) % 2
+    while cut and is_quoted:
+        previous, cut = cut, text.find("\n", cut) + 1
+        is_quoted ^= text.count('"', previous, cut) % 2
+    # A quote that nothing closes is a lone one inside a cell, as in 5" pipe.
+    cut = cut or first
+    return cut if cut and text.count("\n", cut) >= _MIN_BLOCK_LINES else 0
+
+
+def _decoded(path: Path, encoding: str, *, compressed: bool) -> Iterator[str]:
+    decoder, lines_before, data = codecs.getincrementaldecoder(encoding)(), 0, b" "
     try:
         with gzip.open(path) if compressed else path.open("rb") as file:
-            data = bytearray()
-            while len(data) * BYTES_PER_CHARACTER <= usable_memory() and (block := file.read(1 << 24)):
-                data += block
-        require_memory(len(data) * BYTES_PER_CHARACTER, f"Unpacking {path}")
-        text = data.decode(encoding)
+            while data:
+                data = file.read(_BYTES_AT_ONCE)
+                if "\0" in (text := decoder.decode(data, final=not data)):
+                    raise InputError(
+                        f"{path} holds binary data. If it is a table, name its encoding, as in "
+                        "--encoding utf-16-le."
+                    )
+                lines_before += data.count(b"\n")
+                yield text
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is a truncated or damaged gzip file ({error}).") from error
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = lines_before + data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
             f"{path}, line {line}: this is not {encoding.removesuffix('-sig')} text. If the file is a table, "
             "name its encoding: --encoding cp1252 for Excel's CSV, --encoding utf-16 for its Unicode text."
         ) from error
-    if "\0" in text:
-        raise InputError(
-            f"{path} holds binary data. If it is a table, name its encoding, as in --encoding utf-16-le."
-        )
-    return text
