@@ -169,19 +169,5 @@ def gaps(folder: Path) -> None:
     )
 
 
-def scale(folder: Path) -> None:
-    table = Path(__file__).parent.parent / "sample_data" / "sales.csv"
-    costs = [
-        (4, min((run_sparsecli(table, folder / "scale.h5") for _ in range(3)), key=lambda c: c.cpu_seconds))
-    ]
-    for copies in (1, 10):
-        count = len(write_competition("M3 monthly", folder / "scale.csv", copies)) * copies
-        costs.append((count, run_sparsecli(folder / "scale.csv", folder / "scale.h5", "--horizon", 18)))
-    rows = (
-        [f"{count:,}", f"{cost.cpu_seconds:.1f}", f"{cost.peak_bytes / 1e6:.0f}"] for count, cost in costs
-    )
-    print_table("One worker", ["Monthly series", "CPU s", "peak MB"], rows)
-
-
 if __name__ == "__main__":
-    run_sections(published, competitions, exports, gaps, scale, packages=["statsforecast"])
+    run_sections(published, competitions, exports, gaps, packages=["statsforecast"])

@@ -29,6 +29,7 @@ _TABLE_KEYWORDS = (
     "time",
     "value",
     "id",
+    "hierarchy",
     "regressor",
     "available",
     "frequency",
@@ -49,6 +50,8 @@ def forecast(
     likelihood: str = "auto",
     min: float | None = None,
     max: float | None = None,
+    pool: str = "auto",
+    hierarchy: str | Sequence[str] = (),
     samples: int | None = None,
     future: Any = None,
     events: Any = None,
@@ -88,6 +91,10 @@ def forecast(
         likelihood: auto: counts for whole numbers that are small or often zero; or gaussian, or counts.
         min: No forecast or bound goes below this.
         max: No forecast or bound goes above this.
+        pool: auto: the series learn from each other, where held-out steps show that it helps. never: each is
+            fitted alone.
+        hierarchy: Id columns that nest, the coarsest first, as in "State/Region". Every level is forecast,
+            and they add up.
         samples: Also draw this many joint paths of each series.
         future: A DataFrame, or a table's path, of times and the future values of the named regressors.
         events: A DataFrame, or a table's path, of dates and names, with optional columns before and after
@@ -131,6 +138,8 @@ def forecast(
             "likelihood": likelihood,
             "min": min,
             "max": max,
+            "pool": pool,
+            "hierarchy": names(hierarchy),
             "samples": samples,
             "available": available,
             "stamp": stamp,
@@ -250,7 +259,14 @@ def _table_panel(values: Any, regressors: Floats | None, options: ForecastOption
 
 def _roles(table: Table, frame: Any, options: ForecastOptions) -> Roles:
     """Columns of numbers under a plain index are all series, in their order, whatever their names."""
-    if options.time or options.value or options.id or frame.index.nlevels > 1 or not _holds_numbers(frame):
+    if (
+        options.time
+        or options.value
+        or options.id
+        or options.hierarchy
+        or frame.index.nlevels > 1
+        or not _holds_numbers(frame)
+    ):
         return assign_roles(table, series_request(options))
     if frame.shape[1] > 1 and not _has_date_index(frame):
         return assign_roles(table, series_request(options))

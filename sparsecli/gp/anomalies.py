@@ -20,9 +20,11 @@ MIN_EFFECT = 0.05
 NEIGHBOURHOOD = 12
 # Two effects match if the smaller is this share of the larger.
 MATCHING_SHARE = 0.5
-# A shift must have been seen to last: for so many steps, and for this share of a season.
+# A shift must have been seen to last: for so many steps, and for this share of a season. The longer a
+# series has kept its level the likelier an outage is, so also for this share of the series, up to a season.
 MIN_LASTING_STEPS = 3
 LASTING_SHARE = 0.2
+LASTING_SERIES_SHARE = 0.01
 
 
 def find_anomalies(
@@ -101,6 +103,8 @@ def _lasts(levels: Floats, step: int, jump: float, periods: tuple[float, ...]) -
     season = round(min(periods, default=1))
     lag = min(step, season if season > 2 else NEIGHBOURHOOD // 2)
     after = levels[step : step + lag]
-    if len(levels) - step < max(MIN_LASTING_STEPS, LASTING_SHARE * season):
+    if len(levels) - step < max(
+        MIN_LASTING_STEPS, LASTING_SHARE * season, min(season, LASTING_SERIES_SHARE * len(levels))
+    ):
         return False
     return bool(np.median(after - levels[step - lag : step - lag + len(after)]) / jump > MATCHING_SHARE)

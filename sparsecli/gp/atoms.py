@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats, Integers
+from sparsecli.gp.pooled_priors import WeightPrior
+from sparsecli.gp.series import YEAR_DAYS
 
 # White noise within every atom, relative to its variance. It keeps the recursion stable on data without
 # noise, and bounds how exactly such data is fitted.
@@ -22,8 +24,9 @@ MAX_EXPECTED_SHARE = 0.02
 INTERMITTENT_OFFSET = -6.0
 # More harmonics draw sharper seasonal shapes, and cost time to tabulate.
 MAX_HARMONICS = 200
-# Above this period a series is sampled finely enough to need smooth atoms too.
+# From this period on a series is sampled finely enough to need smooth atoms too.
 FINE_PERIOD = 24
+WEEKS_PER_YEAR = YEAR_DAYS / 7
 
 # The number of each component. Seasons follow in the order of their periods.
 # A transient is a departure from the trend that dies away.
@@ -40,6 +43,8 @@ class Atoms:
     prior_width: Floats
     is_capped: Flags
     """Whether `MAX_EXPECTED_SHARE` holds for it."""
+    prior_offset: Floats
+    """What the panel adds to its mean."""
 
     def subset(self, kept: Flags) -> "Atoms":
         """Some of these atoms."""
@@ -50,7 +55,8 @@ class Atoms:
         levels = differences.cumsum()
         mean = float(levels.sum()) / len(levels)
         variance = max(float(levels @ levels) / len(levels) - mean * mean, NUGGET)
-        return np.minimum(self.prior_mean, math.log(variance) + _ceilings(self, len(levels)))
+        ceilings = math.log(variance) + _ceilings(self, len(levels))
+        return np.minimum(self.prior_mean, ceilings) + self.prior_offset
 
     def steadied(self) -> "Atoms":
         """These atoms for intermittent sales, where a run of luck must not pass for a trend."""
@@ -66,6 +72,7 @@ class Atoms:
             np.append(self.prior_mean, log_weight),
             np.append(self.prior_width, PRIOR_WIDTH),
             np.append(self.is_capped, False),
+            np.append(self.prior_offset, 0),
         )
 
 
@@ -88,9 +95,16 @@ def spectral_atoms(frequencies: Floats, bandwidths: Floats, lag_count: int) -> F
     return table
 
 
-def structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
+def structural_atoms(periods: tuple[float, ...], lag_count: int, prior: WeightPrior | None = None) -> Atoms:
     """Noise, trend and a few seasonal atoms per period, over at least `lag_count` lags."""
-    return _structural_atoms(periods, 1 << max(7, lag_count.bit_length()))
+    atoms = _structural_atoms(periods, 1 << max(7, lag_count.bit_length()))
+    return atoms if prior is None else _with_prior(atoms, prior)
+
+
+@functools.lru_cache(maxsize=32)
+def _with_prior(atoms: Atoms, prior: WeightPrior) -> Atoms:
+    """Other caches know atoms by their identity, so the same ones are given again."""
+    return dataclasses.replace(atoms, prior_offset=prior.offset)
 
 
 @functools.lru_cache(maxsize=32)
@@ -114,12 +128,17 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
         sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
         for comb in (sharp, rounded):
             on_levels += [(season, comb, -3.0), (season, comb * decay(10 * period), -4.0)]
-        if period > FINE_PERIOD:
+        if period in (WEEKS_PER_YEAR, YEAR_DAYS):
+            on_levels.append((season, _combs(period / 12, lags, powers=(2,))[0], -4.0))  # Pay days
+        if period == WEEKS_PER_YEAR:
+            # A feast stays in its week for years, and then jumps to the next.
+            on_levels.append((season, _combs(52, lags, powers=(0,))[0] * decay(10 * period), -4.0))
+        if period >= FINE_PERIOD:
             on_levels += [
                 (season, smooth, -3.0),
                 (season, smooth * np.exp(-2 * (lags / (10 * period)) ** 2), -4.0),
             ]
-    if shortest > FINE_PERIOD:
+    if shortest >= FINE_PERIOD:
         length = 1.5
         while length <= 4 * shortest:
             on_levels += [
@@ -135,7 +154,8 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
     table[:, 0] += NUGGET
     is_capped = np.array(components) == TRANSIENT
     is_capped[-len(slopes) :] = True
-    return Atoms(table, np.array(components), np.array(means), np.full(len(means), PRIOR_WIDTH), is_capped)
+    widths = np.full(len(means), PRIOR_WIDTH)
+    return Atoms(table, np.array(components), np.array(means), widths, is_capped, np.zeros(len(means)))
 
 
 def _combs(period: float, lags: Floats, powers: tuple[int, ...]) -> Floats:

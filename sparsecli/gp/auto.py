@@ -19,14 +19,14 @@ from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import WarpedStudent
 from sparsecli.gp.effects import Effect, marked_steps
 from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
+from sparsecli.gp.pooled_priors import WeightMove
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.selection import select_effects
-from sparsecli.gp.series import Explanation, ForecastSettings, Series
+from sparsecli.gp.series import MAX_SEARCHED_PERIODS, Explanation, ForecastSettings, Series
 from sparsecli.gp.transform import BoxCox, candidate_transforms, is_intermittent
 from sparsecli.gp.weights import KernelFit, fit_weights
 
 MAX_CYCLES = 20
-MAX_SEARCHED_PERIODS = 2
 ANOMALY_ROUNDS = 4
 EFFECT_ROUNDS = 2
 # More anomalies than this are the series' nature.
@@ -57,7 +57,7 @@ def auto_forecast(
     """Choose the effects, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     design = SeriesDesign(series, settings.horizon, effects=tuple(e for e in effects if not e.is_optional))
-    atoms = structural_atoms(periods, design.length)
+    atoms = structural_atoms(periods, design.length, settings.priors.get(periods))
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
     models = _under_transforms(design, atoms, None)
@@ -69,6 +69,7 @@ def auto_forecast(
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
         models = _under_transforms(best.design, best.atoms, best.fit.log_weights)
         first = best = models[0]
+    weights = None if intermittent else WeightMove(periods, best.fit.move, best.nats)
     if len(periods) > 1 and settings.periods is None:
         best, periods = _without_idle_season(best, periods)
     best, cycles = _with_cycles(best)
@@ -82,6 +83,7 @@ def auto_forecast(
     distribution, explanation = combined_forecast(
         members, periods, degrees_of_freedom=TAIL_DEGREES, scale=scale
     )
+    explanation.weights = weights
     explanation.cycles = tuple(1 / cycle.frequency for cycle in cycles if cycle.frequency)
     learned = (e.name for e in best.design.effects if e.name and e.row[: len(series.values)].any())
     explanation.calendar_effects = tuple(dict.fromkeys(learned))

@@ -1,12 +1,12 @@
 """Scoring forecasts from earlier origins, beside the seasonal naive forecast."""
 
-from collections.abc import Sequence
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.series import Forecast, ForecastSettings, Series
+from sparsecli.gp.series import Forecast, ForecastSettings, Series, Summary
 
 # An origin needs this much history before it: so many points, and so many of the shortest season.
 MIN_POINTS = 8
@@ -20,16 +20,37 @@ RELATIVE_SCORES = ("bias", "wape", "quantile_loss")
 
 @dataclass(frozen=True, eq=False)
 class BacktestScores:
-    """One series' mean errors over all origins and steps. They are NaN where nothing could be scored."""
+    """One series' errors, summed over origins and steps."""
 
     origins: int
-    mae: float
-    naive_mae: float
-    mase: float
-    naive_mase: float
-    coverage: Floats
+    points: Floats
+    """How many steps were scored, and how many of them have a scale for MASE."""
+    errors: Floats
+    """[2, 2]: absolute and scaled; of the forecast and of the naive forecast."""
+    hits: Floats
+    """For each level, the steps within its interval."""
     sums: Floats
-    """[4, step], over the origins: the error, the absolute error, twice the pinball loss, and |y|."""
+    """[4, step]: the error, the absolute error, twice the pinball loss, and |y|."""
+
+    @classmethod
+    def empty(cls, settings: ForecastSettings) -> "BacktestScores":
+        """Before the first origin."""
+        return cls(
+            0, np.zeros(2), np.zeros((2, 2)), np.zeros(len(settings.levels)), np.zeros((4, settings.horizon))
+        )
+
+    def __add__(self, other: "BacktestScores") -> "BacktestScores":
+        return BacktestScores(
+            *(getattr(self, f.name) + getattr(other, f.name) for f in dataclasses.fields(self))
+        )
+
+    def means(self) -> dict[str, Floats]:
+        """Each score by its name. It is NaN where nothing could be scored."""
+        points = np.where(self.points > 0, self.points, np.nan)
+        errors = map(np.asarray, (self.errors / points[:, None]).ravel())
+        return dict(zip(("mae", "naive_mae", "mase", "naive_mase"), errors, strict=True)) | {
+            "coverage": self.hits / points[0]
+        }
 
 
 def relative_scores(sums: Floats) -> Floats:
@@ -43,8 +64,16 @@ def naive_lag(periods: tuple[float, ...]) -> int:
     return round(min(periods, default=1))
 
 
-def rolling_origins(series: Series, horizon: int, count: int, lag: int) -> list[Series]:
-    """The series as it stood at up to `count` earlier times, the latest first.
+def pinball_loss(steps: Summary, actual: Floats) -> Floats:
+    """The mean over the deciles at each step, for a forecast whose last levels are the `DECILE_LEVELS`."""
+    last = slice(-len(DECILE_LEVELS), None)
+    excess = actual[:, None] - np.column_stack((steps.median, steps.lower[:, last], steps.upper[:, last]))
+    result: Floats = np.maximum(_DECILES * excess, (_DECILES - 1) * excess).mean(axis=1)
+    return result
+
+
+def rolling_origins(series: Series, horizon: int, count: int, lag: int) -> list[int]:
+    """Up to `count` earlier steps of the panel from which to forecast the series, the latest first.
 
     They lie a horizon apart, or closer if the history is too short for that.
     """
@@ -56,47 +85,33 @@ def rolling_origins(series: Series, horizon: int, count: int, lag: int) -> list[
     spacing = int(np.clip((latest - earliest) // max(1, count - 1), 1, horizon))
     cuts = [cut for cut in range(latest, latest - count * spacing, -spacing) if cut >= earliest]
     stops = dict.fromkeys(int(observed[np.searchsorted(observed, cut) - 1]) + 1 for cut in cuts)
-    return [series.between(0, stop) for stop in stops]
+    return [series.start + stop for stop in stops]
 
 
 def seasonal_naive(values: Floats, horizon: int, lag: int) -> Floats:
     """For each future step, the latest value at its point of the season; failing that, the last value."""
     seasons = np.concatenate((np.full(-len(values) % lag, np.nan), values)).reshape(-1, lag)[::-1]
     latest = seasons[np.isnan(seasons).argmin(axis=0), np.arange(lag)]
-    return np.resize(np.where(np.isnan(latest), values[-1], latest), horizon)
+    return np.resize(np.where(np.isnan(latest), values[~np.isnan(values)][-1], latest), horizon)
 
 
 def score(
-    series: Series,
-    origins: Sequence[Series],
-    forecasts: Sequence[Forecast],
-    lag: int,
-    settings: ForecastSettings,
+    series: Series, origin: int, forecast: Forecast, lag: int, settings: ForecastSettings
 ) -> BacktestScores:
-    """Compare each forecast with what followed. MASE divides by the naive error before the origin.
+    """Compare a forecast with what followed its origin. MASE divides by the naive error before the origin.
 
-    The forecasts have the levels of `settings`, and then the `DECILE_LEVELS`.
+    The forecast has the levels of `settings`, and then the `DECILE_LEVELS`.
     """
-    errors, scales, hits = [], [], []
-    levels, horizon, sums = len(settings.levels), settings.horizon, np.zeros((4, settings.horizon))
-    for origin, forecast in zip(origins, forecasts, strict=True):
-        past, (mean, median, lower, upper) = origin.values, forecast.steps
-        actual = series.values[len(past) : len(past) + horizon]
-        known = ~np.isnan(actual + median)
-        changes = np.abs(past[lag:] - past[:-lag])
-        changes = changes[~np.isnan(changes)]
-        errors.append(np.abs(np.array([median, seasonal_naive(past, horizon, lag)]) - actual)[:, known])
-        scales.append(np.full(known.sum(), changes.mean() if changes.any() else np.nan))
-        hits.append(((lower <= actual[:, None]) & (actual[:, None] <= upper))[known, :levels])
-        excess = actual[:, None] - np.column_stack((median, lower[:, levels:], upper[:, levels:]))
-        pinball = np.maximum(_DECILES * excess, (_DECILES - 1) * excess).mean(axis=1)
-        sums += np.where(known, [mean - actual, np.abs(median - actual), 2 * pinball, np.abs(actual)], 0)
-    if not sum(map(len, scales)):
-        return BacktestScores(0, np.nan, np.nan, np.nan, np.nan, np.full(levels, np.nan), sums)
-    error, scale = np.concatenate(errors, axis=1), np.concatenate(scales)
-    scaled = (error / scale)[:, ~np.isnan(scale)]
-    mae, naive_mae = error.mean(axis=1)
-    mase, naive_mase = scaled.mean(axis=1) if scaled.size else (np.nan, np.nan)
-    return BacktestScores(
-        len(origins), mae, naive_mae, mase, naive_mase, np.concatenate(hits).mean(axis=0), sums
-    )
+    size, horizon, levels = max(0, origin - series.start), settings.horizon, len(settings.levels)
+    mean, median, lower, upper = forecast.steps
+    past, actual = series.values[:size], np.append(series.values[size:], np.full(horizon, np.nan))[:horizon]
+    if not (known := ~np.isnan(actual + median)).any():
+        return BacktestScores.empty(settings)
+    changes = np.abs(past[lag:] - past[:-lag])
+    changes = changes[~np.isnan(changes)]
+    errors = np.abs(np.array([median, seasonal_naive(past, horizon, lag)]) - actual)[:, known].sum(axis=1)
+    inverse_scale = 1 / changes.mean() if changes.any() else 0
+    hits = ((lower <= actual[:, None]) & (actual[:, None] <= upper))[known, :levels].sum(axis=0)
+    terms = [mean - actual, np.abs(median - actual), 2 * pinball_loss(forecast.steps, actual), np.abs(actual)]
+    points = known.sum() * np.array([1.0, inverse_scale > 0])
+    return BacktestScores(1, points, np.outer([1, inverse_scale], errors), hits, np.where(known, terms, 0))

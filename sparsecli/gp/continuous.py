@@ -8,7 +8,7 @@ import numpy as np
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.auto import auto_forecast, search_periods
 from sparsecli.gp.calibration import EVENT_VARIATION
-from sparsecli.gp.distribution import WarpedStudent
+from sparsecli.gp.distribution import Offset, WarpedStudent
 from sparsecli.gp.effects import (
     Effect,
     curve_effects,
@@ -136,5 +136,5 @@ def _with_day_effects(
         explanation.periods += (settings.steps_per_year,)
         explanation.components = explanation.components._replace(season=np.vstack([parts.season, added[0]]))
     future = paths[:, -settings.horizon :]
-    offset = np.array([future.sum(axis=0), EVENT_VARIATION * np.abs(future[1:].sum(axis=0))])
-    return dataclasses.replace(distribution, offset=offset, offset_is_factor=apart.are_factors)
+    offset = Offset(future.sum(axis=0), EVENT_VARIATION * np.abs(future[1:].sum(axis=0)), apart.are_factors)
+    return dataclasses.replace(distribution, offsets=(offset,))

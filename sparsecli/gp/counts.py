@@ -81,9 +81,13 @@ def panel_drift(panel: Iterable[Floats], steps_per_year: float | None) -> float:
 
 
 def count_forecast(
-    series: Series, effects: Sequence[Effect], periods: tuple[float, ...], settings: ForecastSettings
+    series: Series,
+    effects: Sequence[Effect],
+    periods: tuple[float, ...],
+    settings: ForecastSettings,
+    shape: Floats | float = 1.0,
 ) -> tuple[CountPaths, Explanation]:
-    """Fit the factors, then filter the level from the first sale on."""
+    """Fit the factors, then filter the level from the first sale on. `shape` is a known factor."""
     size, length = len(series.values), len(series.values) + series.lead + settings.horizon
     known = ~np.isnan(series.values)
     counts = np.where(known, series.values, 0)
@@ -94,7 +98,7 @@ def count_forecast(
     year = settings.steps_per_year or 0
     elapsed = np.minimum(np.maximum(np.arange(1.0 - size, length + 1 - size), -2 * year), year)
     elapsed[size:] *= 1 - MAX_DAMPING
-    trend = np.exp(drift * elapsed)
+    trend = shape * np.exp(drift * elapsed)
     explanation = Explanation(Components.of_trend(trend), likelihood="counts")
     factors, factor_variance = _factors(series, effects, periods, counts, exposure, length, explanation)
     factor = trend * factors.prod(axis=0)

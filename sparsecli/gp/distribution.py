@@ -47,6 +47,9 @@ class Distribution(Protocol):
     def draws(self, count: int, random: np.random.Generator) -> Floats:
         """Paths [step, draw], before any limits."""
 
+    def variance(self) -> Floats:
+        """Each step's, roughly and before any limits."""
+
 
 class Warp(NamedTuple):
     """share·transform⁻¹(centre + scale·t) at each step, for a standard variable t."""
@@ -55,6 +58,15 @@ class Warp(NamedTuple):
     transform: Transform
     centre: Floats
     scale: Floats
+
+
+class Offset(NamedTuple):
+    """An effect that was learned apart, as centre + scale·t at each step."""
+
+    centre: Floats
+    scale: Floats
+    is_factor: bool
+    """Whether it is the logarithm of a factor, or is added."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +83,7 @@ class WarpedStudent:
     correlation: Callable[[], Floats]
     """The matrix [step, step] of t, which only draws need."""
     unit: float = 1.0
-    offset: Floats | None = None
-    """[2, step]: an effect that was learned apart, as a + b·t."""
-    offset_is_factor: bool = False
-    """Whether it is the logarithm of a factor, or is added."""
+    offsets: tuple[Offset, ...] = ()
 
     def at(self, steps: Integers) -> "WarpedStudent":
         return dataclasses.replace(
@@ -82,8 +91,18 @@ class WarpedStudent:
             warps=tuple(w._replace(centre=w.centre[steps], scale=w.scale[steps]) for w in self.warps),
             total_share=self.total_share[steps],
             correlation=lambda: self.correlation()[np.ix_(steps, steps)],
-            offset=None if self.offset is None else self.offset[:, steps],
+            offsets=tuple(o._replace(centre=o.centre[steps], scale=o.scale[steps]) for o in self.offsets),
         )
+
+    def widened(self, factors: Floats) -> "WarpedStudent":
+        """With each step's scale times its factor."""
+        return dataclasses.replace(self, warps=tuple(w._replace(scale=w.scale * factors) for w in self.warps))
+
+    def scale(self, *, is_relative: bool) -> Floats:
+        """Half the distance between the values at t = ±1, perhaps as a share of their mean."""
+        low, high = self._values(np.array([-1.0, 1.0])).T
+        result: Floats = (high - low) / (np.abs(high) + np.abs(low) + 1e-300 if is_relative else 2)
+        return result
 
     def summarise(self, probabilities: tuple[float, ...], limits: Limits) -> tuple[Floats, Floats, Floats]:
         values = limits.clip(self._values(_student_quantiles(self.degrees_of_freedom, probabilities)))
@@ -101,17 +120,20 @@ class WarpedStudent:
         degrees = self.degrees_of_freedom
         return self._values(normal * np.sqrt(degrees / random.chisquare(degrees, count)))
 
+    def variance(self) -> Floats:
+        return np.square(self.scale(is_relative=False)) / (1 - 2 / max(self.degrees_of_freedom, 3))
+
     def _values(self, standard: Floats) -> Floats:
         values: Floats = np.zeros(1)
         for share, transform, centre, scale in self.warps:
             values = values + share * self.unit * transform.inverse(
                 centre[:, None] + scale[:, None] * standard
             )
-        if self.offset is None:
-            return values
-        # Without the clip, the exponential of a Student's t would have no mean.
-        effect = self.offset[0, :, None] + self.offset[1, :, None] * np.clip(standard, -4, 4)
-        return values * np.exp(effect) if self.offset_is_factor else values + effect
+        for centre, scale, is_factor in self.offsets:
+            # Without the clip, the exponential of a Student's t would have no mean.
+            effect = centre[:, None] + scale[:, None] * np.clip(standard, -4, 4)
+            values = values * np.exp(effect) if is_factor else values + effect
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +170,9 @@ class CountPaths:
         growth = np.expm1(np.diff(np.log1p(self.level_variance), prepend=0)).clip(1e-12)[:, None]
         levels = random.gamma(1 / growth, growth, (len(growth), count)).cumprod(axis=0)
         return NegativeBinomial(self.mean[:, None] * levels, self.dispersion[:, None]).draw(random)
+
+    def variance(self) -> Floats:
+        return self.mean * (self.dispersion + self.mean * self.level_variance)
 
 
 @functools.cache

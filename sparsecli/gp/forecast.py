@@ -7,13 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sparsecli.core.arrays import Floats, Integers
+from sparsecli.gp.borrowing import borrowed_shape, explain_shape, with_shape, without_shape
 from sparsecli.gp.clock import clock_slots, series_on_clock
 from sparsecli.gp.continuous import candidate_effects, gaussian_forecast, series_periods
 from sparsecli.gp.counts import count_forecast, is_small_or_sparse, varies_like_counts
-from sparsecli.gp.distribution import Distribution, Limits
+from sparsecli.gp.coupling import coupled
+from sparsecli.gp.distribution import Distribution, Limits, WarpedStudent
 from sparsecli.gp.effects import explained_steps
 from sparsecli.gp.fallback import needs_fallback
-from sparsecli.gp.series import Components, Explanation, Forecast, ForecastSettings, Series, Summary
+from sparsecli.gp.series import Components, Explanation, Forecast, ForecastSettings, Series, Summary, Support
 from sparsecli.gp.zeros import ZeroRuns, count_returns, improbable_runs
 
 # Whole numbers get whole quantiles under the Gaussian likelihood too, up to this mean. Above it, rounding
@@ -35,9 +37,9 @@ def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> lis
             with np.errstate(over="raise", divide="raise", invalid="raise"):
                 forecasts.append(_forecast(one, settings))
         except _UnfitError as error:
-            forecasts.append(_failed(one, settings, str(error)))
+            forecasts.append(failed_forecast(settings, str(error)))
         except (ArithmeticError, np.linalg.LinAlgError) as error:
-            forecasts.append(_failed(one, settings, f"the model could not be fitted ({error})"))
+            forecasts.append(failed_forecast(settings, f"the model could not be fitted ({error})"))
     return forecasts
 
 
@@ -46,15 +48,14 @@ def find_periods(series: Sequence[Series], settings: ForecastSettings) -> list[t
     return [series_periods(one, settings) for one in series]
 
 
-def _failed(series: Series, settings: ForecastSettings, reason: str) -> Forecast:
+def failed_forecast(settings: ForecastSettings, reason: str) -> Forecast:
+    """NaN throughout."""
     bounds = np.full((settings.horizon, len(settings.levels)), np.nan)
     nothing, samples = (
         Summary(bounds[:, 0], bounds[:, 0], bounds, bounds),
         np.full((settings.samples, settings.horizon), np.nan),
     )
-    explanation = Explanation(
-        Components.of_trend(bounds[:, 0]), "failed", reason, first_modelled=len(series.values)
-    )
+    explanation = Explanation(Components.of_trend(bounds[:, 0]), "failed", reason)
     return Forecast(nothing, nothing, samples, explanation)
 
 
@@ -80,6 +81,8 @@ def _forecast(series: Series, settings: ForecastSettings) -> Forecast:
     distribution, explanation = _fit(
         sold, settings, reads_zeros=is_demand and lowest <= 0, is_count=is_demand and is_whole
     )
+    if settings.widths is not None and isinstance(distribution, WarpedStudent):
+        distribution = distribution.widened(settings.widths)
     explanation.returns = returns
     if explanation.status == "not_converged":
         explanation.message = "the fit stopped before it converged"
@@ -149,14 +152,23 @@ def _fit_on_clock(
 def _fit_likelihood(
     series: Series, settings: ForecastSettings, *, is_count: bool
 ) -> tuple[Distribution, Explanation]:
-    is_asked = settings.likelihood == "counts"
+    is_asked, shape = settings.likelihood == "counts", borrowed_shape(series, settings)
     if is_count and (is_asked or is_small_or_sparse(series.values)) and not needs_fallback(series.values):
         periods = series_periods(series, settings)
         if is_asked or varies_like_counts(series.values, periods):
             if settings.adds_year and settings.steps_per_year:
                 periods += (settings.steps_per_year,)
-            return count_forecast(series, candidate_effects(series), periods, settings)
-    return gaussian_forecast(series, settings)
+            factor = shape.factor if shape and shape.is_factor else 1.0
+            paths, explanation = count_forecast(series, candidate_effects(series), periods, settings, factor)
+            if shape and shape.is_factor:
+                explanation.components = Components(*(part / factor for part in explanation.components))
+                explain_shape(explanation, shape, settings)
+            return paths, explanation
+    distribution, explanation = gaussian_forecast(without_shape(series, shape) if shape else series, settings)
+    if shape:
+        distribution = with_shape(distribution, shape, settings.horizon)
+        explain_shape(explanation, shape, settings)
+    return distribution, explanation
 
 
 def _summarised(
@@ -174,13 +186,17 @@ def _summarised(
     if series.closed is not None:
         bounds[:, series.closed[len(series.values) + series.lead :][:horizon]] = 0
     limits = Limits(bounds[0], bounds[1])
-    probabilities = (0.5, *(0.5 + side * level / 200 for side in (-1, 1) for level in settings.levels))
-    mean, quantiles, totals = distribution.summarise(probabilities, limits)
-    draws = np.zeros((horizon, 0))
+    mean, quantiles, totals = distribution.summarise(settings.probabilities, limits)
+    draws, support = np.zeros((horizon, 0)), None
     if settings.samples:
-        draws = limits.clip(
-            distribution.draws(settings.samples, np.random.default_rng([settings.seed, series.key]))
-        )
+        random = np.random.default_rng([settings.seed, series.key])
+        draws = limits.clip(distribution.draws(settings.samples, random))
+        if settings.couples_draws:
+            lag = round(min(settings.periods or settings.calendar_periods, default=1))
+            draws = coupled(draws, series, lag, settings.seed, random)
+            support = Support(
+                bounds[0, :, 0], bounds[1, :, 0], is_rounded, float(distribution.variance().mean())
+            )
     if is_rounded:
         quantiles, totals = limits.clip(np.rint(quantiles)), limits.summed().clip(np.rint(totals))
         draws = limits.clip(np.rint(draws))
@@ -188,4 +204,4 @@ def _summarised(
     def summary(mean: Floats, values: Floats) -> Summary:
         return Summary(mean, values[:, 0], values[:, 1 : 1 + count], values[:, 1 + count :])
 
-    return Forecast(summary(mean, quantiles), summary(mean.cumsum(), totals), draws.T, explanation)
+    return Forecast(summary(mean, quantiles), summary(mean.cumsum(), totals), draws.T, explanation, support)

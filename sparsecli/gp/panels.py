@@ -1,26 +1,49 @@
-"""Series in, forecasts out, in pieces that depend on the series alone."""
+"""A whole panel: what it learns, its forecasts, and its backtest."""
 
 import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from sparsecli.core.progress import OrderedMap
+import numpy as np
+
+from sparsecli.core.arrays import Integers
+from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.gp.backtest import DECILE_LEVELS, BacktestScores, naive_lag, rolling_origins, score
-from sparsecli.gp.continuous import MAX_WINDOW
 from sparsecli.gp.counts import panel_drift
-from sparsecli.gp.forecast import find_periods, forecast_series
-from sparsecli.gp.series import Forecast, ForecastSettings, Series
+from sparsecli.gp.forecast import find_periods
+from sparsecli.gp.pieces import Batch, forecast_in_pieces
+from sparsecli.gp.pooling import Pool, learn_pool
+from sparsecli.gp.series import Forecast, ForecastSettings, Series, Spool
 
 HORIZON_WITHOUT_SEASON = 10
-# The work in one piece, in points of short series. More saves on hand-overs; less spreads better.
-_PIECE_WORK = 48_000
-# Beyond this length a series' quadratic cost outweighs its linear one.
-_QUADRATIC_FROM = 400
 _SERIES_THAT_SET_THE_HORIZON = 9
-# It keeps a piece's sample paths to a few dozen megabytes.
-_DRAWS_PER_POINT = 100
+# A hierarchy's quantiles come from this many paths, or from fewer where the paths' values would pass this
+# number.
+MAX_PATHS, MIN_PATHS = 1000, 200
+_MAX_PATH_VALUES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesPanel:
+    """Series that are made as they are needed. The last ones are sums, one for each entry of `members`."""
+
+    count: int
+    series: Callable[[int], Series]
+    members: Sequence[Integers] = ()
+
+    @property
+    def groups(self) -> tuple[range, ...]:
+        """Sums are far smoother than their parts, so each kind learns from its own."""
+        bottom = self.count - len(self.members)
+        return (range(bottom), range(bottom, self.count))[: 1 + bool(self.members)]
+
+    def path_count(self, settings: ForecastSettings) -> int:
+        """How many paths of each series are drawn."""
+        fitting = _MAX_PATH_VALUES // (self.count * settings.horizon)
+        return max(settings.samples, min(max(fitting, MIN_PATHS), MAX_PATHS) if self.members else 0)
 
 
 def with_default_horizon(series: Sequence[Series], settings: ForecastSettings) -> ForecastSettings:
@@ -34,58 +57,84 @@ def with_default_horizon(series: Sequence[Series], settings: ForecastSettings) -
     return dataclasses.replace(settings, horizon=round(min(periods, default=HORIZON_WITHOUT_SEASON)))
 
 
-def forecast_in_pieces(
-    series: Iterable[Series], settings: ForecastSettings, ordered_map: OrderedMap
-) -> Iterator[list[Forecast]]:
-    """The forecasts in the order of the series, a piece at a time."""
-    return ordered_map(functools.partial(forecast_series, settings=settings), _pieces(series, settings))
+def learn_pools(panel: SeriesPanel, settings: ForecastSettings, ordered_map: OrderedMap) -> list[Pool]:
+    """One for each of the panel's groups."""
+    return [learn_pool(panel.series, group, settings, ordered_map) for group in panel.groups]
+
+
+def panel_forecasts(
+    panel: SeriesPanel, pools: list[Pool], ordered_map: OrderedMap, spool: Spool
+) -> Iterator[Forecast]:
+    """The forecasts in the order of the series. `spool` holds those of a hierarchy until all are known."""
+    return _coherent(forecast_in_pieces(_batches(panel, pools), ordered_map), panel, pools[0].settings, spool)
 
 
 def backtest(
-    series: Iterable[Series],
-    periods: Iterable[tuple[float, ...]],
+    panel: SeriesPanel,
+    periods: Sequence[tuple[float, ...]],
     count: int,
     settings: ForecastSettings,
     ordered_map: OrderedMap,
-) -> Iterator[BacktestScores]:
-    """Each series' scores from `count` origins. Each origin is fitted anew, without what followed it.
-
-    `series` is gone through twice.
-    """
+    spool: Spool,
+    progress: Progress,
+) -> list[BacktestScores]:
+    """Each series' scores from `count` origins. At each, all is learned anew, without what followed it."""
     unmodelled = () if settings.kernel == "auto" else settings.periods or settings.calendar_periods
     lags = [naive_lag(found or unmodelled) for found in periods]
-    values = [one.values for one in series]
-    drifts = [
-        panel_drift((one[: -back * settings.horizon] for one in values), settings.steps_per_year)
-        for back in range(1, count + 1)
+    origins = [
+        rolling_origins(panel.series(index), settings.horizon, count, lag) for index, lag in enumerate(lags)
     ]
-    plans, ahead = itertools.tee(
-        (one, rolling_origins(one, settings.horizon, count, lag), lag)
-        for one, lag in zip(series, lags, strict=True)
-    )
-    drifting = (
-        dataclasses.replace(origin, drift=drift)
-        for _, origins, _ in ahead
-        for origin, drift in zip(origins, drifts, strict=False)
-    )
+    if panel.members:
+        origins = [max(origins, key=len)] * panel.count
+    steps = [
+        [one[back] if back < len(one) else None for one in origins] for back in range(max(map(len, origins)))
+    ]
+    earlier = [_before(panel, ends, settings) for ends in steps]
     scored = dataclasses.replace(settings, levels=(*settings.levels, *DECILE_LEVELS), samples=0)
-    forecasts = itertools.chain.from_iterable(forecast_in_pieces(drifting, scored, ordered_map))
-    for one, origins, lag in plans:
-        yield score(one, origins, list(itertools.islice(forecasts, len(origins))), lag, settings)
+    pools = [learn_pools(one, scored, ordered_map) for one in earlier]
+    forecasts = forecast_in_pieces(itertools.chain.from_iterable(map(_batches, earlier, pools)), ordered_map)
+
+    scores = [BacktestScores.empty(settings)] * panel.count
+    for back, (past, ends) in enumerate(zip(earlier, steps, strict=True)):
+        for index, forecast in enumerate(
+            _coherent(itertools.islice(forecasts, panel.count), past, scored, spool)
+        ):
+            if (end := ends[index]) is not None:
+                scores[index] += score(panel.series(index), end, forecast, lags[index], settings)
+            progress(back * panel.count + index + 1, count * panel.count)
+    return scores
 
 
-def _pieces(series: Iterable[Series], settings: ForecastSettings) -> Iterator[list[Series]]:
-    # The published kernels cost many times as much.
-    budget = _PIECE_WORK if settings.kernel == "auto" else _PIECE_WORK / 30
-    piece: list[Series] = []
-    work = 0.0
-    for one in series:
-        piece.append(one)
-        size = min(len(one.values), MAX_WINDOW)
-        work += (size + settings.horizon) * max(1, size / _QUADRATIC_FROM) ** 1.5
-        work += settings.samples * settings.horizon / _DRAWS_PER_POINT
-        if work >= budget:
-            yield piece
-            piece, work = [], 0.0
-    if piece:
-        yield piece
+def _before(panel: SeriesPanel, ends: list[int | None], settings: ForecastSettings) -> SeriesPanel:
+    """The panel as it stood before a step for each series. A series without one is empty."""
+
+    def series(index: int, drift: float = 0.0) -> Series:
+        end = ends[index]
+        return (
+            Series(np.zeros(0))
+            if end is None
+            else dataclasses.replace(panel.series(index).before(end), drift=drift)
+        )
+
+    drift = panel_drift((series(index).values for index in panel.groups[0]), settings.steps_per_year)
+    # What was not yet on sale adds nothing to a sum.
+    has_begun = np.array([len(series(index).values) > 0 for index in panel.groups[0] if panel.members])
+    members = [indices[has_begun[indices]] for indices in panel.members]
+    return SeriesPanel(panel.count, functools.partial(series, drift=drift), members)
+
+
+def _batches(panel: SeriesPanel, pools: list[Pool]) -> Iterator[Batch]:
+    for group, pool in zip(panel.groups, pools, strict=True):
+        paths = panel.path_count(pool.settings)
+        settings = dataclasses.replace(pool.settings, samples=paths, couples_draws=bool(panel.members))
+        yield map(pool.lend, map(panel.series, group)), settings
+
+
+def _coherent(
+    forecasts: Iterator[Forecast], panel: SeriesPanel, settings: ForecastSettings, spool: Spool
+) -> Iterator[Forecast]:
+    if not panel.members:
+        return forecasts
+    from sparsecli.gp.reconciliation import reconciled  # SciPy's sparse solvers are slow to load.
+
+    return reconciled(forecasts, len(panel.groups[0]), panel.members, settings, spool)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -9,9 +10,12 @@ import numpy as np
 
 from sparsecli.core.arrays import Flags, Floats, Integers
 from sparsecli.core.events import Event
+from sparsecli.gp.loadings import LoadingPrior, SharedShapes
+from sparsecli.gp.pooled_priors import Priors, WeightMove
 
 Status = Literal["ok", "fallback", "not_converged", "failed"]
 YEAR_DAYS = 365.25
+MAX_SEARCHED_PERIODS = 2
 NO_STEPS: Integers = np.zeros(0, dtype=np.intp)
 
 
@@ -39,6 +43,25 @@ class Series:
     """It gives the series random draws of its own."""
     drift: float = 0.0
     """If it is a slow seller, the change in the logarithm of its demand with each step."""
+    start: int = 0
+    """The step of its first value, on the calendar of its panel."""
+    ids: tuple[str, ...] = ()
+    shapes: SharedShapes | None = None
+    loadings: LoadingPrior | None = None
+
+    @property
+    def stop(self) -> int:
+        """The panel's step after its last value."""
+        return self.start + len(self.values)
+
+    def before(self, step: int) -> "Series":
+        """As it stood before this step of the panel, where its horizon then starts. It may be empty."""
+        values = self.values[: max(0, step - self.start)]
+        if not len(values):
+            return Series(values)
+        return dataclasses.replace(self, values=values, lead=step - self.start - len(values)).with_values(
+            values
+        )
 
     def between(self, start: int, stop: int) -> "Series":
         """The values of these steps, with all that is known about them and about later steps."""
@@ -46,6 +69,7 @@ class Series:
             self.at(slice(start, None)),
             values=self.values[start:stop],
             lead=self.lead if stop == len(self.values) else 0,
+            start=self.start + start,
         )
 
     def at(self, steps: slice | Integers) -> "Series":
@@ -55,6 +79,7 @@ class Series:
             regressors=None if self.regressors is None else self.regressors[:, steps],
             spans=None if self.spans is None else self.spans[:, steps],
             closed=None if self.closed is None else self.closed[steps],
+            shapes=None if self.shapes is None else self.shapes.at(steps),
         )
 
     def with_values(self, values: Floats) -> "Series":
@@ -82,6 +107,28 @@ class ForecastSettings:
     """None if the times are no dates."""
     adds_year: bool = False
     """Whether to learn the year too, beside the calendar's seasons of steps shorter than a day."""
+    pools: bool = True
+    """Whether the series may learn from each other."""
+    priors: Priors = dataclasses.field(default_factory=dict)
+    """What the panel says about the atoms' weights."""
+    widths: Floats | None = None
+    """What the panel's errors say about the intervals: a factor for each step."""
+    borrows_below: float = 0
+    """Series with fewer steps than this take the panel's shapes."""
+    couples_draws: bool = False
+    """Whether series that moved together get paths that do. Their horizons must start together."""
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """Of the median, the lower bounds and the upper bounds."""
+        return (0.5, *(0.5 + side * level / 200 for side in (-1, 1) for level in self.levels))
+
+    @property
+    def season_count(self) -> int:
+        """The most seasons that one series can have, and at least 1."""
+        if self.periods is not None:
+            return max(1, len(self.periods))
+        return (len(self.calendar_periods) or MAX_SEARCHED_PERIODS) + self.adds_year
 
 
 class Components(NamedTuple):
@@ -141,6 +188,9 @@ class Explanation:
     """The change in the value for one unit of each regressor, at a typical level; NaN along a curve."""
     calendar_effects: tuple[str, ...] = ()
     """The names of the holidays, events and recurring peaks that have an effect of their own."""
+    weights: WeightMove | None = None
+    borrows: bool = False
+    """Whether it took the panel's shapes."""
 
     def move(self, steps: int) -> None:
         """Count from so many steps earlier."""
@@ -163,6 +213,15 @@ class Summary(NamedTuple):
     upper: Floats
 
 
+class Support(NamedTuple):
+    """What reconciliation must respect: each step's bounds, whole numbers, and the steps' mean variance."""
+
+    lower: Floats
+    upper: Floats
+    is_whole: bool
+    variance: float
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """The forecast of one series."""
@@ -173,3 +232,9 @@ class Forecast:
     samples: Floats
     """Joint paths [draw, step]."""
     explanation: Explanation
+    support: Support | None = None
+    """In a hierarchy, unless the series failed."""
+
+
+Spool = Callable[[Iterator[Forecast]], Iterator[Forecast]]
+"""Takes in all the forecasts, perhaps onto a disk, and then gives them back in their order."""

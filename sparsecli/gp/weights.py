@@ -36,6 +36,8 @@ class KernelFit:
     objective: float
     converged: bool
     posterior: SeriesPosterior
+    move: Floats
+    """The log weights less their priors' means."""
 
 
 def fit_weights(observations: Observations, atoms: Atoms, start: Floats | None = None) -> KernelFit:
@@ -47,7 +49,7 @@ def fit_weights(observations: Observations, atoms: Atoms, start: Floats | None =
     minimiser = _minimise_compiled if sampling.suits_kernels else minimise
     objective, converged = minimiser(observations, atoms, prior_mean, position, tolerance)
     posterior = SeriesPosterior(observations, atoms.table, np.exp(position), atoms.components)
-    return KernelFit(position, objective, converged, posterior)
+    return KernelFit(position, objective, converged, posterior, position - prior_mean)
 
 
 def minimise(

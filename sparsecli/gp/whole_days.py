@@ -49,9 +49,14 @@ class DayEffects(NamedTuple):
     names: tuple[str, ...]
 
 
+def is_short_step(days: float) -> bool:
+    """Whether a day holds several steps of this length, which may carry a rounding error."""
+    return days < 0.51
+
+
 def has_short_steps(series: Series) -> bool:
-    """Whether a day holds several steps."""
-    return series.spans is not None and step_days(series.spans) < 0.51
+    """Whether the series is dated, and its steps are short."""
+    return series.spans is not None and is_short_step(step_days(series.spans))
 
 
 def daily_means(series: Series) -> tuple[Floats, Integers]:

@@ -27,6 +27,7 @@ class ForecastOptions(TableOptions):
         "sparsecli forecast sales.csv --horizon 12 -o forecast.csv --plot forecast.png",
         "sparsecli forecast orders.csv --id store --id product --aggregate sum --frequency day --absent zero",
         "sparsecli forecast shop.csv --regressor price --future plan.csv --events fairs.csv --holidays US",
+        "sparsecli forecast trips.csv --hierarchy State/Region --hierarchy Purpose",
         "sparsecli forecast traffic.csv --backtest 5",
     )
 
@@ -60,6 +61,17 @@ class ForecastOptions(TableOptions):
         None,
         "No forecast or bound goes above this. Without it: 100 for a column of percentages.",
         metavar="NUMBER",
+    )
+    pool: Literal["auto", "never"] = flag(
+        "auto",
+        "auto: the series of a table learn from each other, where held-out steps show that it helps. "
+        "never: each is fitted alone.",
+    )
+    hierarchy: tuple[str, ...] = flag(
+        (),
+        "Id columns that nest, the coarsest first, as in State/Region. Every level is forecast, "
+        "and they add up.",
+        metavar="COLUMNS",
     )
     samples: int | None = flag(None, "Also draw this many joint paths of each series.", ge=1, le=100_000)
     regressor: tuple[str, ...] = flag(

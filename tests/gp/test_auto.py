@@ -223,12 +223,13 @@ def test_backtest_scores_by_hand():
     values = np.array([1.0, 2, 3, 5, 5, 6, 7, 9, 9, 10, 12, 20])
     assert seasonal_naive(np.array([1, 2, 3, np.nan, 5]), 3, 2).tolist() == [2, 5, 2]
     origins = rolling_origins(Series(values), horizon=2, count=5, lag=2)
-    assert [len(origin.values) for origin in origins] == [10, 9, 8]
+    assert origins == [10, 9, 8]
 
     constant = forecast([11.0] * 9, horizon=2, levels=(80, 95, *DECILE_LEVELS))
-    scores = score(Series(values), origins[:1], [constant], 2, ForecastSettings(2))
-    assert (scores.mae, scores.naive_mae) == (5, 6.5)
-    assert scores.mase == pytest.approx(5 / (16 / 8))
-    assert scores.coverage.tolist() == [0, 0]
+    scores = score(Series(values), origins[0], constant, 2, ForecastSettings(2))
+    means = scores.means()
+    assert (means["mae"], means["naive_mae"]) == (5, 6.5)
+    assert means["mase"] == pytest.approx(5 / (16 / 8))
+    assert means["coverage"].tolist() == [0, 0]
     bias, wape, quantile_loss = relative_scores(scores.sums)
     np.testing.assert_allclose([-bias, wape, quantile_loss], [[1 / 12, 9 / 20]] * 3)

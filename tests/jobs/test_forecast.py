@@ -349,7 +349,7 @@ def test_the_backtest_is_the_forecast_from_an_earlier_export(forecast):
 
 
 def test_the_bits_do_not_depend_on_the_workers(cli, monkeypatch):
-    monkeypatch.setattr("sparsecli.gp.panels._PIECE_WORK", 400)
+    monkeypatch.setattr("sparsecli.gp.pieces._PIECE_WORK", 400)
     values = wave(100, 12) + noise((12, 100))
     pd.DataFrame(values.T).add_prefix("s").rename_axis("t").to_csv("many.csv")
     for workers in (1, 2):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsecli.core.arrays import Floats
+from sparsecli.core.arrays import Floats, Integers
 from sparsecli.core.events import Event
 from sparsecli.formats.series.calendars import Moments, NumberLine
 from sparsecli.formats.series.regressors import Regressor
@@ -35,6 +35,15 @@ class Track:
     is_percentage: bool = False
     """Whether it was written with % and never passed 100."""
     events: tuple[Event, ...] = ()
+    column: str = ""
+    """The column of its values."""
+    level: str = ""
+    """In a hierarchy, the ids that it is not summed over."""
+
+    @property
+    def stop(self) -> int:
+        """The step after its last value."""
+        return self.first_step + len(self.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +59,15 @@ class Panel:
     available_name: str | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    hierarchy: tuple[tuple[str, ...], ...] = ()
+    """Paths of ids, each from the coarsest to the finest."""
+    members: tuple[Integers, ...] = ()
+    """The last tracks are sums. For each of them, the positions of the tracks that it adds up."""
+
+    @property
+    def given(self) -> list[Track]:
+        """The tracks that are no sums."""
+        return self.tracks[: len(self.tracks) - len(self.members)]
 
     def moments(self, track: Track, start: int, stop: int) -> Moments:
         """The times of a track's steps, counted from its first value."""

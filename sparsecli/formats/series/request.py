@@ -10,6 +10,7 @@ class SeriesRequest:
     time: str | None = None
     value: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
+    hierarchy: tuple[str, ...] = ()
     regressor: tuple[str, ...] = ()
     available: str | None = None
     frequency: str | None = None

@@ -1,18 +1,20 @@
 """Which column is the time, which tell the series apart, and which are forecast."""
 
 import dataclasses
-import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparsecli.core.errors import InputError, listing
+from sparsecli.formats.series.hierarchy import hierarchy_columns
 from sparsecli.formats.series.names import is_named_as_id
 from sparsecli.formats.series.request import SeriesRequest
 from sparsecli.formats.series.time_column import find_time_column
 from sparsecli.formats.tables.dates import is_year, looks_like_date
 from sparsecli.formats.tables.kinds import cell_kind
+from sparsecli.formats.tables.packed import in_form_of
 from sparsecli.formats.tables.table import Column, Table, group_codes
 
 
@@ -27,6 +29,7 @@ class Roles:
     regressors: list[Column]
     unused: list[Column]
     available: Column | None = None
+    hierarchy: Sequence[list[Column]] = ()
 
 
 def assign_roles(table: Table, request: SeriesRequest) -> Roles:
@@ -34,6 +37,9 @@ def assign_roles(table: Table, request: SeriesRequest) -> Roles:
     if request.time is None and not request.value:
         table = _with_times_down(table)
     ids = [table.column(name, "--id") for name in dict.fromkeys(request.id)]
+    hierarchy = hierarchy_columns(table, request.hierarchy)
+    nested = [column for path in hierarchy for column in path]
+    ids = [*nested, *_without(ids, nested)]
     values = [table.column(name, "--value") for name in dict.fromkeys(request.value)]
     regressors = [table.column(name, "--regressor") for name in dict.fromkeys(request.regressor)]
     given_time = [] if request.time is None else [table.column(request.time, "--time")]
@@ -41,7 +47,8 @@ def assign_roles(table: Table, request: SeriesRequest) -> Roles:
     taken = [*given_time, *ids, *values, *regressors, *available]
     if twice := [column.name for position, column in enumerate(taken) if column in taken[:position]]:
         raise InputError(
-            f"the column '{twice[0]}' has two roles among --time, --id, --value, --regressor and --available."
+            f"the column '{twice[0]}' has two roles among --time, --id, --hierarchy, --value, "
+            "--regressor and --available."
         )
 
     free = _without(table.columns, taken)
@@ -52,11 +59,13 @@ def assign_roles(table: Table, request: SeriesRequest) -> Roles:
     )
     free = _without(free, time_parts)
     if not request.id:
-        ids = _id_columns(free, time, len(table.lines), needs_value=not values)
+        ids += _id_columns(free, time, nested, len(table.lines), needs_value=not values)
     free = _without(free, ids)
     if not values:
         values = _value_columns(table, free)
-    return Roles(table, time, ids, values, regressors, _without(free, values), *available)
+    return Roles(
+        table, time, ids, values, regressors, _without(free, values), next(iter(available), None), hierarchy
+    )
 
 
 def _without(columns: list[Column], taken: list[Column]) -> list[Column]:
@@ -78,8 +87,10 @@ def _is_label(column: Column) -> bool:
     )
 
 
-def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_value: bool) -> list[Column]:
-    """The fewest columns that tell apart the rows of one time."""
+def _id_columns(
+    free: list[Column], time: Column | None, given: list[Column], rows: int, *, needs_value: bool
+) -> list[Column]:
+    """The fewest columns that tell apart the rows of one time, beside those that were given."""
     numeric = [column for column in free if column.kind == "number" and not _is_label(column)]
     spare = [column for column in free if column.kind == "number"][-1:] if needs_value and not numeric else []
     labels = [column for column in free if _is_label(column) and column not in spare]
@@ -90,7 +101,7 @@ def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_val
         return named
 
     def pairs(columns: list[Column]) -> int:
-        return int(group_codes([time, *columns], rows).max()) + 1
+        return int(group_codes([time, *given, *columns], rows).max()) + 1
 
     finest = pairs(labels)
     if finest < rows:
@@ -102,7 +113,7 @@ def _id_columns(free: list[Column], time: Column | None, rows: int, *, needs_val
             labels, finest = labels + extra, rows
     for column in sorted(labels, key=lambda column: (column in named, len(column.distinct))):
         others = [other for other in labels if other is not column]
-        if not (column in named and not others) and pairs(others) == finest:
+        if not (column in named and not others and not given) and pairs(others) == finest:
             labels = others
     return labels
 
@@ -153,9 +164,12 @@ def _with_times_down(table: Table) -> Table:
         return table
     rows = len(table.lines)
     kept = [label for label in labels if label.kind == "text" or _is_label(label)]
-    columns = [dataclasses.replace(label, cells=label.cells * len(timed)) for label in kept]
-    columns.append(Column("time", [column.name for column in timed for _ in range(rows)]))
-    columns.append(Column("value", list(itertools.chain.from_iterable(column.cells for column in timed))))
+    columns = [
+        dataclasses.replace(label, cells=in_form_of(label.cells, [list(label.cells)] * len(timed)))
+        for label in kept
+    ]
+    columns.append(Column("time", in_form_of(timed[0].cells, ([column.name] * rows for column in timed))))
+    columns.append(Column("value", in_form_of(timed[0].cells, (list(column.cells) for column in timed))))
     notes = [*table.notes, f"Times run along the header, from '{timed[0].name}' to '{timed[-1].name}'."]
     if dropped := _without(labels, kept):
         notes.append(

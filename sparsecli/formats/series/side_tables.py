@@ -35,6 +35,10 @@ def with_future(panel: Panel, table: Table, request: SeriesRequest, reach: int) 
     stock = _named(table, panel.available_name)
     if not names and stock is None:
         raise InputError(f"--future: {table.name} has no column '{panel.available_name}'.")
+    if stock is None and panel.available_name:
+        panel.notes.append(
+            f"{table.name} has no column '{panel.available_name}', so its steps count as available."
+        )
     values = np.array([*given, np.full(len(table.lines), np.nan) if stock is None else table.numbers(stock)])
     owners = _Owners(table, panel, "--future")
     time = _time_column(

@@ -9,6 +9,7 @@ from sparsecli.core.arrays import Floats
 from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.series.calendars import A_MONDAY, DAY, HOUR, WEEK, Clock, Moments, Steps, month_numbers
+from sparsecli.formats.series.hierarchy import nesting_notes
 from sparsecli.formats.series.panel import Panel, Track, distinct_names
 from sparsecli.formats.series.regressors import lookalike_warnings, regressors_of
 from sparsecli.formats.series.request import SeriesRequest
@@ -45,6 +46,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         tuple(regressor for _, regressor in encoded),
         time_name=roles.time.name if roles.time else None,
         available_name=roles.available.name if roles.available else None,
+        hierarchy=tuple(tuple(column.name for column in path) for path in roles.hierarchy),
     )
     panel.notes.extend(notes)
     panel.warnings.extend(
@@ -58,7 +60,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         cells.combine(values, column.name, request.aggregate, request, panel)
         for values, column in zip(numbers, roles.values, strict=True)
     ]
-    has_percent_sign = ["%" in "".join(column.cells) for column in roles.values]
+    has_percent_sign = [column.holds("%") for column in roles.values]
     how = request.aggregate and "mean"
     # The regressors, and last the availability.
     known = np.full((len(encoded) + 1, len(cells.steps)), np.nan)
@@ -94,7 +96,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         explaining[:, positions] = known[:, start:end]
         if request.absent == "zero":
             _fill_absent_steps(explaining[:-1, : max(0, zeros_until - cells.steps[start] + 1)], positions)
-        for values, is_percent in zip(columns, has_percent_sign, strict=True):
+        for column, values, is_percent in zip(roles.values, columns, has_percent_sign, strict=True):
             grid = np.full(length, np.nan)
             if request.absent == "zero":
                 grid[: max(0, zeros_until - cells.steps[start] + 1)] = 0
@@ -115,11 +117,14 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
                     explaining[-1, first:],
                     shift,
                     is_percentage=is_percent and not (grid > 100).any(),
+                    column=column.name,
                 )
             )
     if not valued.any():
         raise InputError(f"{table.name} has no value in '{roles.values[0].name}'.")
     panel.notes[:0] = [_describe_roles(roles, timeline, request), *table.notes]
+    if not roles.hierarchy:
+        panel.notes.extend(nesting_notes(roles.ids, roles.unused))
     if outer_blanks:
         panel.notes.append(
             f"Skipped {counted(outer_blanks, 'blank')} before a series' first value or after its last."
@@ -177,7 +182,7 @@ def _series_of_rows(roles: Roles) -> tuple[NDArray[np.intp], list[tuple[str, ...
             )
     codes = group_codes(roles.ids, len(roles.table.lines))
     keys = [
-        tuple(column.cells[row] for column in roles.ids)
+        tuple(column.distinct[column.codes[row]] for column in roles.ids)
         for row in np.unique(codes, return_index=True)[1].tolist()
     ]
 

@@ -1,6 +1,5 @@
 """The datasets of a forecast result, and the forecast as CSV."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,8 @@ from sparsecli.core.arrays import Floats
 from sparsecli.core.result import Result
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.tables.export import write_csv
-from sparsecli.gp.auto import MAX_SEARCHED_PERIODS
 from sparsecli.gp.backtest import RELATIVE_SCORES, BacktestScores, relative_scores
+from sparsecli.gp.pooling import Pool
 from sparsecli.gp.series import Components, Explanation, Forecast, ForecastSettings
 from sparsecli.gp.spectrum import SPECTRUM_FREQUENCIES
 from sparsecli.jobs.context import Exporter
@@ -29,6 +28,7 @@ def export_csv(result: Result, path: Path) -> list[str]:
     stride = max(1, _ROWS_AT_ONCE // horizon)
     # A result of release 0.1 has neither.
     has_mean, scores = "mean" in result, RELATIVE_SCORES if "backtest/bias" in result else ()
+    labels = ["hierarchy_level"] if "hierarchy_level" in result else []
 
     def blocks() -> Iterator[list[Any]]:
         for start in range(0, count, stride):
@@ -48,23 +48,16 @@ def export_csv(result: Result, path: Path) -> list[str]:
                 columns.append(result["mean"][rows].ravel())
             columns += [np.repeat(result[f"backtest/{name}"][rows], horizon) for name in scores]
             columns += [np.tile(result[f"backtest/step_{name}"][:], len(names) // horizon) for name in scores]
-            yield columns
+            yield columns + [np.repeat(result[name][rows], horizon) for name in labels]
 
     header = ["series", "time", "forecast", *bounds, "status", *(["mean"] if has_mean else [])]
     return write_csv(
-        path, header + [f"{by}_{name}" for by in ("series", "step") for name in scores], blocks()
+        path, header + [f"{by}_{name}" for by in ("series", "step") for name in scores] + labels, blocks()
     )
 
 
 Dataset = tuple[str, NDArray[Any], tuple[str, ...]]
 """A name, the values, and the names of their axes."""
-
-
-def season_count(settings: ForecastSettings) -> int:
-    """The length of the axis `season`: the most that one series can have, and at least 1."""
-    if settings.periods is not None:
-        return max(1, len(settings.periods))
-    return (len(settings.calendar_periods) or MAX_SEARCHED_PERIODS) + settings.adds_year
 
 
 def forecast_datasets(forecasts: Sequence[Forecast], settings: ForecastSettings) -> Iterator[Dataset]:
@@ -81,8 +74,9 @@ def forecast_datasets(forecasts: Sequence[Forecast], settings: ForecastSettings)
     stages = [
         "discontinued" if e.discontinued is not None else "launched" if e.launch else "" for e in explanations
     ]
+    yield "borrows", np.array([e.borrows for e in explanations], dtype=np.int8), ("series",)
     yield "lifecycle", np.array(stages), ("series",)
-    periods = np.full((len(forecasts), season_count(settings)), np.nan)
+    periods = np.full((len(forecasts), settings.season_count), np.nan)
     spectra = np.full((len(forecasts), len(SPECTRUM_FREQUENCIES)), np.nan)
     for row, explanation in enumerate(explanations):
         periods[row, : len(explanation.periods)] = explanation.periods
@@ -99,7 +93,7 @@ def component_datasets(
     lengths = np.array([len(explanation.components.trend) for explanation in explanations])
     indices = np.arange(first_index, first_index + len(explanations), dtype=np.int32)
     yield "components/series_index", np.repeat(indices, lengths), ("point",)
-    seasons = np.zeros((lengths.sum(), season_count(settings)))
+    seasons = np.zeros((lengths.sum(), settings.season_count))
     for explanation, end, length in zip(explanations, np.cumsum(lengths), lengths, strict=True):
         seasons[end - length : end, : len(explanation.periods)] = explanation.components.season.T
     yield "components/season", seasons, ("point", "season")
@@ -109,12 +103,16 @@ def component_datasets(
             yield f"components/{name}", np.concatenate(parts), ("point",)
 
 
+def _mean_scores(scores: Sequence[BacktestScores]) -> dict[str, Floats]:
+    means = [entry.means() for entry in scores]
+    return {name: np.array([entry[name] for entry in means]) for name in means[0]}
+
+
 def backtest_datasets(scores: Sequence[BacktestScores]) -> Iterator[Dataset]:
     """One dataset per score: by series, and by step over all series."""
-    for field in dataclasses.fields(BacktestScores):
-        if field.name != "sums":
-            values = np.array([getattr(entry, field.name) for entry in scores])
-            yield f"backtest/{field.name}", values, ("series", "level")[: values.ndim]
+    yield "backtest/origins", np.array([entry.origins for entry in scores]), ("series",)
+    for name, values in _mean_scores(scores).items():
+        yield f"backtest/{name}", values, ("series", "level")[: values.ndim]
     sums = np.stack([entry.sums for entry in scores], axis=1)
     by_series, by_step = relative_scores(sums.sum(axis=2)), relative_scores(sums.sum(axis=1))
     for position, name in enumerate(RELATIVE_SCORES):
@@ -124,11 +122,8 @@ def backtest_datasets(scores: Sequence[BacktestScores]) -> Iterator[Dataset]:
 
 def backtest_metrics(scores: Sequence[BacktestScores], levels: tuple[float, ...]) -> dict[str, float]:
     """The means over the series that have a score. Relative scores are those of all series together."""
-    columns: dict[str, Floats] = {
-        name: np.array([getattr(entry, name) for entry in scores])
-        for name in ("mase", "naive_mase", "mae", "naive_mae")
-    }
-    coverage = np.array([entry.coverage for entry in scores])
+    columns = _mean_scores(scores)
+    coverage = columns.pop("coverage")
     columns |= {f"coverage_{level:g}": coverage[:, position] for position, level in enumerate(levels)}
     together = relative_scores(np.sum([entry.sums for entry in scores], axis=(0, 2))[:, None])
     columns |= dict(zip(RELATIVE_SCORES, together, strict=True))
@@ -175,12 +170,34 @@ def panel_datasets(
     if panel.id_names:
         yield "id_column", np.array(panel.id_names), ("id_column",)
         yield "id", np.array([track.ids for track in panel.tracks]), ("series", "id_column")
+    if panel.members:
+        yield "hierarchy_level", np.array([track.level for track in panel.tracks]), ("series",)
+        sums = np.repeat(np.arange(len(panel.given), len(panel.tracks)), list(map(len, panel.members)))
+        yield "hierarchy/sum_index", sums.astype(np.int32), ("link",)
+        yield "hierarchy/part_index", np.concatenate(panel.members).astype(np.int32), ("link",)
     if events := sorted(anomalies):
         indices, _, kinds = zip(*events, strict=True)
         moments = [panel.moments(panel.tracks[index], step, step + 1) for index, step, _ in events]
         yield "anomalies/series_index", np.array(indices, dtype=np.int32), ("anomaly",)
         yield "anomalies/time", panel.labels(np.concatenate(moments)), ("anomaly",)
         yield "anomalies/kind", np.array(kinds), ("anomaly",)
+
+
+def pool_datasets(panel: Panel, pool: Pool) -> Iterator[Dataset]:
+    """The intervals' calibration, and the shared shapes, each at the size that a typical series has of it."""
+    if pool.settings.widths is not None:
+        yield "width_factor", pool.settings.widths, ("step",)
+    if (factors := pool.factors) is not None:
+        shapes = factors.typical_shapes()
+        moments = panel.timeline.calendar.moments(factors.start + np.arange(shapes.shape[1]))
+        yield "shared/time", panel.labels(moments), ("point",)
+        yield "shared/shape", shapes, ("factor", "point")
+        yield "shared/period", np.full(len(shapes), factors.shapes.period), ("factor",)
+        yield (
+            "shared/is_relative",
+            np.full(len(shapes), factors.shapes.are_factors, dtype=np.int8),
+            ("factor",),
+        )
 
 
 EXPORTERS: dict[str, Exporter] = {".csv": export_csv}

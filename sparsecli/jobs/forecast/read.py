@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from sparsecli.core.arrays import Flags, Floats
 from sparsecli.core.errors import InputError, counted
 from sparsecli.core.events import Event
 from sparsecli.formats.series.calendars import DAY, Clock
+from sparsecli.formats.series.hierarchy import with_sums
 from sparsecli.formats.series.holidays import public_holidays
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.series.request import SeriesRequest
@@ -24,8 +24,12 @@ from sparsecli.formats.tables.table import Table
 from sparsecli.gp.counts import panel_drift
 from sparsecli.gp.design import fill_gaps
 from sparsecli.gp.series import Forecast, ForecastSettings, Series
+from sparsecli.gp.whole_days import is_short_step
 from sparsecli.jobs.tables import table_of
 from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
+
+# The characters of a table that are held as Python strings at one time.
+BLOCK_SIZE = 1 << 22
 
 
 class UnusableSeriesError(InputError):
@@ -42,7 +46,7 @@ def series_request(options: ForecastOptions) -> SeriesRequest:
 def read_panel(source: Path, options: ForecastOptions) -> Panel:
     """The series in a table file."""
     request = series_request(options)
-    panel = build_panel(assign_roles(table_of(source, options), request), request)
+    panel = build_panel(assign_roles(table_of(source, options, block_size=BLOCK_SIZE), request), request)
     future, events = (
         table_of(path, options, is_input=False) if path else None for path in (options.future, options.events)
     )
@@ -52,10 +56,18 @@ def read_panel(source: Path, options: ForecastOptions) -> Panel:
 def with_side_tables(
     panel: Panel, options: ForecastOptions, future: Table | None, events: Table | None
 ) -> Panel:
-    """The panel with what `--future` and `--events` add."""
+    """The panel with what `--future` and `--events` add, and with the sums of `--hierarchy`."""
     if future is not None:
         panel = with_future(panel, future, series_request(options), options.horizon or MAX_HORIZON)
-    return panel if events is None else with_events(panel, events, series_request(options))
+    if events is not None:
+        panel = with_events(panel, events, series_request(options))
+    return with_sums(panel) if panel.hierarchy else panel
+
+
+def has_short_steps(panel: Panel) -> bool:
+    """Whether a day holds several steps."""
+    calendar = panel.timeline.calendar
+    return isinstance(calendar, Clock) and is_short_step(calendar.step / DAY)
 
 
 def known_future(track: Track) -> int:
@@ -87,16 +99,17 @@ class ModelInputs:
             panel.warnings.extend(warnings)
         calendar = panel.timeline.calendar
         self._has_days = isinstance(calendar, Clock) and SECOND <= calendar.step <= DAY
-        self.drift = panel_drift(map(self._in_stock, panel.tracks), settings.steps_per_year)
+        self.drift = panel_drift(map(self._in_stock, panel.given), settings.steps_per_year)
         self._reasons: dict[Track, str] = {}
 
-    def __iter__(self) -> Iterator[Series]:
-        for track in self._panel.tracks:
-            try:
-                yield self._series(track)
-            except UnusableSeriesError as error:
-                self._reasons[track] = str(error)
-                yield Series(track.values[:0])
+    def series(self, index: int) -> Series:
+        """The input for the track at this position."""
+        track = self._panel.tracks[index]
+        try:
+            return self._series(track, is_sum=index >= len(self._panel.tracks) - len(self._panel.members))
+        except UnusableSeriesError as error:
+            self._reasons[track] = str(error)
+            return Series(track.values[:0])
 
     def explain(self, track: Track, forecast: Forecast) -> None:
         """Count the forecast's steps as the track's, and give the reason if its input was unusable."""
@@ -108,7 +121,7 @@ class ModelInputs:
     def _in_stock(self, track: Track) -> Floats:
         return np.where(unavailable(track), np.nan, track.values) if self._options.available else track.values
 
-    def _series(self, track: Track) -> Series:
+    def _series(self, track: Track, *, is_sum: bool) -> Series:
         if not len(track.values):
             return Series(track.values)
         options, length = self._options, len(track.values) + track.lead + self._horizon
@@ -120,12 +133,25 @@ class ModelInputs:
             closed = np.append(track.available <= 0, np.zeros(length, dtype=bool))[:length]
         if (events := self._holidays + track.events) or self._has_days:
             spans = step_spans(self._panel, track, length, options.stamp or usual_stamp(self._panel, track))
-        maximum = options.max if options.max is not None else 100.0 if track.is_percentage else math.inf
-        if options.min is not None and options.min >= maximum:
-            maximum = math.inf
+        # A sum keeps to its bounds because its parts do.
+        minimum, maximum = (None, None) if is_sum else (options.min, options.max)
+        if maximum is None:
+            maximum = 100.0 if track.is_percentage and (minimum or 0) < 100 else math.inf
         key = zlib.crc32(track.name.encode(errors="replace"))
+        ids = (*track.ids, track.column)
         series = Series(
-            values, regressors, track.lead, spans, events, closed, options.min, maximum, key, self.drift
+            values,
+            regressors,
+            track.lead,
+            spans,
+            events,
+            closed,
+            minimum,
+            maximum,
+            key,
+            self.drift,
+            track.first_step,
+            ids,
         )
         if not options.available:
             return series

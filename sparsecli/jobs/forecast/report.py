@@ -13,8 +13,9 @@ from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.series.panel import Panel, Track
 from sparsecli.formats.series.spans import usual_stamp
 from sparsecli.gp.continuous import USUAL_WINDOW
+from sparsecli.gp.pooling import Pool
 from sparsecli.gp.series import Explanation, Forecast, ForecastSettings
-from sparsecli.jobs.forecast.read import unavailable, unexplained
+from sparsecli.jobs.forecast.read import has_short_steps, unavailable, unexplained
 from sparsecli.options.forecast import ForecastOptions
 
 _PREVIEW_ROWS = 5
@@ -27,6 +28,7 @@ class Findings:
 
     drift: float
     """The slow sellers' common change per step."""
+    pool: Pool
     statuses: dict[str, list[str]] = field(default_factory=lambda: collections.defaultdict(list))
     periods: list[tuple[float, ...]] = field(default_factory=list)
     cycles: list[tuple[float, ...]] = field(default_factory=list)
@@ -58,6 +60,7 @@ class Findings:
             "launched": found.launch or None,
             "discontinued": found.discontinued,
             "returns": 0 if found.returns else None,
+            "borrows": 0 if found.borrows else None,
             "clock": 0 if found.follows_clock else None,
         }
         for treatment, step in treatments.items():
@@ -98,7 +101,7 @@ def build_report(
     backtest: dict[str, float],
 ) -> Report:
     """The summary of the whole table."""
-    gaps = sum(int(np.isnan(track.values).sum()) for track in panel.tracks)
+    gaps = sum(int(np.isnan(track.values).sum()) for track in panel.given)
     metrics: dict[str, Scalar] = {"series": len(panel.tracks), "horizon": settings.horizon, "gaps": gaps}
     metrics["outliers"] = sum(kind == "spike" for _, _, kind in findings.anomalies)
     metrics |= {name: len(findings.treated[name]) for name in ("counts", "discontinued")}
@@ -108,6 +111,7 @@ def build_report(
         assumed=_assumed(panel, options, settings, findings) + _treatments(panel, options, findings),
         learned=_learned(panel, options, findings)
         + _effects(panel, settings, findings)
+        + _pooling(panel, findings)
         + _backtest(backtest, settings),
         warnings=_warnings(panel, options, findings, backtest) + _demand_warnings(panel, options, findings),
         preview=_preview(panel, settings, findings),
@@ -121,16 +125,20 @@ def _series(count: int) -> str:
 
 
 def _read(panel: Panel, options: ForecastOptions, gaps: int) -> list[str]:
-    valued = [track for track in panel.tracks if len(track.values)]
+    valued = [track for track in panel.given if len(track.values)]
     if not valued:
         return [f"{_series(len(panel.tracks))} without a value"]
     earliest = min(valued, key=lambda track: track.first_step)
-    latest = max(valued, key=lambda track: track.first_step + len(track.values))
+    latest = max(valued, key=lambda track: track.stop)
     first, last = _time(panel, earliest, 0), _time(panel, latest, len(latest.values) - 1)
     rows = counted(panel.rows, "row")
-    lines = [f"{rows}: {_series(len(panel.tracks))}, {panel.timeline.calendar.name}, from {first} to {last}"]
+    lines = [f"{rows}: {_series(len(panel.given))}, {panel.timeline.calendar.name}, from {first} to {last}"]
+    if panel.members:
+        levels = collections.Counter(track.level for track in panel.tracks[len(panel.given) :])
+        described = listing((f"{level} ({count:,})" for level, count in levels.items()), 8)
+        lines.append(f"{counted(len(panel.members), 'sum')}, forecast too and reconciled: {described}")
     if gaps:
-        steps = sum(len(track.values) for track in panel.tracks)
+        steps = sum(len(track.values) for track in panel.given)
         lines.append(f"{counted(gaps, 'missing step')} of {steps:,}, modelled as gaps")
         if options.absent == "gap" and all(_are_positive_counts(track) for track in panel.tracks):
             lines.append(
@@ -156,22 +164,18 @@ def _assumed(
             else "as there is no season"
         )
         lines.append(f"The horizon is {counted(settings.horizon, 'step')}, {why} (--horizon).")
-    stops = [track.first_step + len(track.values) + track.lead for track in panel.tracks if len(track.values)]
+    stops = [track.stop + track.lead for track in panel.tracks if len(track.values)]
     if early := len(stops) - stops.count(max(stops, default=0)):
         lines.append(f"Forecast {_series(early)} from an earlier last value than the rest.")
     if findings.outside_window:
         lines.append(
             f"Fitted {_series(len(findings.outside_window))} on the latest steps only, without "
             f"{counted(sum(findings.outside_window), 'earlier value')}."
-            + (" Holidays, events and the year rest on all values." if _has_short_steps(panel) else "")
+            + (" Holidays, events and the year rest on all values." if has_short_steps(panel) else "")
         )
     if findings.unexplained:
         lines.append(f"Skipped {counted(findings.unexplained, 'value')} where a regressor is blank.")
     return lines
-
-
-def _has_short_steps(panel: Panel) -> bool:
-    return (panel.timeline.calendar.steps_per_year or 0) > 2 * 365
 
 
 def _named(panel: Panel, entries: list[tuple[Track, int]], *, dated: bool = False) -> str:
@@ -230,6 +234,31 @@ def _effects(panel: Panel, settings: ForecastSettings, findings: Findings) -> li
     if findings.drift and findings.treated["counts"]:
         yearly = math.expm1(findings.drift * (settings.steps_per_year or 0))
         lines.append(f"slow sellers change by {yearly:+.0%} a year, like for like")
+    return lines
+
+
+def _pooling(panel: Panel, findings: Findings) -> list[str]:
+    pool, lines = findings.pool, []
+
+    def held_out(gain: float) -> str:
+        return f"held-out loss {-gain:+.1%}"
+
+    if pool.prior_gain is not None:
+        lines.append(f"pooled (--pool): the priors of trends and seasons; {held_out(pool.prior_gain)}")
+    if pool.factors is not None and (borrowers := findings.treated["borrows"]):
+        shapes = counted(len(pool.factors.typical), "shared seasonal shape")
+        lines.append(
+            f"pooled (--pool): {shapes}, lent to the short series {_named(panel, borrowers)}"
+            if pool.shape_gain is None
+            else f"pooled (--pool): {shapes}; {held_out(pool.shape_gain)}"
+        )
+    if pool.tried and not lines:
+        lines.append(f"each series alone, as pooling did not help {pool.tried:,} of them on held-out steps")
+    if (widths := pool.settings.widths) is not None and np.abs(widths - 1).max() >= 0.005:
+        lines.append(
+            f"intervals scaled by {widths[0]:.2f} at the first step and {widths[-1]:.2f} at the last, "
+            "from the errors at earlier origins"
+        )
     return lines
 
 

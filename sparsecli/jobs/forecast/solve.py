@@ -1,6 +1,8 @@
 """`sparsecli forecast`: read the table, forecast its series piece by piece, and write each piece."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +11,30 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Report
 from sparsecli.formats.machine import require_memory
-from sparsecli.formats.series.calendars import DAY, Clock
+from sparsecli.formats.results.spool import spooled
 from sparsecli.formats.series.panel import Panel
-from sparsecli.gp.panels import backtest, forecast_in_pieces, with_default_horizon
+from sparsecli.gp.coupling import RECENT_STEPS
+from sparsecli.gp.panels import SeriesPanel, backtest, learn_pools, panel_forecasts, with_default_horizon
 from sparsecli.gp.periods import MIN_TURNS
-from sparsecli.gp.series import ForecastSettings, Series
+from sparsecli.gp.series import Forecast, ForecastSettings, Series
 from sparsecli.jobs.context import JobContext, Writer
 from sparsecli.jobs.forecast.export import (
     backtest_datasets,
     backtest_metrics,
     panel_datasets,
     piece_datasets,
+    pool_datasets,
 )
 from sparsecli.jobs.forecast.read import (
     ModelInputs,
+    has_short_steps,
     known_future,
     read_panel,
 )
 from sparsecli.jobs.forecast.report import Findings, build_report
 from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
 
+_BLOCK_POINTS = 50_000
 _LAST_MOMENT = np.datetime64("9999-12-31", "us").astype(np.int64)
 
 
@@ -53,8 +59,20 @@ def forecast_panel(
     inputs = ModelInputs(panel, options, settings)
     total = len(tracks) * (1 + (options.backtest or 0))
 
-    findings = Findings(inputs.drift)
-    for forecasts in forecast_in_pieces(inputs, settings, map_pieces):
+    series = SeriesPanel(len(tracks), inputs.series, panel.members)
+    _require_memory(series, settings)
+    pools = learn_pools(series, settings, map_pieces)
+    findings = Findings(inputs.drift, pools[0])
+
+    def spool(forecasts: Iterator[Forecast]) -> Iterator[Forecast]:
+        def counted() -> Iterator[Forecast]:
+            for number, forecast in enumerate(forecasts):
+                progress(number, total)
+                yield forecast
+
+        return spooled(counted())
+
+    for forecasts in _blocks(panel_forecasts(series, pools, map_pieces, spool)):
         done = len(findings.periods)
         piece = tracks[done : done + len(forecasts)]
         for track, forecast in zip(piece, forecasts, strict=True):
@@ -62,24 +80,59 @@ def forecast_panel(
             findings.add(track, forecast)
         for dataset in piece_datasets(panel, piece, done, forecasts, settings):
             writer.append(*dataset)
-        progress(len(findings.periods), total)
+        progress(len(tracks) if panel.members else len(findings.periods), total)
     if len(failed := findings.statuses["failed"]) == len(tracks) and not may_all_fail:
         raise InputError(f"no series could be forecast: {failed[0]}.")
-    for dataset in panel_datasets(panel, settings, findings.anomalies):
+    for dataset in itertools.chain(
+        panel_datasets(panel, settings, findings.anomalies), pool_datasets(panel, pools[0])
+    ):
         writer.put(*dataset)
 
     metrics = {}
     if options.backtest:
-        scores = []
         # A period that was searched for in the whole series is searched for again at each origin.
         as_asked = dataclasses.replace(settings, periods=options.seasons)
-        for entry in backtest(inputs, findings.periods, options.backtest, as_asked, map_pieces):
-            scores.append(entry)
-            progress(len(tracks) + len(scores) * options.backtest, total)
+        scores = backtest(
+            series,
+            findings.periods,
+            options.backtest,
+            as_asked,
+            map_pieces,
+            spooled,
+            lambda done, _: progress(len(tracks) + done, total),
+        )
         for dataset in backtest_datasets(scores):
             writer.put(*dataset)
         metrics = backtest_metrics(scores, settings.levels)
     return build_report(panel, options, settings, findings, metrics)
+
+
+def _blocks(forecasts: Iterator[Forecast]) -> Iterator[list[Forecast]]:
+    """As many forecasts as are written at once."""
+    block, size = [], 0
+    for forecast in forecasts:
+        block.append(forecast)
+        size += (
+            len(forecast.explanation.components.trend)
+            + forecast.explanation.first_modelled
+            + forecast.samples.size // 10
+        )
+        if size >= _BLOCK_POINTS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _require_memory(series: SeriesPanel, settings: ForecastSettings) -> None:
+    horizon, draws = settings.horizon, series.path_count(settings)
+    require_memory(8.0 * series.count * horizon, f"A horizon of {horizon:,}")
+    if draws:
+        # One series' covariance with its factors, and its paths. A hierarchy holds those of its sums twice.
+        held = 16.0 * (len(series.members) + RECENT_STEPS) * horizon * draws if series.members else 0
+        require_memory(
+            64.0 * horizon * (horizon + draws) + held, f"Drawing {draws:,} paths of {horizon:,} steps"
+        )
 
 
 def _settings(panel: Panel, options: ForecastOptions) -> ForecastSettings:
@@ -88,7 +141,7 @@ def _settings(panel: Panel, options: ForecastOptions) -> ForecastSettings:
     if horizon is None and panel.regressors:
         horizon = int(np.clip(np.median([known_future(track) for track in tracks]), 1, MAX_HORIZON))
     calendar = timeline.calendar
-    year, has_days = calendar.steps_per_year, isinstance(calendar, Clock) and calendar.step <= DAY / 2
+    year = calendar.steps_per_year
     longest = max(len(track.values) for track in tracks)
     settings = ForecastSettings(
         horizon or 1,
@@ -101,18 +154,12 @@ def _settings(panel: Panel, options: ForecastOptions) -> ForecastSettings:
         options.samples or 0,
         options.seed,
         year,
-        adds_year=has_days and not options.period and longest >= MIN_TURNS * (year or 0),
+        adds_year=has_short_steps(panel) and not options.period and longest >= MIN_TURNS * (year or 0),
+        pools=options.pool == "auto",
     )
     if horizon is None:
         settings = with_default_horizon([Series(track.values) for track in tracks], settings)
         settings = dataclasses.replace(settings, horizon=min(settings.horizon, MAX_HORIZON))
-    require_memory(8.0 * len(tracks) * settings.horizon, f"A horizon of {settings.horizon:,}")
-    if draws := settings.samples:
-        # One series' covariance with its factors, and its paths.
-        require_memory(
-            64.0 * settings.horizon * (settings.horizon + draws),
-            f"Drawing {draws:,} paths of {settings.horizon:,} steps",
-        )
     if timeline.is_dated:
         last = timeline.calendar.steps(timeline.moments.max(keepdims=True))
         if not timeline.moments.max() < timeline.calendar.moments(last + settings.horizon)[0] < _LAST_MOMENT:
