@@ -19,7 +19,7 @@ from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import WarpedStudent
 from sparsecli.gp.effects import Effect, marked_steps
 from sparsecli.gp.periods import SEASON_PENALTY, candidate_periods
-from sparsecli.gp.pooled_priors import WeightMove
+from sparsecli.gp.pooled_priors import WeightMove, roughness_class
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.selection import select_effects
 from sparsecli.gp.series import MAX_SEARCHED_PERIODS, Explanation, ForecastSettings, Series
@@ -31,12 +31,16 @@ ANOMALY_ROUNDS = 4
 EFFECT_ROUNDS = 2
 # More anomalies than this are the series' nature.
 MAX_ANOMALY_SHARE = 0.05
-# The logarithm extrapolates steeply and widens intervals, so it is tried only if the root gains this much.
-LOGARITHM_NATS = 15.0
+# The logarithm extrapolates steeply and widens intervals, so it is tried only if the root gains this many
+# times the temperature, in nats.
+LOGARITHM_GAIN = 0.75
 # If a typical step shrinks to this share without the anomalies, they had decided the weights and transform.
 DOMINATED_SCALE = 0.7
 # Transforms are averaged with weights exp(−nats/this). Higher hedges more against picking the wrong one.
 TEMPERATURE = 20.0
+# Without a season the evidence for a transform speaks of the noise alone, while the choice decides whether
+# growth compounds. Halves of the yearly series of M3, Tourism and `world_bank` chose this.
+TEMPERATURE_WITHOUT_SEASON = 200.0
 NEGLIGIBLE_SHARE = 0.03
 
 
@@ -57,7 +61,9 @@ def auto_forecast(
     """Choose the effects, set anomalies aside, add cycles, and average over the transforms."""
     observed = series.values[~np.isnan(series.values)]
     design = SeriesDesign(series, settings.horizon, effects=tuple(e for e in effects if not e.is_optional))
-    atoms = structural_atoms(periods, design.length, settings.priors.get(periods))
+    roughness = roughness_class(design.levels, periods)
+    prior = settings.priors[periods][roughness] if periods in settings.priors else None
+    atoms = structural_atoms(periods, design.length, prior)
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
     models = _under_transforms(design, atoms, None)
@@ -69,7 +75,7 @@ def auto_forecast(
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
         models = _under_transforms(best.design, best.atoms, best.fit.log_weights)
         first = best = models[0]
-    weights = None if intermittent else WeightMove(periods, best.fit.move, best.nats)
+    weights = None if intermittent else WeightMove(periods, roughness, best.fit.move, best.nats)
     if len(periods) > 1 and settings.periods is None:
         best, periods = _without_idle_season(best, periods)
     best, cycles = _with_cycles(best)
@@ -127,7 +133,7 @@ def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) 
     models: list[KernelModel] = []
     for transform in transforms:
         is_logarithm = isinstance(transform, BoxCox) and transform.power == 0
-        if is_logarithm and models[0].nats - models[1].nats < LOGARITHM_NATS:
+        if is_logarithm and models[0].nats - models[1].nats < LOGARITHM_GAIN * _temperature(atoms):
             break
         models.append(_fit(design.under(transform), atoms, start))
         start = models[-1].fit.log_weights
@@ -192,9 +198,13 @@ def _with_cycles(model: KernelModel) -> tuple[KernelModel, list[Cycle]]:
     return model, cycles
 
 
+def _temperature(atoms: Atoms) -> float:
+    return TEMPERATURE if (atoms.components >= FIRST_SEASON).any() else TEMPERATURE_WITHOUT_SEASON
+
+
 def _shares(models: list[KernelModel]) -> list[tuple[float, KernelModel]]:
     """The models that matter, best first, with shares that add up to 1."""
     models = sorted(models, key=lambda model: model.nats)
-    weights = [math.exp((models[0].nats - model.nats) / TEMPERATURE) for model in models]
+    weights = [math.exp((models[0].nats - model.nats) / _temperature(models[0].atoms)) for model in models]
     weights = [weight for weight in weights if weight > NEGLIGIBLE_SHARE]
     return [(weight / sum(weights), model) for weight, model in zip(weights, models, strict=False)]

@@ -20,6 +20,10 @@ from sparsecli.core.arrays import Floats, Integers
 from sparsecli.gp.forecast import failed_forecast
 from sparsecli.gp.series import Forecast, ForecastSettings, Spool, Summary, Support
 
+# Parts share their errors, and each misses a trend that only their sum shows, so added up they are far less
+# sure than their variances say. A sum's variance is therefore divided by its number of parts to this power.
+# Lower trusts the parts more. Half of `australian_tourism`, from six origins, chose it.
+SIZE_POWER = 1.5
 # No weight is below this share of the largest, which keeps the system regular if some series are constant.
 _MIN_WEIGHT_SHARE = 1e-14
 
@@ -53,7 +57,7 @@ def reconciled(
             yield forecast
 
     stored = spool(noted())
-    weights = _weights(variances)
+    weights = _weights(variances, members)
     multipliers = _multipliers(summing, weights, gaps)
     sums = np.zeros_like(multipliers)
     for index, forecast in enumerate(stored):
@@ -70,12 +74,10 @@ def reconciled(
         yield _summarised(forecast, paths, settings)
 
 
-def _weights(variances: Floats) -> Floats:
-    largest = np.fmax.reduce(variances, initial=0) or 1
-    return np.maximum(np.nan_to_num(variances) / largest, _MIN_WEIGHT_SHARE) ** POWER
-
-
-POWER = 1
+def _weights(variances: Floats, members: Sequence[Integers]) -> Floats:
+    weights = np.nan_to_num(variances)
+    weights[-len(members) :] /= np.array([max(1, len(indices)) for indices in members]) ** SIZE_POWER
+    return np.maximum(weights / (weights.max() or 1), _MIN_WEIGHT_SHARE)
 
 
 def _multipliers(summing: sparse.csr_array, weights: Floats, gaps: Floats) -> Floats:
