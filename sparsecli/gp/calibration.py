@@ -20,6 +20,8 @@ MAX_DAMPING = 0.3
 DAMPING_STDS = 2.0
 # A holiday or an event differs from year to year. Its standard deviation is this share of its effect.
 EVENT_VARIATION = 0.15
+# So many spikes or shifts are taken for accidents. Further ones show a series that will have more.
+ACCIDENTS = 2
 
 
 def student_scale(points: int) -> float:
@@ -43,3 +45,13 @@ def damping(move: Floats, variance: Floats) -> Floats:
     """What to take off the trend's move since the last point."""
     threshold = DAMPING_STDS**2 * variance
     return MAX_DAMPING * move * threshold / (threshold + move * move + 1e-300)
+
+
+def shock_variance(spikes: Floats, shifts: Floats, points: int, steps: Floats) -> Floats:
+    """What shocks like those that were set aside add so many steps ahead, if they come as often as they did.
+
+    The largest are left out as accidents. A spike passes, while shifts add up as a random walk.
+    """
+    passing, lasting = (np.sort(np.square(sizes))[:-ACCIDENTS].sum() / points for sizes in (spikes, shifts))
+    result: Floats = passing + lasting * steps
+    return result

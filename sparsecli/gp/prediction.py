@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Floats
 from sparsecli.gp.atoms import CYCLES, FIRST_SEASON, NOISE, TRANSIENT, TREND
-from sparsecli.gp.calibration import EVENT_VARIATION, damping, recent_volatility
+from sparsecli.gp.calibration import ACCIDENTS, EVENT_VARIATION, damping, recent_volatility, shock_variance
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import Warp, WarpedStudent
 from sparsecli.gp.posterior import SeriesPosterior
@@ -111,5 +111,17 @@ def _predict(member: Member, periods: tuple[float, ...]) -> _Prediction:
     if design.effects:
         varying = np.square(EVENT_VARIATION * parts[-2:, -horizon:].sum(axis=0))
         variance, total_variance = variance + varying, total_variance + varying.cumsum()
+    if max(len(design.spikes), len(design.shifts)) > ACCIDENTS:
+        shocks = _shock_variance(design, parts.sum(axis=0))[lead:]
+        variance, total_variance = variance + shocks, total_variance + shocks.cumsum()
     running_sums = design.transform.inverse(design.scale * parts.cumsum(axis=0))
     return _Prediction(mean[lead:], variance, total_variance, volatility, cut, terms.dual, running_sums)
+
+
+def _shock_variance(design: SeriesDesign, fit: Floats) -> Floats:
+    """At each step after the last modelled one. `fit` starts at the first."""
+    spikes = np.array([step for step in design.spikes if step >= design.first], dtype=np.intp)
+    sizes = design.transform.forward(design.series.values[spikes]) / design.scale - fit[spikes - design.first]
+    shifts = np.array(design.shifts, dtype=np.intp) - design.first
+    steps = np.arange(1.0, design.length - design.stop + 1)
+    return shock_variance(sizes, fit[shifts] - fit[shifts - 1], len(design.levels), steps)
