@@ -115,9 +115,7 @@ def hierarchy(folder: Path) -> None:
     is_sum = np.isin(np.arange(len(parts)), result["hierarchy/sum_index"])
     covered = ((result["lower"][..., 0] <= actual) & (actual <= result["upper"][..., 0])).mean(axis=1)
     print(f"\nPaths add up to within {np.abs(parts - result['samples'])[is_sum].max():.0e}.")
-    print(
-        f"80% intervals cover {covered[~is_sum].mean():.0%} of parts and {covered[is_sum].mean():.0%} of sums."
-    )
+    print(f"80% intervals cover: parts {covered[~is_sum].mean():.0%}, sums {covered[is_sum].mean():.0%}.")
 
 
 def new_series(folder: Path) -> None:

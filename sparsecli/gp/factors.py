@@ -30,6 +30,8 @@ MAX_FACTORS = 6
 NEVER_NEGATIVE_SHARE = 0.8
 # A factor that repeats in less than this share of its variance is a common shock, which cannot be forecast.
 MIN_REPEATING_SHARE = 0.2
+# With events, a level is the mean of about this long, so that an event does not lift the level around it.
+EVENT_WINDOW_YEARS = 0.2
 # Rounds that fill the gaps and weigh each series by its noise.
 _ROUNDS = 3
 # No series counts as having less noise than this share of its variance, or it would be a factor by itself.
@@ -82,7 +84,9 @@ def learn_factors(series: Sequence[Series], settings: ForecastSettings) -> Facto
     period = max(periods)
     rows = np.array([_over(one, longest.start, size) for one in series])
     is_long = np.count_nonzero(~np.isnan(rows), axis=1) >= min(MIN_TURNS * period, 2 * size / 3)
-    table = departures(rows[is_long], period, are_factors=are_factors)
+    steps_needed = EVENT_WINDOW_YEARS * (settings.steps_per_year or 0) if longest.events else 0
+    window = round(period * max(1, round(steps_needed / period)))
+    table = departures(rows[is_long], window, are_factors=are_factors)
     varies = np.nan_to_num(table).any(axis=1)
     donors = np.flatnonzero(is_long)[varies]
     if len(donors) < MIN_SERIES:
@@ -104,7 +108,7 @@ def learn_factors(series: Sequence[Series], settings: ForecastSettings) -> Facto
             paths.append(_from_the_start(path, first + found.first_modelled, period))
     if not paths:
         return None
-    shapes = SharedShapes(np.stack(paths, axis=1), period, are_factors)
+    shapes = SharedShapes(np.stack(paths, axis=1), period, window, are_factors)
     fits = []
     for values, variance in zip(rows[donors], np.nanmean(np.square(table[varies]), axis=1), strict=True):
         flat = LoadingPrior(np.zeros(len(paths)), np.full(len(paths), 100 * variance), 1e-6 * variance)

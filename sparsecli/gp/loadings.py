@@ -28,6 +28,8 @@ class SharedShapes:
     """[2, factor, step]: the seasons, and the holidays and events."""
     period: float
     """The longest season."""
+    window: int
+    """The steps that a level is the mean of: whole seasons."""
     are_factors: bool
 
     def at(self, steps: slice | Integers) -> "SharedShapes":
@@ -51,10 +53,10 @@ class LoadingFit(NamedTuple):
     noise: float
 
 
-def local_means(rows: Floats, known: Floats, period: float) -> Floats:
-    """The mean of the known values over a season around each step. The ends take the nearest whole season."""
+def local_means(rows: Floats, known: Floats, window: int) -> Floats:
+    """The mean of the known values in a window around each step. The ends take the nearest whole window."""
     size = rows.shape[-1]
-    width = min(size, round(period))
+    width = min(size, window)
     starts = np.clip(np.arange(size) - width // 2, 0, size - width)
 
     def sums(values: Floats) -> Floats:
@@ -65,9 +67,9 @@ def local_means(rows: Floats, known: Floats, period: float) -> Floats:
     return sums(np.where(known, rows, 0)) / np.maximum(sums(known), 1)
 
 
-def departures(values: Floats, period: float, *, are_factors: bool) -> Floats:
+def departures(values: Floats, window: int, *, are_factors: bool) -> Floats:
     """From the level, as a share of it or as they are. They are NaN at gaps, and where the level is 0."""
-    level = local_means(values, 1.0 * ~np.isnan(values), period)
+    level = local_means(values, 1.0 * ~np.isnan(values), window)
     if not are_factors:
         return values - level
     result: Floats = np.divide(values, level, out=np.full_like(values, np.nan), where=level > 0) - 1
@@ -76,10 +78,10 @@ def departures(values: Floats, period: float, *, are_factors: bool) -> Floats:
 
 def fit_loadings(values: Floats, shapes: SharedShapes, prior: LoadingPrior) -> LoadingFit:
     """The shapes start at the values' first step."""
-    target = departures(values, shapes.period, are_factors=shapes.are_factors)
+    target = departures(values, shapes.window, are_factors=shapes.are_factors)
     known = ~np.isnan(target)
     rows = shapes.paths[..., : len(values)].sum(axis=0)
-    level = local_means(rows, 1.0 * known, shapes.period)
+    level = local_means(rows, 1.0 * known, shapes.window)
     if shapes.are_factors:
         # A few months are no whole season, so their mean holds some of the shape.
         target *= np.maximum(1 + prior.mean @ level, MIN_FACTOR)

@@ -85,7 +85,7 @@ def backtest(
         rolling_origins(panel.series(index), settings.horizon, count, lag) for index, lag in enumerate(lags)
     ]
     if panel.members:
-        origins = [max(origins, key=len)] * panel.count
+        origins = [max(origins, key=lambda steps: (steps[:1], len(steps)))] * panel.count
     steps = [
         [one[back] if back < len(one) else None for one in origins] for back in range(max(map(len, origins)))
     ]

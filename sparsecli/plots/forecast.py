@@ -9,59 +9,66 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from sparsecli.core.result import Result
+from sparsecli.plots.forecast_panel import PanelOverview, rows_of, times_of
 from sparsecli.plots.style import ACCENT, ALERT, INK, MUTED
 
 MAX_SERIES = 6
+_SERIES_UNDER_AN_OVERVIEW = 4
 # History beyond this many horizons would squeeze the forecast; the components still show all of it.
 _HORIZONS_SHOWN = 10
 _MIN_STEPS_SHOWN = 60
 
 
 def draw(result: Result) -> Figure:
-    """One row for each of the first series."""
+    """One row for each series. A larger panel gets an overview, and rows for the series that need a look."""
     names, statuses = result["series"][:], result["status"][:]
     shown = np.flatnonzero(statuses != "failed")[:MAX_SERIES].tolist()
+    overview, reasons = None, {}
+    # A result of release 0.1 has no mean to add up.
+    if np.count_nonzero(statuses != "failed") > MAX_SERIES and "mean" in result:
+        overview = PanelOverview(result)
+        shown = list(reasons := overview.needing_a_look(_SERIES_UNDER_AN_OVERVIEW))
+    first_row = int(overview is not None)
     # Fixed margins, in inches: laying out this many axes automatically would take longer than the forecast.
     row_height, top, bottom = 4.8 if len(shown) == 1 else 3.2, 0.55, 0.5
-    height = row_height * len(shown) + 0.3
+    height = row_height * (first_row + len(shown)) + 0.3
     figure = Figure(figsize=(15, height))
     figure.set_layout_engine("none")
     if len(shown) < len(names):
         figure.suptitle(f"{len(shown)} of {len(names):,} series", color=MUTED, y=1 - 0.08 / height)
     margins = {"left": 0.05, "right": 0.985, "top": 1 - top / height, "bottom": bottom / height}
-    grid = figure.add_gridspec(len(shown), 3, width_ratios=(5, 3.4, 2.2), wspace=0.3, hspace=0.32, **margins)
-    for row, index in enumerate(shown):
+    grid = figure.add_gridspec(
+        first_row + len(shown), 3, width_ratios=(5, 3.4, 2.2), wspace=0.3, hspace=0.32, **margins
+    )
+    if overview is not None:
+        overview.draw_total(figure.add_subplot(grid[0, 0]), _steps_shown(result))
+        overview.draw_seasons(figure.add_subplot(grid[0, 1:]))
+    for row, index in enumerate(shown, first_row):
         axes = figure.add_subplot(grid[row, 0])
         _draw_forecast(axes, result, index)
         stage = result["lifecycle"][index] if "lifecycle" in result else ""
-        remark = stage if statuses[index] == "ok" else statuses[index]
+        remark = reasons.get(index) or (stage if statuses[index] == "ok" else statuses[index])
         status = f" ({remark})" if remark else ""
         axes.set_title(f"{names[index]:.80}{status}", fontweight="bold")
-        if row == 0 or _has_counts(result, index) != _has_counts(result, shown[row - 1]):
-            axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=6, borderpad=0, columnspacing=1)
+        if row == first_row or _has_counts(result, index) != _has_counts(result, shown[row - first_row - 1]):
+            # A reason fills the title's line, so the legend goes below it.
+            place: Any = "upper right" if reasons else "lower right"
+            axes.legend(loc=place, bbox_to_anchor=(1, 0.99), ncols=6, borderpad=0, columnspacing=1)
+            axes.margins(y=0.15 if reasons else None)
         _draw_components(figure, grid[row, 1], result, index)
         draw_last = _draw_total if _has_counts(result, index) else _draw_spectrum
         draw_last(figure.add_subplot(grid[row, 2]), result, index)
     return figure
 
 
-def _rows(result: Result, group: str, index: int) -> slice:
-    start, stop = np.searchsorted(result[f"{group}/series_index"][:], [index, index + 1])
-    return slice(start, stop)
-
-
-def _times(labels: NDArray[Any]) -> NDArray[Any]:
-    """Numbers as they are; dates as the local clock showed them."""
-    if labels.dtype.kind != "U":
-        return labels
-    has_offset = len(labels) and len(labels[0]) > 19 and labels[0][-3] == ":"
-    return np.array([label[:-6] if has_offset else label for label in labels.tolist()], dtype="M8[us]")
+def _steps_shown(result: Result) -> int:
+    return int(max(_MIN_STEPS_SHOWN, _HORIZONS_SHOWN * result["time"].shape[1]))
 
 
 def _draw_forecast(axes: Axes, result: Result, index: int) -> None:
-    horizon, rows = result["time"].shape[1], _rows(result, "history", index)
-    rows = slice(max(rows.start, rows.stop - max(_MIN_STEPS_SHOWN, _HORIZONS_SHOWN * horizon)), rows.stop)
-    past, values = _times(result["history/time"][rows]), result["history/value"][rows]
+    rows = rows_of(result, "history", index)
+    rows = slice(max(rows.start, rows.stop - _steps_shown(result)), rows.stop)
+    past, values = times_of(result["history/time"][rows]), result["history/value"][rows]
     if _has_counts(result, index):
         _draw_counts(axes, result, index, past, values)
     else:
@@ -80,7 +87,7 @@ def _band_alpha(position: int, count: int) -> float:
 
 def _draw_counts(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
     """Bars for the counts and blocks for the intervals; and the mean, as rare sales have the median 0."""
-    future, levels = _times(result["time"][index]), result["level"][:]
+    future, levels = times_of(result["time"][index]), result["level"][:]
     times = np.concatenate((past, future))
     half_step = np.diff(times).min() / 2
     edges = np.append(times - half_step, times[-1] + half_step)
@@ -113,7 +120,7 @@ def _draw_counts(axes: Axes, result: Result, index: int, past: NDArray[Any], val
 
 
 def _draw_curves(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
-    future, levels = _times(result["time"][index]), result["level"][:]
+    future, levels = times_of(result["time"][index]), result["level"][:]
     axes.plot(past, values, color=INK, linewidth=0.9, label="history")
     present = np.pad(~np.isnan(values), 1)
     alone = present[1:-1] & ~present[:-2] & ~present[2:]
@@ -142,8 +149,8 @@ def _draw_curves(axes: Axes, result: Result, index: int, past: NDArray[Any], val
 
 
 def _draw_anomalies(axes: Axes, result: Result, index: int, past: NDArray[Any], values: NDArray[Any]) -> None:
-    found = _rows(result, "anomalies", index)
-    times, kinds = _times(result["anomalies/time"][found]), result["anomalies/kind"][found]
+    found = rows_of(result, "anomalies", index)
+    times, kinds = times_of(result["anomalies/time"][found]), result["anomalies/kind"][found]
     for kind, marker, label in ("spike", "o", "outlier"), ("stockout", "x", "stock-out"):
         if (marked := np.isin(past, times[kinds == kind])).any():
             axes.plot(
@@ -185,8 +192,8 @@ def _draw_total(axes: Axes, result: Result, index: int) -> None:
 
 
 def _draw_components(figure: Figure, cell: Any, result: Result, index: int) -> None:
-    rows = _rows(result, "components", index)
-    times, horizon = _times(result["components/time"][rows]), result["forecast"].shape[1]
+    rows = rows_of(result, "components", index)
+    times, horizon = times_of(result["components/time"][rows]), result["forecast"].shape[1]
     # Each part with the steps of history to show: a few turns of a season, and all of anything else.
     parts = [("trend", result["components/trend"][rows], len(times))]
     for period, season in zip(result["period"][index], result["components/season"][rows].T, strict=True):

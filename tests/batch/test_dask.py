@@ -2,14 +2,19 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
 from pathlib import Path
 
 import distributed  # noqa: F401  Loaded once here, and not by every part of a cluster.
+import numpy as np
+import pandas as pd
 import pytest
 
+from sparsecli.batch.dask_map import ClusterMap
+from sparsecli.batch.task import RunSettings
 from tests.batch.test_processes import (
     SLOW_JOB,
     contents,
@@ -66,6 +71,39 @@ def test_the_numbers_are_the_local_ones_even_when_a_worker_dies(processes, cli):
     assert run.wait() == 0, run.stderr.read()
     assert len(statuses(first_line + rest)) == 10
     assert contents("out") == expected
+
+
+def write_large_table():
+    """Its published kernel makes a piece of every few series."""
+    values = np.random.default_rng(0).normal(size=(200, 24)).cumsum(axis=0)
+    pd.DataFrame(values).add_prefix("s").rename_axis("t").to_csv("large.csv")
+    job = {"command": "forecast", "input": "large.csv", "output": "out/large.h5", "kernel": "gsm"}
+    Path("large.yaml").write_text(json.dumps({"version": 1, "jobs": [job]}))
+    return "large.yaml"
+
+
+def test_one_tables_pieces_reach_both_workers_and_give_the_local_bits(processes, cli):
+    recipe, cluster = write_large_table(), Cluster(processes)
+    workers = [cluster.add_worker() for _ in range(2)]
+    assert cli("run", recipe, "--workers", 1).code == 0
+    expected = contents("out")
+    shutil.rmtree("out")
+    run = cluster.run(recipe)
+    processes.wait_until(lambda: all(len(processes.members(worker)) > 1 for worker in workers), seconds=30)
+    assert run.wait() == 0, run.stderr.read()
+    assert contents("out") == expected
+
+
+def test_a_task_without_a_scheduler_does_its_own_pieces(monkeypatch):
+    monkeypatch.setattr("sparsecli.batch.dask_pool._CONNECT_SECONDS", 0.1)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with ClusterMap(
+            2, RunSettings(scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+        ) as ordered_map:
+            assert list(ordered_map(abs, range(-20, 0))) == list(range(20, 0, -1))
+            with pytest.raises(ValueError, match="invalid literal"):
+                list(ordered_map(int, ["1", "x", "3"]))
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
