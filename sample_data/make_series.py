@@ -84,9 +84,29 @@ def shop(random: np.random.Generator) -> dict[str, pd.DataFrame]:
     }
 
 
+def stores(random: np.random.Generator) -> pd.DataFrame:
+    """Monthly units of two kinds of goods in seven stores, of which one is new."""
+    months = pd.date_range("2021-10-01", "2025-09-01", freq="MS")
+    seasons = {
+        "garden": np.array([0.4, 0.5, 1.0, 1.6, 1.9, 1.6, 1.3, 1.1, 0.9, 0.7, 0.5, 0.5]),
+        "toys": np.array([0.7, 0.7, 0.8, 0.9, 0.8, 0.8, 0.9, 0.8, 0.8, 1.0, 1.5, 2.3]),
+    }
+    regions = {"coast": ["Dover", "Hove", "Lyme"], "inland": ["Bath", "Derby", "Leeds", "York"]}
+    growth, tables = np.exp(random.normal(0.003, 0.01, len(months)).cumsum()), []
+    for region, towns in regions.items():
+        for town in towns:
+            for goods, season in seasons.items():
+                rate = random.uniform(200, 600) * growth * season[months.month - 1]
+                units = random.poisson(rate * random.gamma(200, 1 / 200, len(months)))
+                columns = {"month": months, "region": region, "store": town, "goods": goods, "units": units}
+                tables.append(pd.DataFrame(columns)[-5 if town == "Lyme" else 0 :])
+    return pd.concat(tables)
+
+
 if __name__ == "__main__":
     generator = np.random.default_rng(SEED)
     sales(generator).to_csv(Path(__file__).with_name("sales.csv"), index=False)
     traffic(generator).to_csv(Path(__file__).with_name("traffic.csv"), index=False)
     for name, table in shop(generator).items():
         table.to_csv(Path(__file__).with_name(f"{name}.csv"), index=False)
+    stores(generator).to_csv(Path(__file__).with_name("stores.csv"), index=False)

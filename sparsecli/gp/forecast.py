@@ -21,6 +21,8 @@ from sparsecli.gp.zeros import ZeroRuns, count_returns, improbable_runs
 # Whole numbers get whole quantiles under the Gaussian likelihood too, up to this mean. Above it, rounding
 # would change nothing that matters.
 MAX_ROUNDED_MEAN = 100
+# A sum's history is scaled up by at most the inverse of this, since its noise grows with it.
+MIN_COVERAGE = 0.05
 # Beyond this a float no longer tells whole numbers from others.
 _MAX_COUNT = 1e12
 
@@ -35,7 +37,11 @@ def forecast_series(series: Sequence[Series], settings: ForecastSettings) -> lis
     for one in series:
         try:
             with np.errstate(over="raise", divide="raise", invalid="raise"):
-                forecasts.append(_forecast(one, settings))
+                forecasts.append(
+                    _forecast(one, settings)
+                    if one.coverage is None
+                    else _like_for_like(one, one.coverage, settings)
+                )
         except _UnfitError as error:
             forecasts.append(failed_forecast(settings, str(error)))
         except (ArithmeticError, np.linalg.LinAlgError) as error:
@@ -57,6 +63,21 @@ def failed_forecast(settings: ForecastSettings, reason: str) -> Forecast:
     )
     explanation = Explanation(Components.of_trend(bounds[:, 0]), "failed", reason)
     return Forecast(nothing, nothing, samples, explanation)
+
+
+def _like_for_like(series: Series, coverage: Floats, settings: ForecastSettings) -> Forecast:
+    """A sum is fitted as if its parts had always been there, or a new one would pass for growth."""
+    size = len(series.values)
+    shares = np.maximum(coverage[:size] / coverage[size - 1], MIN_COVERAGE)
+    values = series.values / shares
+    is_whole = np.array_equal(series.values, np.rint(series.values), equal_nan=True)
+    forecast = _forecast(
+        dataclasses.replace(series, values=np.rint(values) if is_whole else values), settings
+    )
+    explanation = forecast.explanation
+    shares = np.append(shares[explanation.first_modelled :], np.ones(series.lead + settings.horizon))
+    explanation.components = Components(*(part * shares for part in explanation.components))
+    return forecast
 
 
 def _forecast(series: Series, settings: ForecastSettings) -> Forecast:
@@ -194,9 +215,8 @@ def _summarised(
         if settings.couples_draws:
             lag = round(min(settings.periods or settings.calendar_periods, default=1))
             draws = coupled(draws, series, lag, settings.seed, random)
-            support = Support(
-                bounds[0, :, 0], bounds[1, :, 0], is_rounded, float(distribution.variance().mean())
-            )
+            variance = distribution.variance() * (bounds[0] < bounds[1])[:, 0]
+            support = Support(bounds[0, :, 0], bounds[1, :, 0], is_rounded, variance)
     if is_rounded:
         quantiles, totals = limits.clip(np.rint(quantiles)), limits.summed().clip(np.rint(totals))
         draws = limits.clip(np.rint(draws))

@@ -1,6 +1,7 @@
 """Forecasts of a hierarchy that add up, by minimum trace (Wickramasuriya et al., JASA 114, 2019).
 
-With A the matrix that sums the bottom series, and W the forecasts' variances, the bottom series move by
+With A the matrix that sums the bottom series, and W the forecasts' variances at a step, the bottom series
+move by
 
     W_bottom·Aᵀ·(W_sums + A·W_bottom·Aᵀ)⁻¹·(sums − A·bottom)
 
@@ -40,7 +41,7 @@ def reconciled(
     summing = sparse.csr_array((np.ones(starts[-1]), np.concatenate(members), starts), (len(members), bottom))
     by_series = summing.tocsc()
     parents = np.split(by_series.indices, by_series.indptr[1:-1])
-    variances = np.full(bottom + len(members), np.nan)
+    variances = np.zeros((bottom + len(members), settings.horizon))
     gaps: Floats = np.zeros(0)
 
     def noted() -> Iterator[Forecast]:
@@ -75,8 +76,8 @@ def reconciled(
 
 
 def _weights(variances: Floats, members: Sequence[Integers]) -> Floats:
-    weights = np.nan_to_num(variances)
-    weights[-len(members) :] /= np.array([max(1, len(indices)) for indices in members]) ** SIZE_POWER
+    weights = variances.copy()
+    weights[-len(members) :] /= np.array([max(1, len(indices)) for indices in members])[:, None] ** SIZE_POWER
     return np.maximum(weights / (weights.max() or 1), _MIN_WEIGHT_SHARE)
 
 
@@ -84,14 +85,13 @@ def _multipliers(summing: sparse.csr_array, weights: Floats, gaps: Floats) -> Fl
     """They take the place of `gaps`. A sum that has no forecast, or a member without one, moves nothing."""
     is_usable = ~np.isnan(gaps[:, 0, 0])
     gaps[~is_usable] = 0
-    if is_usable.any():
-        rows, bottom = summing[np.flatnonzero(is_usable)], summing.shape[1]
-        system = rows @ sparse.diags_array(weights[:bottom]) @ rows.T + sparse.diags_array(
-            weights[bottom:][is_usable]
+    rows, bottom = summing[np.flatnonzero(is_usable)], summing.shape[1]
+    for step, weight in enumerate(weights.T if is_usable.any() else ()):
+        system = rows @ sparse.diags_array(weight[:bottom]) @ rows.T + sparse.diags_array(
+            weight[bottom:][is_usable]
         )
         factor = splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
-        for step in range(gaps.shape[2]):
-            gaps[is_usable, :, step] = factor.solve(gaps[is_usable, :, step])
+        gaps[is_usable, :, step] = factor.solve(gaps[is_usable, :, step])
     return gaps
 
 

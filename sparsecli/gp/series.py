@@ -46,6 +46,8 @@ class Series:
     start: int = 0
     """The step of its first value, on the calendar of its panel."""
     ids: tuple[str, ...] = ()
+    coverage: Floats | None = None
+    """For a sum, the share of its parts that had started by each step of the history."""
     shapes: SharedShapes | None = None
     loadings: LoadingPrior | None = None
 
@@ -70,6 +72,7 @@ class Series:
             values=self.values[start:stop],
             lead=self.lead if stop == len(self.values) else 0,
             start=self.start + start,
+            coverage=None if self.coverage is None else self.coverage[start:],
         )
 
     def at(self, steps: slice | Integers) -> "Series":
@@ -214,12 +217,12 @@ class Summary(NamedTuple):
 
 
 class Support(NamedTuple):
-    """What reconciliation must respect: each step's bounds, whole numbers, and the steps' mean variance."""
+    """What reconciliation must respect: each step's bounds, whole numbers, and each step's variance."""
 
     lower: Floats
     upper: Floats
     is_whole: bool
-    variance: float
+    variance: Floats
 
 
 @dataclass(frozen=True, eq=False)

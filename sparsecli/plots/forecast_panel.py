@@ -34,6 +34,7 @@ def rows_of(result: Result, group: str, index: int) -> slice:
 class PanelOverview:
     """One pass over the history, a block at a time. Sums of a hierarchy and failed series are left out."""
 
+    @np.errstate(over="ignore")
     def __init__(self, result: Result) -> None:
         self._result, count = result, len(result["series"])
         self._is_part = result["status"][:] != "failed"
@@ -144,6 +145,7 @@ class PanelOverview:
         axes.set_title("the series' own seasons: median, and 80% of them", fontweight="bold")
         axes.set_ylabel("% of the level")
 
+    @np.errstate(over="ignore", invalid="ignore")
     def needing_a_look(self, count: int) -> dict[int, str]:
         """Up to `count` series, each with its reason. Every reason gets a turn, largest series first."""
         result, (points, sums, squares) = self._result, self._recent

@@ -116,8 +116,8 @@ def test_a_peak_that_keeps_its_week_is_not_smeared():
         + np.random.default_rng(5).normal(size=130)
     )
     forecast = sparsecli.forecast(values[:117], horizon=13, period=365.25 / 7)["forecast"][0]
-    # A year of exactly 52.18 weeks would move 18% of the peak to the next week.
-    assert abs(forecast[7] - values[124]) < 0.18 * 60
+    # Years of exactly 52.18 weeks mix neighbouring weeks, whose pattern has a standard deviation of 15.
+    assert np.abs(forecast - values[117:]).mean() < 15 / 3
 
 
 def test_three_quiet_days_after_two_steady_years_are_no_new_level():

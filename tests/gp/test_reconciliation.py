@@ -20,8 +20,15 @@ def test_the_means_are_those_of_generalised_least_squares():
     summing = np.vstack([np.eye(5), [np.isin(np.arange(5), indices) for indices in members]])
     base = forecasts_of(summing @ np.random.default_rng(0).normal(size=(5, 40)).cumsum(axis=1))
     means = np.array([forecast.steps.mean for forecast in base])
-    precision = summing.sum(axis=1) ** SIZE_POWER / [forecast.support.variance for forecast in base]
-    expected = summing @ np.linalg.solve(summing.T * precision @ summing, summing.T * precision @ means)
+    precisions = summing.sum(axis=1) ** SIZE_POWER / np.transpose(
+        [forecast.support.variance for forecast in base]
+    )
+    expected = summing @ np.transpose(
+        [
+            np.linalg.solve(summing.T * p @ summing, summing.T * p @ mean)
+            for p, mean in zip(precisions, means.T, strict=True)
+        ]
+    )
     assert np.abs(expected - means).max() > 0.01
 
     settings = dataclasses.replace(SETTINGS, samples=10)

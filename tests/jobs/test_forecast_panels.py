@@ -122,6 +122,13 @@ def test_ragged_parts_are_forecast_from_one_month_and_backtested(forecast):
     assert result["backtest/origins"].tolist() == [2] * 8 + [1] * 2 + [2] * 3
 
 
+def test_a_new_store_is_no_growth_of_the_total(forecast):
+    table = sales({f"shop {n}": 100 * season(12) for n in range(3)} | {"new": np.full(4, 300)})
+    result, _ = forecast(table, "--hierarchy", "item")
+    np.testing.assert_allclose(result["mean"][-1], 600 * np.roll(season(12)[:12], 3), rtol=0.1)
+    assert result["history/value"][-5] == pytest.approx(300, rel=0.1)
+
+
 def test_a_sum_fails_with_its_part_and_the_others_add_up(forecast):
     table = places().assign(price=lambda rows: 1.0 + rows["month"].dt.month % 2)
     table.loc[table["month"] == MONTHS[-1], "units"] = np.nan

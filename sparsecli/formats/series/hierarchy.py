@@ -1,5 +1,6 @@
 """Ids that nest, as regions do in states, and the series of their sums."""
 
+import collections
 import dataclasses
 import itertools
 import shlex
@@ -18,6 +19,8 @@ ALL = "*"
 TOTAL = "total"
 # Each further path doubles the number of levels at least.
 MAX_LEVELS = 256
+# A new part's share of a sum is that over so many of its first steps.
+LAUNCH_STEPS = 12
 
 
 def hierarchy_columns(table: Table, paths: Sequence[str]) -> list[list[Column]]:
@@ -113,14 +116,16 @@ def _summed(members: list[Track], end: int) -> Track:
     """A member counts from its first value. Its gaps are interpolated, unless all members share them."""
     first, stop = min(track.first_step for track in members), max(track.stop for track in members)
     length = max(track.first_step + len(track.available) for track in members) - first
-    total, is_seen = np.zeros(stop - first), np.zeros(stop - first, dtype=bool)
+    is_seen = np.zeros(stop - first, dtype=bool)
     regressors, weights = np.zeros((2, len(members[0].regressors), length))
     is_open = np.zeros(length, dtype=bool)
+    by_launch: dict[int, Floats] = collections.defaultdict(lambda: np.zeros(stop - first))
     for track in members:
         start, size = track.first_step - first, len(track.values)
         known = np.flatnonzero(~np.isnan(track.values) & ~(track.available[:size] <= 0))
         if len(known):
-            total[start:] += np.interp(np.arange(len(total) - start), known, track.values[known])
+            filled = np.interp(np.arange(stop - track.first_step), known, track.values[known])
+            by_launch[start + int((filled != 0).argmax())][start:] += filled
         is_seen[start : start + size] |= ~np.isnan(track.values)
         steps = slice(start, start + len(track.available))
         is_open[steps] |= ~(track.available <= 0)
@@ -134,10 +139,24 @@ def _summed(members: list[Track], end: int) -> Track:
     return dataclasses.replace(
         members[0],
         first_step=first,
-        values=np.where(is_seen, total, np.nan),
+        values=np.where(is_seen, sum(by_launch.values()), np.nan),
+        coverage=_coverage(by_launch),
         regressors=means,
         available=is_open.astype(float),
         lead=end - stop,
         is_percentage=False,
         events=tuple(events.values()),
     )
+
+
+def _coverage(by_launch: dict[int, Floats]) -> Floats | None:
+    """From the sums of the parts that start at each step, linked as a chain."""
+    if len(by_launch) < 2 or any((values < 0).any() for values in by_launch.values()):
+        return None
+    (_, earlier), *later = sorted(by_launch.items())
+    coverage = np.ones(len(earlier))
+    for launch, values in later:
+        if old := earlier[launch : launch + LAUNCH_STEPS].sum():
+            coverage[:launch] *= old / (old + values[launch : launch + LAUNCH_STEPS].sum())
+        earlier = earlier + values
+    return coverage

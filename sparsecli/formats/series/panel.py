@@ -39,6 +39,8 @@ class Track:
     """The column of its values."""
     level: str = ""
     """In a hierarchy, the ids that it is not summed over."""
+    coverage: Floats | None = None
+    """For a sum whose parts start apart: at each step, the share of them that had started, by their size."""
 
     @property
     def stop(self) -> int:

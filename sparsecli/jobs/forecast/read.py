@@ -152,6 +152,7 @@ class ModelInputs:
             self.drift,
             track.first_step,
             ids,
+            track.coverage,
         )
         if not options.available:
             return series
