@@ -127,7 +127,7 @@ def _structural_atoms(periods: tuple[float, ...], lag_count: int) -> Atoms:
     for season, period in enumerate(periods, FIRST_SEASON):
         sharp, rounded, smooth = _combs(period, lags, powers=(0, 2, 4))
         for comb in (sharp, rounded):
-            on_levels += [(season, comb, -3.0), (season, comb * decay(10 * period), -4.0)]
+            on_levels += [(season, comb, -3.0), (season, comb * decay(20 * period), -3.5)]
         if period in (WEEKS_PER_YEAR, YEAR_DAYS):
             on_levels.append((season, _combs(period / 12, lags, powers=(2,))[0], -4.0))  # Pay days
         if period == WEEKS_PER_YEAR:

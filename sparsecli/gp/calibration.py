@@ -13,7 +13,7 @@ TAIL_DEGREES = 4.5
 # A fit takes its weights as known. The variance is raised by this over n for that.
 WIDENING_POINTS = 21.0
 # Volatility changes, so the variance follows the last neighbourhood's residuals, within these bounds.
-VOLATILITY_RANGE = (0.25, 3.0)
+VOLATILITY_RANGE = (0.5, 3.0)
 # Slopes last less long than the model believes. The trend's move is shrunk by up to this share, less once
 # it stands out by these standard deviations, so a clean line is left alone. The cut counts as error.
 MAX_DAMPING = 0.3
