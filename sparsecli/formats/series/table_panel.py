@@ -56,21 +56,24 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         panel.warnings.extend(check_stray_times(table, roles.time, timeline.moments))
         panel.warnings.extend(_day_number_warnings(roles.time, timeline))
     cells = _Cells(table, timeline, groups)
+    del groups
     columns = [
         cells.combine(values, column.name, request.aggregate, request, panel)
         for values, column in zip(numbers, roles.values, strict=True)
     ]
+    del numbers
     has_percent_sign = [column.holds("%") for column in roles.values]
     how = request.aggregate and "mean"
     # The regressors, and last the availability.
-    known = np.full((len(encoded) + 1, len(cells.steps)), np.nan)
+    explains = bool(encoded) or roles.available is not None
+    known = np.full((len(encoded) + 1, len(cells.steps) * explains), np.nan)
     for row, (column, regressor) in enumerate(encoded):
         known[row] = cells.combine(regressor.read(table, column), column.name, how, request, panel)
     if roles.available is not None:
         known[-1] = cells.combine(table.numbers(roles.available), roles.available.name, how, request, panel)
     blanks = np.array([*(regressor.blank for regressor in panel.regressors), np.nan])
 
-    ends = np.flatnonzero(np.diff(cells.groups, append=-1)) + 1
+    ends = cells.ends
     starts = np.concatenate(([0], ends[:-1]))
     # A product that did not sell lately has no recent row, yet its zeros run to the table's end.
     valued = ~np.isnan(columns).all(axis=0)
@@ -92,8 +95,10 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
     )
     for key, start, end, length, shift in zip(keys, starts, ends, lengths, shifts.tolist(), strict=True):
         positions = cells.steps[start:end] - cells.steps[start]
-        explaining = np.repeat(blanks[:, None], length, axis=1)
-        explaining[:, positions] = known[:, start:end]
+        explaining = np.broadcast_to(blanks[:, None], (len(blanks), length))
+        if explains:
+            explaining = explaining.copy()
+            explaining[:, positions] = known[:, start:end]
         if request.absent == "zero":
             _fill_absent_steps(explaining[:-1, : max(0, zeros_until - cells.steps[start] + 1)], positions)
         for column, values, is_percent in zip(roles.values, columns, has_percent_sign, strict=True):
@@ -104,7 +109,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
             filled = np.flatnonzero(~np.isnan(grid))
             first, stop = (filled[0], filled[-1] + 1) if len(filled) else (length, length)
             # Blank values at the end are how the regressors' future is given.
-            is_ahead = (positions >= stop) & (not encoded and roles.available is None)
+            is_ahead = (positions >= stop) & (not explains)
             outer_blanks += int(np.count_nonzero((positions < first) | is_ahead))
             first_step = int(cells.steps[start] + first)
             panel.tracks.append(
@@ -129,7 +134,7 @@ def build_panel(roles: Roles, request: SeriesRequest) -> Panel:
         panel.notes.append(
             f"Skipped {counted(outer_blanks, 'blank')} before a series' first value or after its last."
         )
-    if request.frequency is None and (moved := cells.count_off_grid(np.repeat(shifts, ends - starts))):
+    if request.frequency is None and (moved := cells.count_off_grid(shifts)):
         panel.notes.append(
             f"Put {counted(moved, 'row')} at irregular times on the nearest step (--frequency)."
         )
@@ -181,9 +186,10 @@ def _series_of_rows(roles: Roles) -> tuple[NDArray[np.intp], list[tuple[str, ...
                 f"{roles.table.place(rows)}: the id '{column.name}' is blank. Fill it in, or remove the row."
             )
     codes = group_codes(roles.ids, len(roles.table.lines))
+    rows_of_series = np.empty(codes.max() + 1, dtype=np.intp)
+    rows_of_series[codes] = np.arange(len(codes))
     keys = [
-        tuple(column.distinct[column.codes[row]] for column in roles.ids)
-        for row in np.unique(codes, return_index=True)[1].tolist()
+        tuple(column.distinct[column.codes[row]] for column in roles.ids) for row in rows_of_series.tolist()
     ]
 
     def natural(code: int) -> tuple[list[str], tuple[str, ...]]:
@@ -200,12 +206,20 @@ class _Cells:
         self._table, self._timeline = table, timeline
         self._order = np.lexsort((timeline.moments, groups))
         self._moments, groups = timeline.moments[self._order], groups[self._order]
-        steps = timeline.calendar.steps(self._moments)
-        is_first = (np.diff(steps, prepend=steps[0] - 1) != 0) | (np.diff(groups, prepend=-1) != 0)
-        self._starts, self._cell = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-        self.steps: Steps = steps[self._starts]
-        self.groups = groups[self._starts]
-        self._offsets = self._moments - timeline.calendar.moments(steps)
+        # A large table has few different times, and no room for many arrays of its length.
+        distinct = np.unique(self._moments)
+        positions, steps = np.searchsorted(distinct, self._moments), timeline.calendar.steps(distinct)
+        offsets = distinct - timeline.calendar.moments(steps)
+        self._offsets = offsets[positions] if offsets.any() else np.broadcast_to(offsets[0], len(positions))
+        steps = steps[positions]
+        del positions
+        is_first = np.append(True, (steps[1:] != steps[:-1]) | (groups[1:] != groups[:-1]))
+        self._starts = self._cell = np.flatnonzero(is_first)
+        if not is_first.all():
+            self._cell, steps, groups = np.cumsum(is_first) - 1, steps[is_first], groups[is_first]
+        self.steps: Steps = steps
+        self.ends = np.append(1 + np.flatnonzero(groups[1:] != groups[:-1]), len(groups))
+        """Where each series' cells end."""
 
     def combine(
         self, by_row: Floats, name: str, how: str | None, request: SeriesRequest, panel: Panel
@@ -230,7 +244,10 @@ class _Cells:
         return np.where((lowest == highest) & self._timeline.is_dated, lowest, 0).astype(np.int64)
 
     def count_off_grid(self, shifts: Moments) -> int:
-        """How many rows do not lie on their step."""
+        """How many rows do not lie on their step, given each series' shift."""
+        if not self._offsets.any():
+            return 0
+        shifts = np.repeat(shifts, np.diff(self.ends, prepend=0))
         tolerance = (
             0 if self._timeline.is_dated else 0.02 * np.ptp(self._timeline.calendar.moments(np.arange(2)))
         )

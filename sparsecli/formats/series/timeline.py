@@ -187,6 +187,7 @@ def _on_calendar(timeline: Timeline, groups: NDArray[np.intp], request: SeriesRe
 def _distances(moments: Moments, groups: NDArray[np.intp]) -> Moments:
     """The time from each moment to the next of its series."""
     order = np.lexsort((moments, groups))
+    is_within = np.diff(groups[order]) == 0
     distances = np.diff(moments[order])
-    result: Moments = distances[(np.diff(groups[order]) == 0) & (distances > 0)]
+    result: Moments = distances[is_within & (distances > 0)]
     return result

@@ -173,6 +173,8 @@ def group_codes(columns: list[Column], rows: int) -> NDArray[np.intp]:
     for column in columns:
         codes *= len(column.distinct)
         codes += column.codes
-        # Less memory than the inverse of np.unique.
-        codes = np.searchsorted(np.unique(codes), codes)
+        # The inverse of np.unique would take twice the memory.
+        ordered = np.sort(codes)
+        ordered = ordered[np.diff(ordered, prepend=-1) != 0]
+        codes = np.searchsorted(ordered, codes)
     return codes
