@@ -23,7 +23,7 @@ from sparsecli.gp.pooled_priors import WeightMove, roughness_class
 from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.selection import select_effects
 from sparsecli.gp.series import MAX_SEARCHED_PERIODS, Explanation, ForecastSettings, Series
-from sparsecli.gp.transform import BoxCox, candidate_transforms, is_intermittent
+from sparsecli.gp.transform import BoxCox, candidate_transforms, is_intermittent, is_straight
 from sparsecli.gp.weights import KernelFit, fit_weights
 
 MAX_CYCLES = 20
@@ -38,9 +38,10 @@ LOGARITHM_GAIN = 0.75
 DOMINATED_SCALE = 0.7
 # Transforms are averaged with weights exp(−nats/this). Higher hedges more against picking the wrong one.
 TEMPERATURE = 20.0
-# Without a season the evidence for a transform speaks of the noise alone, while the choice decides whether
-# growth compounds. Halves of the yearly series of M3, Tourism and `world_bank` chose this.
-TEMPERATURE_WITHOUT_SEASON = 200.0
+# If a series wanders and has no season, the evidence for a transform speaks of its noise alone, while the
+# choice decides whether growth compounds. Halves of the yearly series of M3, Tourism and `world_bank` chose
+# this.
+WANDERING_TEMPERATURE = 200.0
 NEGLIGIBLE_SHARE = 0.03
 
 
@@ -66,24 +67,25 @@ def auto_forecast(
     atoms = structural_atoms(periods, design.length, prior)
     if intermittent := is_intermittent(observed):
         atoms = atoms.steadied()
-    models = _under_transforms(design, atoms, None)
+    temperature = TEMPERATURE if periods or is_straight(observed) else WANDERING_TEMPERATURE
+    models = _under_transforms(design, atoms, None, temperature)
     if (best := _with_effects(models[0], [e for e in effects if e.is_optional])) is not models[0]:
-        models = _under_transforms(best.design, atoms, best.fit.log_weights)
+        models = _under_transforms(best.design, atoms, best.fit.log_weights, temperature)
     first = best = models[0]
     if len(observed) >= NEIGHBOURHOOD and not intermittent:
         best = _without_anomalies(best, periods)
     if best.design.scale < DOMINATED_SCALE * first.design.scale:
-        models = _under_transforms(best.design, best.atoms, best.fit.log_weights)
+        models = _under_transforms(best.design, best.atoms, best.fit.log_weights, temperature)
         first = best = models[0]
     weights = None if intermittent else WeightMove(periods, roughness, best.fit.move, best.nats)
     if len(periods) > 1 and settings.periods is None:
         best, periods = _without_idle_season(best, periods)
     best, cycles = _with_cycles(best)
     if best is not first:
-        rivals = [best.design.under(model.design.transform) for _, model in _shares(models)[1:]]
+        rivals = [best.design.under(model.design.transform) for _, model in _shares(models, temperature)[1:]]
         models = [best, *(_fit(design, best.atoms, best.fit.log_weights) for design in rivals)]
 
-    shares = _shares(models)
+    shares = _shares(models, temperature)
     members = [Member(model.design, model.fit.posterior, share) for share, model in shares]
     scale = student_scale(len(observed))
     distribution, explanation = combined_forecast(
@@ -126,14 +128,16 @@ def _fit(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> KernelMode
     return KernelModel(design, atoms, fit, fit.objective + count * math.log(design.scale))
 
 
-def _under_transforms(design: SeriesDesign, atoms: Atoms, start: Floats | None) -> list[KernelModel]:
+def _under_transforms(
+    design: SeriesDesign, atoms: Atoms, start: Floats | None, temperature: float
+) -> list[KernelModel]:
     """The design under each transform that is worth fitting, best first. Each fit starts the next."""
     series = design.series
     transforms = candidate_transforms(series.values[design.kept], series.minimum, series.maximum)
     models: list[KernelModel] = []
     for transform in transforms:
         is_logarithm = isinstance(transform, BoxCox) and transform.power == 0
-        if is_logarithm and models[0].nats - models[1].nats < LOGARITHM_GAIN * _temperature(atoms):
+        if is_logarithm and models[0].nats - models[1].nats < LOGARITHM_GAIN * temperature:
             break
         models.append(_fit(design.under(transform), atoms, start))
         start = models[-1].fit.log_weights
@@ -198,13 +202,9 @@ def _with_cycles(model: KernelModel) -> tuple[KernelModel, list[Cycle]]:
     return model, cycles
 
 
-def _temperature(atoms: Atoms) -> float:
-    return TEMPERATURE if (atoms.components >= FIRST_SEASON).any() else TEMPERATURE_WITHOUT_SEASON
-
-
-def _shares(models: list[KernelModel]) -> list[tuple[float, KernelModel]]:
+def _shares(models: list[KernelModel], temperature: float) -> list[tuple[float, KernelModel]]:
     """The models that matter, best first, with shares that add up to 1."""
     models = sorted(models, key=lambda model: model.nats)
-    weights = [math.exp((models[0].nats - model.nats) / _temperature(models[0].atoms)) for model in models]
+    weights = [math.exp((models[0].nats - model.nats) / temperature) for model in models]
     weights = [weight for weight in weights if weight > NEGLIGIBLE_SHARE]
     return [(weight / sum(weights), model) for weight, model in zip(weights, models, strict=False)]

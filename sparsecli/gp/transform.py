@@ -107,3 +107,15 @@ def candidate_transforms(
     lift = max(0.0, float(MIN_VALUE_SHARE * ordered[len(ordered) // 2] - ordered[0]))
     typical = float(np.exp(np.log(observed + lift).mean()))
     return [BoxCox(power, lift, typical, TRUSTED_RANGE * float(ordered[-1])) for power in POWERS]
+
+
+def is_straight(observed: Floats) -> bool:
+    """Whether a transform makes the values a line plus noise: the Durbin–Watson statistic is 1 or more."""
+    steps = np.arange(len(observed)) - (len(observed) - 1) / 2
+    for transform in candidate_transforms(observed):
+        values = transform.forward(observed)
+        values = values - values.mean()
+        residuals = values - steps * (steps @ values) / (steps @ steps)
+        if residuals @ residuals <= np.square(np.diff(residuals)).sum() + 1e-12 * (values @ values):
+            return True
+    return False

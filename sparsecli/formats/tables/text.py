@@ -138,8 +138,7 @@ def _numbered_rows(
 
 def _text_blocks(path: Path, encoding: str, size: float, *, compressed: bool) -> Iterator[str]:
     """The text, cut between rows. A cut leaves a block's worth behind it, so that a footer stays whole."""
-    if math.isinf(size):
-        require_memory(path.stat().st_size * BYTES_PER_CHARACTER, f"Reading {path}")
+    require_memory(path.stat().st_size * (BYTES_PER_CHARACTER if math.isinf(size) else 1), f"Reading {path}")
     pending = ""
     for text in _decoded(path, encoding, compressed=compressed):
         pending += text
