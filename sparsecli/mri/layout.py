@@ -168,7 +168,7 @@ def is_image(values: Array) -> bool:
         power = np.sort(np.square(np.abs(planes)).sum(axis=0), axis=None)
         return float(power[-max(1, len(power) // 100) :].sum() / power.sum())
 
-    if gathered(values) > MAX_IMAGE_SHARE:
+    if not values.any() or gathered(values) > MAX_IMAGE_SHARE:
         return False
     return (
         gathered(fft.fftn(values, axes=range(1, values.ndim))) > MIN_KSPACE_SHARE
