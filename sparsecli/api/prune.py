@@ -1,7 +1,7 @@
 """`sparsecli.prune`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from numpy.typing import ArrayLike
 
@@ -17,18 +17,18 @@ from sparsecli.api.arguments import (
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
+from sparsecli.formats.arrays.example_tables import table_examples
 from sparsecli.formats.arrays.examples import checked
 from sparsecli.formats.tables.table import Column, Table
-from sparsecli.jobs.prune.read import table_examples
 from sparsecli.jobs.prune.solve import prune_examples
 from sparsecli.options.prune import PruneOptions
 
 
 def prune(
-    x: ArrayLike,
+    x: ArrayLike | Mapping[str, ArrayLike],
     y: ArrayLike | None = None,
     *,
-    x_test: ArrayLike | None = None,
+    x_test: ArrayLike | Mapping[str, ArrayLike] | None = None,
     y_test: ArrayLike | None = None,
     network: str | os.PathLike[str] | None = None,
     hidden: str | int | Sequence[int] | None = None,
@@ -37,6 +37,8 @@ def prune(
     keep: float | None = None,
     budget: str = "parameters",
     epochs: int | None = None,
+    round: int | None = None,
+    freeze: str | Sequence[str] = (),
     adversarial: float | None = None,
     na: str | float | Sequence[str | float] = (),
     categorical: str | Sequence[str] = (),
@@ -46,7 +48,7 @@ def prune(
 
     Args:
         x: Inputs [row, ...], without gaps. A DataFrame with text or dates is read as the command reads a
-            table.
+            table. For a network of several inputs, a dictionary of arrays by their names.
         y: Their labels or numbers. Without them, the targets are the outputs of `network`.
         x_test: Test inputs. Without them, some rows of `x` are held out.
         y_test: The targets of `x_test`.
@@ -57,8 +59,10 @@ def prune(
             removes links.
         keep: The share of the dense network's parameters to keep. Without it: the data decides.
         budget: What pruning saves, and what `keep` is a share of.
-        epochs: Passes over the data in dense training, and again in pruning. Without it: more for less
-            data.
+        epochs: Passes over the data in dense training, and again in pruning; 0 refits `network` by regression
+            alone. Without it: more for less data, and none for a large network.
+        round: Keep widths at multiples of this. Without it: 8 for convolutions, else 1.
+        freeze: Leave these layers of `network` as they are: names in its file, globs, or numbers.
         adversarial: Train and score against PGD attacks that move each input by up to EPS, in the data's
             units.
         na: Texts or numbers that mark a missing value in a table.
@@ -80,6 +84,8 @@ def prune(
             "keep": keep,
             "budget": budget,
             "epochs": epochs,
+            "round": round,
+            "freeze": names(freeze),
             "adversarial": adversarial,
             "na": na,
             "categorical": names(categorical),
@@ -88,7 +94,9 @@ def prune(
     )
     if y is None and network is None:
         raise InputError("give the targets y, or a network to learn from.")
-    if needs_table(x, options):
+    if isinstance(x, Mapping) or isinstance(x_test, Mapping):
+        examples = checked(x, y, x_test, y_test)
+    elif needs_table(x, options):
         test = None if x_test is None else _with_targets(x_test, y_test, "_test", options)
         examples = table_examples(*_with_targets(x, y, "", options), test)
     else:

@@ -162,7 +162,11 @@ class _Planner:
             setting = job.inputs if key == "input" and job.inputs else job.setting(key.split()[0])
             if (resolved := self._resolved(path)) in self._writers:
                 after.add(self._writers[resolved])
-            elif not path.is_file() and not is_partitioned_table(path):
+            elif not (
+                path.is_file()
+                or is_partitioned_table(path)
+                or (key == "input" and task.options.reads_folders and path.is_dir())
+            ):
                 hint = (
                     f"is a folder. Name its files, as in {path / '*'}"
                     if path.is_dir()

@@ -9,11 +9,12 @@ import dataclasses
 import functools
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
 
-from sparsecli.batch.task import Target, Task
+from sparsecli.batch.task import Target, Task, is_partitioned_table
 from sparsecli.core.array_names import split_array_name
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
@@ -36,6 +37,20 @@ def file_hash(path: Path) -> str:
     """The SHA-256 of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _folder_hash(path: Path) -> str:
+    """Of a folder's pictures, with their names. A table's files are hashed one by one."""
+    from sparsecli.formats.pictures.files import PICTURE_ENDINGS
+
+    if is_partitioned_table(path):
+        return "a folder, whose files follow"
+    files = (
+        file for file in sorted(path.rglob("*")) if file.suffix.lower() in PICTURE_ENDINGS and file.is_file()
+    )
+    return hashlib.sha256(
+        os.fsencode("\n".join(f"{file_hash(file)} {file.relative_to(path)}" for file in files))
+    ).hexdigest()
 
 
 class Fingerprint:
@@ -65,7 +80,7 @@ class Fingerprint:
     def _hash(self, path: Path) -> str:
         """A file that changed or went during the task has no hash, so that the next run redoes the task."""
         with contextlib.suppress(FileNotFoundError):
-            content = "a folder, whose files follow" if path.is_dir() else file_hash(path)
+            content = _folder_hash(path) if path.is_dir() else file_hash(path)
             if _stamp(path) == self._stamps[path]:
                 return content
         return "changed while it was read"

@@ -113,17 +113,6 @@ class Activation(Operation):
         return scaled
 
 
-class Product(Operation):
-    """The product of two sources, as in x·sigmoid(x). The network hands them over stacked."""
-
-    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
-        return values[0] * values[1], values
-
-    def backward(self, gradient: Array, memo: Any) -> Array:
-        both: Array = gradient * memo[::-1]
-        return both
-
-
 @dataclass
 class Softmax(Operation):
     """Probabilities across the channels, or their logarithms."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.rows import RowSource
 from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.arrays import NoiseSource, rows_last
 from sparsecli.network.graph import PREDICTION_ROWS, Network
@@ -62,7 +63,7 @@ def attack(
 
 def attacked_scores(
     network: Network,
-    rows: Array,
+    rows: RowSource,
     targets: Array,
     likelihood: NetworkLikelihood,
     threat: Threat,
@@ -72,8 +73,9 @@ def attacked_scores(
 ) -> Array:
     """The scores under PGD-20. A stochastic network is scored on draws that the attack has not seen."""
     scores, draws = [], GRADIENT_DRAWS if stochastic else 0
-    for start in range(0, len(rows), PREDICTION_ROWS):
-        block = slice(start, start + PREDICTION_ROWS)
+    size = network.batch_rows(PREDICTION_ROWS)
+    for start in range(0, len(rows), size):
+        block = slice(start, start + size)
         inputs = np.ascontiguousarray(rows_last(rows[block]))
         moved = attack(
             network, inputs, targets[:, block], likelihood, threat, noise, steps=SCORING_STEPS, draws=draws

@@ -5,14 +5,18 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.network.activations import Activation, Winner
 from sparsecli.network.graph import Network, Step
-from sparsecli.network.layers import Affine, Layer, Operation
+from sparsecli.network.junctions import Junction
+from sparsecli.network.layers import Affine, FixedAffine, Layer, Operation
 from sparsecli.network.nodes import Nodes
 from sparsecli.network.pooling import MaxPool
 
 
-def simplified(network: Network) -> Network:
+def simplified(network: Network, *, folds_fixed: bool = False) -> Network:
     """The network with its constants folded into layers wherever that is exact."""
     network = network.copy()
+    for index, step in enumerate(network.steps):
+        if folds_fixed and isinstance(fixed := step.operation, FixedAffine):
+            network.steps[index] = Step(Affine(fixed.scale, fixed.shift), step.sources)
     while any(_fold(network, value) for value in range(1, len(network.steps) + 1)):
         pass
     for value, (step, after) in enumerate(zip(network.steps, network.steps[1:], strict=False), 1):
@@ -40,44 +44,24 @@ def leading_to(network: Network, value: int) -> Network:
     )
 
 
-def preceded(first: Affine, network: Network) -> Network:
-    """The network with `first` as a step before all others."""
-    steps = [Step(step.operation, tuple(source + 1 for source in step.sources)) for step in network.steps]
-    return Network(network.input_shape, [Step(first, (0,)), *steps])
-
-
 def between(first: Affine, network: Network, last: Affine) -> Network:
     """The network that applies `first` to its inputs and `last` to its scores."""
-    longer = preceded(first, network)
+    steps = [Step(step.operation, tuple(source + 1 for source in step.sources)) for step in network.steps]
+    longer = Network(network.input_shape, [Step(first, (0,)), *steps])
     longer.add(last)
     return simplified(longer)
-
-
-def with_all_inputs(network: Network, kept: Array, channels: int) -> Network:
-    """The network with zero weights for the dropped inputs."""
-    network = network.copy()
-    network.input_shape = (channels, *network.input_shape[1:])
-    for layer, (source, _) in zip(network.layers, network.layer_values, strict=True):
-        if source == 0:
-            weight = np.zeros((len(layer.weight), channels, *layer.weight.shape[2:]), np.float32)
-            weight[:, kept] = layer.weight
-            layer.weight = weight
-    return network
 
 
 def drop_unread(nodes: Nodes, variances: list[Array]) -> list[Array]:
     """Cut out the nodes and blocks that no link leaves. Gives what remains of the weights' variances."""
     network = nodes.network
-    paired = {
-        family
-        for step, family in zip(network.steps, nodes.family_of_value[1:], strict=True)
-        if isinstance(step.operation, Winner)
-    }
+    steps = zip(network.steps, nodes.parts[1:], strict=True)
+    paired = {families[0] for step, families in steps if isinstance(step.operation, Winner)}
     for family in sorted({*nodes.removable, *paired}, reverse=True):
         read = np.zeros(nodes.widths[family], bool)
-        for layer, (source, _) in zip(network.layers, nodes.ends, strict=True):
-            if source == family:
-                read |= layer.weight.any(axis=(0, *range(2, layer.weight.ndim)))
+        for index, layer in enumerate(network.layers):
+            for span in (span for source, span in nodes.spans(index) if source == family):
+                read |= layer.weight[:, span].any(axis=(0, *range(2, layer.weight.ndim)))
         read[0] |= not read.any()
         selection = {
             family: np.flatnonzero(np.repeat(read[0::2] | read[1::2], 2) if family in paired else read)
@@ -90,11 +74,11 @@ def drop_unread(nodes: Nodes, variances: list[Array]) -> list[Array]:
 def _fold(network: Network, value: int) -> bool:
     """Remove the step that gives this value, if it is affine and its neighbours can do its work."""
     affine, source = network.steps[value - 1].operation, network.steps[value - 1].sources[0]
-    if not isinstance(affine, Affine):
+    if type(affine) is not Affine:
         return False
     writer = network.steps[source - 1].operation if source and len(network.readers(source)) == 1 else None
     readers, by_channel = network.readers(value), affine.scale.size == len(affine.scale)
-    if isinstance(writer, Affine):
+    if type(writer) is Affine:
         writer.scale, writer.shift = affine.scale * writer.scale, affine.scale * writer.shift + affine.shift
     elif isinstance(writer, Layer) and by_channel:
         writer.weight = (writer.weight.T * affine.scale.ravel()).T.astype(np.float32, order="C")
@@ -117,7 +101,7 @@ def _fold(network: Network, value: int) -> bool:
     return True
 
 
-def _absorbs(reader: Operation, affine: Affine) -> bool:
+def _absorbs(reader: Operation | Junction, affine: Affine) -> bool:
     if not isinstance(reader, Layer) or reader.window is None:
         return isinstance(reader, Layer)
     # The zeros of the padding are not shifted.

@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.network.activations import Activation, Product, Winner
+from sparsecli.core.rows import RowSource
+from sparsecli.network.activations import Activation, Winner
 from sparsecli.network.arrays import NoiseSource, Shape, rows_last
+from sparsecli.network.junctions import Junction
 from sparsecli.network.layers import Layer, Operation
 
-# Rows in one pass of `predict`. More saves little time, and a convolution's columns grow with it.
+# Rows in one pass of `predict`. More saves little time.
 PREDICTION_ROWS = 256
+# The numbers that a batch may take on its way through. Past the cache, more rows only cost memory. But runs
+# of fewer rows than the second are slow, so those are allowed the third.
+BATCH_VALUES, EFFICIENT_ROWS, MAX_BATCH_VALUES = 1 << 22, 32, 1 << 27
 
 
 @dataclass(frozen=True)
 class Step:
     """An operation, and the values that it reads. Value 0 is the input, and value i + 1 comes from step i."""
 
-    operation: Operation
+    operation: Operation | Junction
     sources: tuple[int, ...]
 
 
@@ -55,7 +60,7 @@ class Network:
     input_shape: Shape
     steps: list[Step] = field(default_factory=list)
 
-    def add(self, operation: Operation, *sources: int) -> int:
+    def add(self, operation: Operation | Junction, *sources: int) -> int:
         """Append a step, which by default reads the last value, and give the number of its own."""
         self.steps.append(Step(operation, sources or (len(self.steps),)))
         return len(self.steps)
@@ -84,7 +89,7 @@ class Network:
         """The shape of each value, for one row."""
         shapes = [self.input_shape]
         for step in self.steps:
-            shapes.append(step.operation.shape(shapes[step.sources[0]]))
+            shapes.append(step.operation.shape(*(shapes[at] for at in step.sources)))
         return shapes
 
     def working_size(self) -> int:
@@ -93,7 +98,12 @@ class Network:
         columns = sum(layer.weight[0].size * math.prod(shapes[value][1:]) for layer, (_, value) in pairs)
         return int(columns + sum(map(math.prod, shapes)))
 
-    def readers(self, value: int) -> list[Operation]:
+    def batch_rows(self, wanted: int) -> int:
+        """As many of these rows as one pass should take."""
+        size = self.working_size()
+        return min(wanted, max(BATCH_VALUES // size, EFFICIENT_ROWS), max(MAX_BATCH_VALUES // size, 1))
+
+    def readers(self, value: int) -> list[Operation | Junction]:
         """The operations that read a value."""
         return [step.operation for step in self.steps if value in step.sources]
 
@@ -101,9 +111,12 @@ class Network:
         """Run on inputs [channel, *positions, row]."""
         trace = Trace([inputs], [])
         for step in self.steps:
-            first, *others = (trace.values[source] for source in step.sources)
-            joined = np.stack([first, *others]) if isinstance(step.operation, Product) else sum(others, first)
-            output, memo = step.operation.forward(joined, noise)
+            sources, operation = [trace.values[source] for source in step.sources], step.operation
+            output, memo = (
+                operation.forward(sources)
+                if isinstance(operation, Junction)
+                else operation.forward(sources[0], noise)
+            )
             trace.values.append(output)
             trace.memos.append(memo)
         return trace
@@ -119,18 +132,22 @@ class Network:
                 found.biases.insert(0, bias)
             if of_weights and step.sources == (0,):
                 continue
-            gradient = operation.backward(gradient, memo)
+            shares = (
+                operation.backward(gradient, memo)
+                if isinstance(operation, Junction)
+                else [operation.backward(gradient, memo)]
+            )
             if not of_weights and isinstance(operation, Layer):
-                found.layer_inputs.insert(0, gradient)
-            shares = gradient if isinstance(operation, Product) else itertools.repeat(gradient)
-            for source, share in zip(step.sources, shares, strict=False):
+                found.layer_inputs.insert(0, shares[0])
+            for source, share in zip(step.sources, shares, strict=True):
                 pending[source] = pending[source] + share if source in pending else share
         found.input = pending.get(0, found.input)
         return found
 
-    def predict(self, rows: Array, noise: NoiseSource | None = None) -> Array:
+    def predict(self, rows: RowSource, noise: NoiseSource | None = None) -> Array:
         """The scores [output, row] of inputs [row, channel, *positions]."""
-        blocks = (rows[start : start + PREDICTION_ROWS] for start in range(0, len(rows), PREDICTION_ROWS))
+        size = self.batch_rows(PREDICTION_ROWS)
+        blocks = (rows[start : start + size] for start in range(0, len(rows), size))
         return np.concatenate([self.forward(rows_last(block), noise).scores for block in blocks], axis=1)
 
 

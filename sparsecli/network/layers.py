@@ -1,6 +1,6 @@
 """The steps of a network that hold weights or constants, and what all steps share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,16 +24,6 @@ class Operation:
     def backward(self, gradient: Array, memo: Any) -> Array:
         """The gradient at the input, given that at the output."""
         raise NotImplementedError
-
-
-class Add(Operation):
-    """The sum of the step's sources. The network forms the sum, so nothing is left to do."""
-
-    def forward(self, values: Array, noise: NoiseSource | None) -> tuple[Array, Any]:
-        return values, None
-
-    def backward(self, gradient: Array, memo: Any) -> Array:
-        return gradient
 
 
 class Flatten(Operation):
@@ -62,6 +52,10 @@ class Affine(Operation):
     def backward(self, gradient: Array, memo: Any) -> Array:
         scaled: Array = gradient * self.scale[..., None]
         return scaled
+
+
+class FixedAffine(Affine):
+    """One that a file computes outside its layers, so that no layer's weights may take it in."""
 
 
 @dataclass(eq=False)
@@ -96,6 +90,15 @@ class Layer(Operation):
     weight: Array
     bias: Array
     window: Window | None = None
+    name: str = ""
+    """What its graph calls its output."""
+    columns: Array | slice = field(default_factory=lambda: slice(None))
+    """The order in which its file has a dense layer's inputs."""
+    multiple: int = 1
+    """What its number of outputs should be a multiple of."""
+    keeps_outputs: bool = False
+    is_frozen: bool = False
+    """Whether its inputs and weights stay too."""
 
     def shape(self, shape: Shape) -> Shape:
         return (len(self.weight), *(self.window.positions(shape[1:]) if self.window else ()))

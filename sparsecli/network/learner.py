@@ -43,7 +43,7 @@ class Learner:
         self.units = [root_mean_square(layer.weight) for layer in network.layers]
         self.weights, self.biases = [], []
         for layer, unit in zip(network.layers, self.units, strict=True):
-            rate = RELATIVE_RATE * unit if trained else FRESH_RATE
+            rate = 0.0 if layer.is_frozen else RELATIVE_RATE * unit if trained else FRESH_RATE
             self.weights.append(Parameter(layer.weight, rate))
             self.biases.append(Parameter(layer.bias, rate))
         self.parameters = {"weight": self.weights, "bias": self.biases}
@@ -95,12 +95,12 @@ class Learner:
 
     def select(self, selection: Selection) -> None:
         """Cut nodes out of the network and out of Adam's state."""
-        self.nodes.select(selection)
         for parameters in self.parameters.values():
             for index, parameter in enumerate(parameters):
                 parameter.state = np.stack(
                     [self.nodes.cut(part, index, selection) for part in parameter.state]
                 )
+        self.nodes.select(selection)
         self.use_means()
 
     def state(self) -> dict[str, Array]:

@@ -24,8 +24,8 @@ KL_WEIGHT = 0.1
 WINNER_KL_WEIGHT = 1e-4
 # The prior's σ, as a multiple of the layer's RMS weight.
 PRIOR_STD = 2.0
-# Every gate starts almost open.
-FIRST_LOG_ODDS = 3.0
+# Every gate starts almost open. Those of a frozen layer are open to within rounding.
+FIRST_LOG_ODDS, OPEN_LOG_ODDS = 3.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Draw:
 class LinkPosterior(Learner):
     """Weights are held as [block, unit, link], and gates as [block, 1, link]."""
 
-    def __init__(self, network: Network, rows: int) -> None:
+    def __init__(self, network: Network, rows: int, std: float = INITIAL_STD) -> None:
         super().__init__(network, trained=True)
         self.kl_weight = KL_WEIGHT / rows
         self.shapes = [layer.weight.shape for layer in network.layers]
@@ -50,8 +50,9 @@ class LinkPosterior(Learner):
             units = 2 if any(isinstance(reader, Winner) for reader in network.readers(value)) else 1
             blocks = len(weight.value) // units
             weight.state = weight.state.reshape(3, blocks, units, -1)
-            self.log_stds.append(Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), LOG_RATE))
-            self.log_odds.append(Parameter(np.full_like(weight.value[:, :1], FIRST_LOG_ODDS), LOG_RATE))
+            self.log_stds.append(Parameter(np.full_like(weight.value, np.log(std * unit)), LOG_RATE))
+            odds, rate = (FIRST_LOG_ODDS, LOG_RATE) if weight.rate else (OPEN_LOG_ODDS, 0.0)
+            self.log_odds.append(Parameter(np.full_like(weight.value[:, :1], odds), rate))
             self.sticks.append(Parameter(np.log([[10.0 * blocks] * blocks, [1.0] * blocks]), LOG_RATE))
             self.alive.append(np.ones_like(weight.value[:, :1]))
         self.parameters |= {"log_std": self.log_stds, "log_odds": self.log_odds, "sticks": self.sticks}
@@ -107,11 +108,12 @@ class LinkPosterior(Learner):
         scores, costs = [], []
         for index, weight in enumerate(self.weights):
             score = np.square(weight.value * self._open(index) / self.units[index]).mean(axis=1).ravel()
-            score[score.argmax()] = np.inf  # No layer is cut through.
+            is_frozen = self.network.layers[index].is_frozen
+            score[slice(None) if is_frozen else score.argmax()] = np.inf  # No layer is cut through.
             scores.append(score)
             costs.append(self.alive[index].ravel().astype(int) * weight.value.shape[1])
         score = np.concatenate(scores)
-        order = np.argsort(score, kind="stable")[: -len(scores)]
+        order = np.argsort(score, kind="stable")[: np.isfinite(score).sum()]
         stays = np.ones(len(score), np.float32)
         stays[order[: np.searchsorted(np.cumsum(np.concatenate(costs)[order]), self.size() - size) + 1]] = 0
         for alive, part in zip(self.alive, np.split(stays, np.cumsum(list(map(len, scores)))), strict=False):

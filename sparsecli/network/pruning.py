@@ -8,33 +8,37 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.rows import subset
+from sparsecli.network.evaluation import RowScores
 from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network
-from sparsecli.network.learner import Learner
+from sparsecli.network.learner import INITIAL_STD, Learner
 from sparsecli.network.link_posterior import LinkPosterior
 from sparsecli.network.nodes import Nodes, count_size
+from sparsecli.network.predictive import match_predictive
 from sparsecli.network.scale_posterior import ScalePosterior
 from sparsecli.network.training import (
     CLEARLY_BETTER,
+    LONG_STAGE_STEPS,
     SAMPLE_ROWS,
     LabelledRows,
     TrainingData,
-    batch_rows,
     train,
     validate,
 )
 
 # The share of the pruned network's targets that is the dense network's answer rather than the label.
 DISTILLATION = 0.75
-# What a search may lose: one point of accuracy, or 0.01 of R².
-TOLERANCE = 0.01
 # A search ends after this many halvings in a row have lost more.
 PATIENCE = 2
 # Default epochs of dense training: at least the first, and up to the second until there are enough steps.
 MIN_EPOCHS, MAX_EPOCHS, ENOUGH_STEPS = 20, 200, 2000
-# Training a pretrained network on fewer rows than this can make it worse. So each stage is tried at these
+# Training a pretrained perceptron on fewer rows than this can make it worse. So each stage is tried at these
 # shares of the learning rate. At zero, only the compensation for removed nodes changes a mean.
 FEW_ROWS, LEARNING_RATE_FACTORS = 20_000, (1.0, 0.2, 0.0)
+# Convolutions are too slow for several tries. Their share of the rate grows with the steps, from this one.
+# Their weights start with this little noise, over their RMS: a residual network breaks under more.
+MIN_CONVOLUTION_FACTOR, CONVOLUTION_STD = 0.15, 0.003
 # Stages are numbered below this, and their further tries in multiples of it.
 MAX_STAGES = 100
 
@@ -50,9 +54,14 @@ class PruningPlan:
     """Zero for a network that is already trained."""
     epochs: int
     """Those of pruning, or of each step of a search."""
+    convolves: bool = False
 
-    def tries(self, rows: int) -> tuple[float, ...]:
+    def tries(self, training_data: TrainingData) -> tuple[float, ...]:
         """The shares of the learning rate at which each stage of pruning is tried."""
+        rows = len(training_data.training)
+        if self.convolves and self.prior != "ibp":
+            steps = self.epochs * rows / training_data.batch
+            return (min(max(steps / LONG_STAGE_STEPS, MIN_CONVOLUTION_FACTOR), 1.0),)
         if rows < FEW_ROWS:
             return LEARNING_RATE_FACTORS[:1] if self.dense_epochs else LEARNING_RATE_FACTORS
         # A search's stages are too short to recover what large steps undo of a well trained network.
@@ -71,21 +80,28 @@ class PrunedNetwork:
     """[epoch, (training loss, validation score, validation error, size)], along the way to the result."""
 
 
-def default_epochs(rows: int) -> int:
-    """The epochs of dense training for this many rows."""
-    return min(max(math.ceil(ENOUGH_STEPS * batch_rows(rows) / rows), MIN_EPOCHS), MAX_EPOCHS)
+def default_epochs(training_data: TrainingData) -> int:
+    """The epochs of dense training for these rows."""
+    return min(
+        max(math.ceil(ENOUGH_STEPS * training_data.batch / len(training_data.training)), MIN_EPOCHS),
+        MAX_EPOCHS,
+    )
 
 
 def smallest_size(network: Network, plan: PruningPlan) -> int:
     """What is left with one node in each family that can shrink, or with one link in each layer."""
     if plan.prior == "ibp":
-        return sum(len(layer.bias) + 2 for layer in network.layers)
+        return sum(
+            len(layer.bias) + (layer.weight.size if layer.is_frozen else 2) for layer in network.layers
+        )
     nodes = Nodes(network)
     return nodes.size(nodes.widths | dict.fromkeys(nodes.removable, 1), multiply_adds=plan.multiply_adds)
 
 
-def prune(network: Network, training_data: TrainingData, plan: PruningPlan) -> PrunedNetwork:
-    """The network itself is left as it is."""
+def prune(
+    network: Network, training_data: TrainingData, plan: PruningPlan, head_start: Nodes | None = None
+) -> PrunedNetwork:
+    """The network itself is left as it is. `head_start` is a form of it that is already cut by regression."""
     dense, curves = Learner(network, trained=False), [np.empty((0, 4))]
     if plan.dense_epochs:
         curves.append(train(dense, training_data, 0, plan.dense_epochs))
@@ -94,19 +110,43 @@ def prune(network: Network, training_data: TrainingData, plan: PruningPlan) -> P
     curves[-1][:, 3] = full
 
     distilled, rows = with_distilled_targets(dense.network, training_data), len(training_data.training)
+    start = head_start.network if head_start else dense.network
+    std = CONVOLUTION_STD if plan.convolves else INITIAL_STD
     student: Learner = (
-        LinkPosterior(dense.network, rows)
+        LinkPosterior(start, rows, std)
         if plan.prior == "ibp"
-        else ScalePosterior(dense.network, plan.prior, rows, multiply_adds=plan.multiply_adds)
+        else ScalePosterior(start, plan.prior, rows, std, multiply_adds=plan.multiply_adds)
     )
-    if plan.keep is None:
-        student = _search(student, dense, training_data, distilled, plan, curves)
-    else:
-        student, curve = _pruning_stage(student, distilled, plan, 1, plan.keep * full)
+    if head_start:
+        student.nodes.kept = dict(head_start.kept)
+    if plan.keep or head_start:
+        size = plan.keep * full if plan.keep else student.size()
+        student, curve = _pruning_stage(student, distilled, plan, 1, size)
         curves.append(curve)
+    if head_start:
+        _undo_if_worse(student, start, training_data)
+    if plan.keep is None:
+        first = student
+        student = _search(student, dense, training_data, distilled, plan, curves, int(bool(head_start)))
+        student = dense if student is first and not head_start else student
+    if isinstance(student, ScalePosterior):
+        match_predictive(student, training_data)
     student.use_means()
     variances = drop_unread(student.nodes, student.variances())
     return PrunedNetwork(dense.network, student.nodes, variances, np.concatenate(curves))
+
+
+def _undo_if_worse(student: Learner, start: Network, training_data: TrainingData) -> None:
+    """Few rows can teach a pretrained network less than it forgets. The learned variances stay."""
+    before = Learner(start, trained=True)
+    if (
+        before.nodes.widths == student.nodes.widths
+        and validate(before, training_data)[1] < validate(student, training_data)[1]
+    ):
+        for ours, theirs in zip(
+            student.weights + student.biases, before.weights + before.biases, strict=True
+        ):
+            ours.value[...] = theirs.value
 
 
 def with_distilled_targets(teacher: Network, training_data: TrainingData) -> TrainingData:
@@ -132,7 +172,7 @@ def _pruning_stage(
     """A copy of the student after a stage, and its curve. The validation rows choose among the tries."""
     # A pretrained network may have seen the validation rows, which favours small learning rates.
     tried, allowance = [], 1.0 if plan.dense_epochs else CLEARLY_BETTER
-    for number, learning_rate_factor in enumerate(plan.tries(len(distilled.training))):
+    for number, learning_rate_factor in enumerate(plan.tries(distilled)):
         learner = copy.deepcopy(student)
         with learner.at_learning_rate(learning_rate_factor):
             curve = train(learner, distilled, stage + number * MAX_STAGES, plan.epochs, size)
@@ -147,56 +187,39 @@ def _search(
     distilled: TrainingData,
     plan: PruningPlan,
     curves: list[Array],
+    stage: int,
 ) -> Learner:
-    """Halve the network again and again. From the smallest within the tolerance, try half a step more."""
+    """After that stage, halve again and again. From the smallest that is close, try half a step more."""
     smallest, baseline = (
         smallest_size(dense.network, plan),
-        _RowScores.of(dense, training_data, training_data.validation),
+        _row_scores(dense, training_data, training_data.validation),
     )
-    whole = best = student
-    since_best, stage = list[Array](), 0
+    best, since_best = student, list[Array]()
     while len(since_best) < PATIENCE and student.size() > smallest:
         stage += 1
         student, curve = _pruning_stage(student, distilled, plan, stage, max(student.size() / 2, smallest))
         since_best.append(curve)
-        scores = _RowScores.of(student, training_data, training_data.validation)
+        scores = _row_scores(student, training_data, training_data.validation)
         if stage == 1 and not plan.dense_epochs and not scores.match(baseline):
             # A pretrained network may have seen the validation rows. If the student does as well on rows
             # that both have seen, then its own scores on the others are the fair baseline.
             seen = LabelledRows(
-                training_data.training.inputs[:SAMPLE_ROWS], training_data.training.targets[:, :SAMPLE_ROWS]
+                subset(training_data.training.inputs, slice(SAMPLE_ROWS)),
+                training_data.training.targets[:, :SAMPLE_ROWS],
             )
-            if _RowScores.of(student, training_data, seen).match(_RowScores.of(dense, training_data, seen)):
+            if _row_scores(student, training_data, seen).match(_row_scores(dense, training_data, seen)):
                 baseline = scores
         if scores.match(baseline):
             curves += since_best
             best, since_best = student, []
     if best.size() > smallest:
         student, curve = _pruning_stage(best, distilled, plan, stage + 1, max(best.size() / 2**0.5, smallest))
-        if _RowScores.of(student, training_data, training_data.validation).match(baseline):
+        if _row_scores(student, training_data, training_data.validation).match(baseline):
             curves.append(curve)
             return student
-    return dense if best is whole else best
+    return best
 
 
-@dataclass(frozen=True)
-class _RowScores:
-    """A network's score on each row, and its mean squared error."""
-
-    row_scores: Array
-    error: float
-
-    @classmethod
-    def of(cls, learner: Learner, training_data: TrainingData, rows: LabelledRows) -> "_RowScores":
-        learner.use_means()
-        scores, likelihood = (
-            learner.network.predict(learner.nodes.inputs(rows.inputs)),
-            training_data.likelihood,
-        )
-        return cls(likelihood.row_scores(scores, rows.targets), likelihood.error(scores, rows.targets))
-
-    def match(self, baseline: "_RowScores") -> bool:
-        """Accuracy is coarse on few rows. So it gets a standard error, and the squared error counts too."""
-        losses = baseline.row_scores - self.row_scores
-        loss = losses.mean() + losses.std() / len(losses) ** 0.5
-        return bool(loss <= TOLERANCE and self.error <= baseline.error + TOLERANCE)
+def _row_scores(learner: Learner, training_data: TrainingData, rows: LabelledRows) -> RowScores:
+    learner.use_means()
+    return RowScores.of(training_data.likelihood, learner.nodes.predict(rows.inputs), rows.targets)

@@ -10,9 +10,9 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource
+from sparsecli.network.fisher import remove_nodes
 from sparsecli.network.graph import Gradients, Network
 from sparsecli.network.learner import INITIAL_STD, LOG_RATE, Learner, SaliencyRows, fan_out, per_input
-from sparsecli.network.removal import remove_nodes
 from sparsecli.priors import Prior, prior_named
 
 # The weight of the KL term if all nodes stay, and its limit. It grows with the cube root of the compression:
@@ -27,12 +27,20 @@ OFF_SCALE = 0.1
 class ScalePosterior(Learner):
     """Node-wise pruning. A layer's weights meet the prior in units of their first RMS."""
 
-    def __init__(self, network: Network, prior: str, rows: int, *, multiply_adds: bool = False) -> None:
+    def __init__(
+        self,
+        network: Network,
+        prior: str,
+        rows: int,
+        std: float = INITIAL_STD,
+        *,
+        multiply_adds: bool = False,
+    ) -> None:
         super().__init__(network, trained=True)
         self.prior, self.kl_weight, self.multiply_adds = prior, KL_WEIGHT / rows, multiply_adds
         self._rows, self._full_size = rows, self.size()
         self.log_stds = self.parameters["log_std"] = [
-            Parameter(np.full_like(weight.value, np.log(INITIAL_STD * unit)), LOG_RATE)
+            Parameter(np.full_like(weight.value, np.log(std * unit)), LOG_RATE)
             for weight, unit in zip(self.weights, self.units, strict=True)
         ]
         self._deviations: list[Array] = []
@@ -41,8 +49,7 @@ class ScalePosterior(Learner):
 
     def set_target_size(self, size: float) -> None:
         weight = min(KL_WEIGHT * (self._full_size / size) ** (1 / 3), MAX_KL_WEIGHT)
-        # A lower learning rate weakens the prior too. Frozen means leave only the variances, which need it
-        # all.
+        # A lower learning rate weakens the prior too. Frozen means leave only variances, which need it all.
         self.kl_weight = weight * (self.learning_rate_factor or 1.0) / self._rows
 
     def use_draw(self, noise: NoiseSource) -> None:
@@ -96,12 +103,14 @@ class ScalePosterior(Learner):
     def _groups(self) -> dict[int, tuple[Array, int]]:
         """By family, the expected squared norm of the weights that leave each node, and their number."""
         groups: dict[int, tuple[Array, int]] = {}
-        layers = zip(self.weights, self.variances(), self.units, self.nodes.ends, strict=True)
-        for weight, variance, unit, (family, _) in layers:
+        for index, (weight, variance, unit) in enumerate(
+            zip(self.weights, self.variances(), self.units, strict=True)
+        ):
             squares = np.square(weight.value) + variance
             energy = squares.sum(axis=(0, *range(2, squares.ndim))).astype(np.float64) / unit**2
-            earlier, size = groups.get(family, (np.zeros(1), 0))
-            groups[family] = earlier + energy, size + fan_out(squares)
+            for family, span in self.nodes.spans(index):
+                earlier, size = groups.get(family, (np.zeros(1), 0))
+                groups[family] = earlier + energy[span], size + fan_out(squares)
         return groups
 
     def _weighted_precisions(self) -> list[Array]:
@@ -110,8 +119,10 @@ class ScalePosterior(Learner):
             for family, (energy, size) in self._groups().items()
         }
         return [
-            per_input(by_family[family] / unit**2, weight.value).astype(weight.value.dtype)
-            for weight, unit, (family, _) in zip(self.weights, self.units, self.nodes.ends, strict=True)
+            per_input(np.concatenate([by_family[name] for name in families]) / unit**2, weight.value).astype(
+                weight.value.dtype
+            )
+            for weight, unit, (families, _) in zip(self.weights, self.units, self.nodes.ends, strict=True)
         ]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -20,9 +21,11 @@ MAX_CLASSES = 10_000
 
 @dataclass(frozen=True)
 class GivenNetwork:
-    """A trained network, and what its file says of its outputs."""
+    """What a trained network's file says of its outputs."""
 
-    network: Network
+    outputs: int
+    squashing: Literal["softmax", "sigmoid", ""]
+    """What turns its logits into probabilities, if anything does."""
     classes: tuple[object, ...]
     regressor: bool
 
@@ -38,16 +41,26 @@ class Targets:
 def final_squashing(network: Network) -> Operation | None:
     """The last step, if it turns logits into probabilities."""
     last = network.steps[-1].operation
-    return last if isinstance(last, Softmax) or last == Activation("Sigmoid") else None
+    return (
+        last
+        if isinstance(last, Softmax) or (isinstance(last, Activation) and last.name == "Sigmoid")
+        else None
+    )
+
+
+def squashing_kind(network: Network) -> Literal["softmax", "sigmoid", ""]:
+    """The name of `final_squashing`."""
+    last = final_squashing(network)
+    return "" if last is None else "softmax" if isinstance(last, Softmax) else "sigmoid"
 
 
 def guess_task(y: Array | None, given: GivenNetwork | None) -> tuple[bool, str]:
     """Whether to classify, and why."""
-    outputs = given.network.shapes()[-1][0] if given else 0
+    outputs = given.outputs if given else 0
     if y is None:
         assert given
-        if squashing := final_squashing(given.network):
-            single = outputs == 1 or isinstance(squashing, Softmax)
+        if given.squashing:
+            single = outputs == 1 or given.squashing == "softmax"
             return single, f"the network ends in {'class' if single else 'independent'} probabilities"
         return outputs > 1 and not given.regressor, f"the network has {counted(outputs, 'output')}"
     if y.dtype.kind == "U":
@@ -71,7 +84,7 @@ def encode(
     y: Array, *, classify: bool, given: GivenNetwork | None, check_size: Callable[[int, int], None]
 ) -> Targets:
     """Check the targets against the task and the network. `check_size` hears of the rows and classes."""
-    outputs = given.network.shapes()[-1][0] if given else None
+    outputs = given.outputs if given else None
     if not classify:
         if y.dtype.kind == "U":
             raise InputError(f"regression needs numbers, but the targets are text such as '{y[0]:.40}'.")
@@ -106,7 +119,7 @@ def encode(
 
 def own_classes(given: GivenNetwork) -> tuple[str, ...]:
     """The labels that the file gives its scores, or else their numbers."""
-    count = max(given.network.shapes()[-1][0], 2)
+    count = max(given.outputs, 2)
     named = tuple(map(_text, given.classes))
     return named if len(named) == count else tuple(map(str, range(count)))
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import SparsecliError
+from sparsecli.core.rows import RowSource
 from sparsecli.likelihoods import NetworkLikelihood
 from sparsecli.network.arrays import NoiseSource, rows_last
 from sparsecli.network.attack import TRAINING_STEPS, Threat, attack
+from sparsecli.network.graph import Network
 from sparsecli.network.learner import Learner, SaliencyRows
 
 # Shares of a stage's steps: the learning rate rises over the first and falls to zero over the second.
@@ -20,9 +22,9 @@ WARM_UP, COOL_DOWN = 0.02, 0.5
 # further in a short stage, and leave more noise in a long one.
 LONG_STAGE_STEPS, MAX_LEARNING_RATE_FACTOR = 10_000, 3.0
 # The share of a stage over which the network shrinks, and the number of cuts that it takes.
-SHRINKING, CUTS = 0.7, 24
+SHRINKING, CUTS, MIN_CUTS = 0.7, 24, 3
 # Rows from which a cut is judged.
-SAMPLE_ROWS = 4096
+SAMPLE_ROWS, MIN_SAMPLE_ROWS = 4096, 512
 # An earlier epoch replaces the last only if its validation error is below this share of the last one's.
 CLEARLY_BETTER = 0.9
 # Larger batches run faster, and leave fewer steps in an epoch.
@@ -43,7 +45,7 @@ class Checkpoints(Protocol):
 class LabelledRows:
     """Inputs [row, channel, *positions] with their targets [output, row]."""
 
-    inputs: Array
+    inputs: RowSource
     targets: Array
 
     def __len__(self) -> int:
@@ -57,6 +59,8 @@ class TrainingData:
     training: LabelledRows
     validation: LabelledRows
     likelihood: NetworkLikelihood
+    batch: int
+    """The rows of one step."""
     seed: int = 0
     threat: Threat | None = None
     checkpoints: Checkpoints | None = None
@@ -64,9 +68,9 @@ class TrainingData:
     """Called with the number of epochs that have just been done or restored."""
 
 
-def batch_rows(rows: int) -> int:
+def batch_rows(network: Network, rows: int) -> int:
     """The size of a batch: small data gets small ones, so that an epoch still has several steps."""
-    return min(max(rows // 16, 16), MAX_BATCH)
+    return network.batch_rows(min(max(rows // 16, 16), MAX_BATCH))
 
 
 def train(
@@ -113,7 +117,7 @@ def validate(learner: Learner, training_data: TrainingData) -> tuple[float, floa
     """The deterministic network's mean score and squared error on the validation rows."""
     learner.use_means()
     rows, likelihood = training_data.validation, training_data.likelihood
-    scores = learner.network.predict(learner.nodes.inputs(rows.inputs))
+    scores = learner.nodes.predict(rows.inputs)
     return float(likelihood.row_scores(scores, rows.targets).mean()), likelihood.error(scores, rows.targets)
 
 
@@ -127,21 +131,24 @@ def _epoch(
     size: float | None,
 ) -> float:
     data, network, total = training_data.training, learner.network, 0.0
-    batches = np.array_split(
-        noise.random.permutation(len(data)), math.ceil(len(data) / batch_rows(len(data)))
-    )
+    batches = np.array_split(noise.random.permutation(len(data)), math.ceil(len(data) / training_data.batch))
     steps = epochs * len(batches)
     stage_factor = min(max(LONG_STAGE_STEPS / steps, 1.0) ** 0.5, MAX_LEARNING_RATE_FACTOR)
-    for step, batch in enumerate(batches, epoch * len(batches) + 1):
-        cuts, earlier_cuts = (min(int(at / steps / SHRINKING * CUTS), CUTS) for at in (step, step - 1))
+    # Judging the cuts takes at most about half as many rows as training does.
+    all_cuts = min(max(epochs * len(data) // (2 * MIN_SAMPLE_ROWS), MIN_CUTS), CUTS)
+    sample_rows = min(max(epochs * len(data) // (2 * all_cuts), MIN_SAMPLE_ROWS), SAMPLE_ROWS)
+    for step, chosen in enumerate(batches, epoch * len(batches) + 1):
+        cuts, earlier_cuts = (
+            min(int(at / steps / SHRINKING * all_cuts), all_cuts) for at in (step, step - 1)
+        )
         if size is not None and cuts > earlier_cuts:
             # Equal ratios would spend too long on the large network, where cuts lose little and steps are
             # slow.
-            goal = size * (first_size / size) ** ((1 - cuts / CUTS) ** 2)
+            goal = size * (first_size / size) ** ((1 - cuts / all_cuts) ** 2)
             if learner.size() > goal:
-                rows = learner.nodes.inputs(data.inputs[noise.random.permutation(len(data))[:SAMPLE_ROWS]])
+                rows = learner.nodes.inputs(data.inputs[noise.random.permutation(len(data))[:sample_rows]])
                 learner.shrink(goal, SaliencyRows(rows, training_data.likelihood, noise.random))
-        inputs, targets = rows_last(learner.nodes.inputs(data.inputs[batch])), data.targets[:, batch]
+        inputs, targets = rows_last(learner.nodes.inputs(data.inputs[chosen])), data.targets[:, chosen]
         if training_data.threat:
             learner.use_means()
             threat, inputs = training_data.threat.on(learner.nodes.kept[0]), np.ascontiguousarray(inputs)

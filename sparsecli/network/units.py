@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.core.rows import RowSource, mapped
 from sparsecli.network.attack import Threat
-from sparsecli.network.folding import between, preceded
+from sparsecli.network.folding import between
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Affine
 from sparsecli.network.training import LabelledRows
@@ -39,13 +40,16 @@ class Units:
             )
         return cls(Affine(std[0], mean[0] * (inputs.ndim == 2)), scores)
 
-    def rows(self, inputs: Array, targets: Array) -> LabelledRows:
+    def rows(self, inputs: RowSource, targets: Array) -> LabelledRows:
         """Raw rows in standard units. The inputs are changed in place."""
-        inputs -= self.inputs.shift
-        inputs /= self.inputs.scale
-        return LabelledRows(
-            inputs, ((targets.T - self.scores.shift) / self.scores.scale).T.astype(np.float32, order="C")
-        )
+
+        def standardised(rows: Array) -> Array:
+            rows -= self.inputs.shift
+            rows /= self.inputs.scale
+            return rows
+
+        scaled = ((targets.T - self.scores.shift) / self.scores.scale).T.astype(np.float32, order="C")
+        return LabelledRows(mapped(inputs, standardised), scaled)
 
     def threat(self, inputs: Array, radius: float) -> Threat:
         """Moves of up to `radius` in raw units, within the range of all the raw inputs."""
@@ -61,13 +65,14 @@ class Units:
         inputs = Affine(self.inputs.scale[kept], self.inputs.shift[kept])
         return between(_inverse(inputs), standard, _copy(self.scores))
 
-    def exportable(self, standard: Network, kept: Array) -> Network:
-        """As `raw`, but inputs that lie far from zero, such as times, are centred by a step of their own."""
+    def exportable(self, standard: Network, kept: Array) -> tuple[Network, Array | None]:
+        """As `raw`. But inputs far from zero, such as times, are read less the means that come with it."""
         scale, shift = self.inputs.scale[kept], self.inputs.shift[kept]
         if (np.abs(shift) <= MAX_FOLDED_MEAN * scale).all():
-            return self.raw(standard, kept)
-        centred = between(_inverse(Affine(scale, np.zeros_like(shift))), standard, _copy(self.scores))
-        return preceded(Affine(np.ones_like(scale), -shift), centred)
+            return self.raw(standard, kept), None
+        return between(
+            _inverse(Affine(scale, np.zeros_like(shift))), standard, _copy(self.scores)
+        ), self.inputs.shift
 
 
 def _copy(affine: Affine) -> Affine:

@@ -42,6 +42,8 @@ class SolverOptions(BaseModel):
     command: ClassVar[str]
     input_name: ClassVar[str]
     input_help: ClassVar[str]
+    reads_folders: ClassVar[bool] = False
+    """Whether one input may be a whole folder."""
     exports: ClassVar[tuple[str, ...]] = ()
     """The extensions that `-o` takes beside `.h5`."""
     default_exports: ClassVar[tuple[str, ...]] = ()

@@ -13,7 +13,7 @@ LOGARITHMIC_FROM = 10
 
 
 def draw(result: Result) -> Figure:
-    """A panel for each of a few evenly spaced layers, and three for the course of training."""
+    """A panel for each of a few evenly spaced layers, and the course of training or else every width."""
     count = sum(name.endswith("/weight") for name in result)
     shown = np.unique(np.linspace(0, count - 1, min(count, MAX_LAYERS)).round().astype(int))
     figure = Figure(figsize=(11, 6))
@@ -23,7 +23,10 @@ def draw(result: Result) -> Figure:
         _draw_scales(panel, result, layer)
     panels[0].set_ylabel("scale: RMS of the weights that leave")
     panels[0].legend()
-    _draw_training(list(bottom.subplots(1, 3)), result)
+    if len(result["training/epoch"]):
+        _draw_training(list(bottom.subplots(1, 3)), result)
+    else:
+        _draw_widths(bottom.subplots(), result, count)
     return figure
 
 
@@ -41,6 +44,19 @@ def _draw_scales(panel: Axes, result: Result, layer: int) -> None:
         panel.locator_params(axis="x", integer=True)
 
 
+def _draw_widths(panel: Axes, result: Result, count: int) -> None:
+    for name, colour, label in ("dense_scale", MUTED, "dense"), ("scale", ACCENT, "pruned"):
+        panel.bar(
+            range(count),
+            [len(result[f"layers/{layer}/{name}"]) for layer in range(count)],
+            color=colour,
+            label=label,
+        )
+    panel.set(title="The inputs of every layer", xlabel="layer", ylabel="channels")
+    panel.locator_params(axis="x", integer=True)
+    panel.legend()
+
+
 def _draw_training(panels: list[Axes], result: Result) -> None:
     titles = {
         "loss": "Training loss",
@@ -56,10 +72,9 @@ def _draw_training(panels: list[Axes], result: Result) -> None:
         panel.plot(epochs[dense:], values[dense:], ".-", color=ACCENT, markersize=3, label="pruning")
         panel.set(title=titles[name], xlabel="epoch")
         panel.locator_params(axis="x", integer=True)
-    if len(epochs):
-        panels[2].set_yscale("log")
-        first, last = result[f"training/{name}"][:][[0, -1]]
-        panels[2].set_yticks(np.geomspace(first, last, 4).round())
-        panels[2].yaxis.set_major_formatter("{x:,.0f}")
-        panels[2].minorticks_off()
+    panels[2].set_yscale("log")
+    first, last = result[f"training/{name}"][:][[0, -1]]
+    panels[2].set_yticks(np.geomspace(first, last, 4).round())
+    panels[2].yaxis.set_major_formatter("{x:,.0f}")
+    panels[2].minorticks_off()
     panels[2].legend()

@@ -16,7 +16,8 @@ def test_the_function_gives_the_commands_bits_and_leaves_its_arguments_alone(cli
     stored = sparsecli.load("data.prune.h5")
     assert set(result) == set(stored)
     assert all((result[name] == stored[name]).all() for name in result)
-    assert result.metrics == stored.metrics
+    untimed = dict.fromkeys(("latency_ms", "dense_latency_ms"))
+    assert result.metrics | untimed == stored.metrics | untimed
 
 
 @pytest.mark.parametrize(

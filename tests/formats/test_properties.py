@@ -25,8 +25,7 @@ from sparsecli.core.errors import InputError
 from sparsecli.core.result import Report
 from sparsecli.formats.arrays.files import open_arrays
 from sparsecli.formats.arrays.frostt import read_frostt
-from sparsecli.formats.onnx.file import load_model
-from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.onnx.opening import NetworkFile, running_files
 from sparsecli.formats.pictures.files import read_picture
 from sparsecli.formats.results.files import create_result, load_result
 from sparsecli.formats.scans.survey import survey
@@ -182,7 +181,8 @@ def scan(path):
 
 
 def network(path):
-    return read_network(load_model(path), path.name, (1, 10, 10))
+    with running_files(path):
+        return NetworkFile.load(path).open(np.ones((3, 1, 10, 10), np.float32))
 
 
 def whole_recipe(path):

@@ -15,7 +15,7 @@ from skl2onnx import to_onnx
 from sklearn.neural_network import MLPClassifier
 
 import sparsecli
-from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.onnx.opening import NetworkFile
 from sparsecli.formats.onnx.runtime import run_file
 
 EXPORTS = Path(__file__).parent.parent / "formats" / "onnx" / "exports"
@@ -30,7 +30,12 @@ def run(path, rows):
 
 
 def weights_in(path):
-    return sum(int(np.prod(tensor.dims)) for tensor in onnx.load(path).graph.initializer)
+    return sum(array.size for array in floats_in(path))
+
+
+def floats_in(path):
+    arrays = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
+    return [array for array in arrays if array.dtype.kind == "f"]
 
 
 def rings(rows, seed=0):
@@ -67,10 +72,10 @@ def test_each_prior_meets_the_budget_and_the_file_scores_what_the_report_says(cl
     assert accuracy == pytest.approx(metrics["accuracy"], abs=0.003)
     assert accuracy > 0.8
     assert metrics["dense_parameters"] == 13 * 24 + 25 * 12 + 13 * 3
-    assert 0.27 < metrics["parameters"] / metrics["dense_parameters"] <= 0.3
+    # A node that no link leaves goes with all the links into it.
+    assert (0.2 if prior == "ibp" else 0.27) < metrics["parameters"] / metrics["dense_parameters"] <= 0.3
     assert metrics["file_bytes"] == Path("data.prune.onnx").stat().st_size
-    tensors = map(onnx.numpy_helper.to_array, onnx.load("data.prune.onnx").graph.initializer)
-    assert sum(map(np.count_nonzero, tensors)) == metrics["parameters"]
+    assert sum(map(np.count_nonzero, floats_in("data.prune.onnx"))) == metrics["parameters"]
 
 
 def test_the_result_holds_the_posterior_in_raw_units_and_opens_in_xarray(cli, data):
@@ -162,7 +167,7 @@ def test_a_pytorch_network_without_labels_shrinks_and_keeps_its_ends(cli, name, 
     model = onnx.load("x.prune.onnx")
     assert [end.name for end in (*model.graph.input, *model.graph.output)] == ["pixels", "scores"]
 
-    imported = read_network(model, "pruned", shape)
+    imported = NetworkFile.load(Path("x.prune.onnx")).open(x).imported
     rows = np.float32(x.reshape(-1, *imported.interface.input_shape))
     scores = run("x.prune.onnx", rows)
     own = imported.network.predict(imported.interface.arranged(rows)).T

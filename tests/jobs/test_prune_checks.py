@@ -93,7 +93,9 @@ def test_the_export_gives_the_originals_outputs(cli, body, settings):
 
 
 def one_percent_off(model):
-    weight = model.graph.initializer[0]
+    weight = next(
+        tensor for tensor in model.graph.initializer if len(tensor.dims) == 2 and tensor.data_type == 1
+    )
     weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) * np.float32(1.01), weight.name))
 
 
@@ -124,25 +126,50 @@ def test_a_wrong_export_fails_the_task_and_the_function(cli, monkeypatch, fault,
 
 
 def test_a_misread_network_fails_before_training(cli, monkeypatch):
-    monkeypatch.setitem(onnx_operators.OPERATORS, "Mul", onnx_operators.OPERATORS["Identity"])
+    monkeypatch.setitem(onnx_operators.OPERATORS, "Tanh", onnx_operators.OPERATORS["Identity"])
     monkeypatch.setattr(job, "prune", None)
-    save(f"{PERCEPTRON} y = Mul(c, scale)")
+    save(f"{PERCEPTRON} y = Tanh(c)")
     done = cli("prune", "rows.npy", *QUICK)
     assert done.code == 1
     assert "sparsecli reads model.onnx differently from onnxruntime" in done.err
     assert sorted(path.name for path in Path().iterdir()) == ["model.onnx", "rows.npy"]
 
 
-def test_an_original_that_onnxruntime_cannot_run_is_pruned_with_a_warning(cli):
+def test_an_opset_that_onnxruntime_lacks_is_lowered_with_a_warning(cli):
     save(f"{PERCEPTRON} y = Identity(c)")
     model = onnx.load("model.onnx")
     model.opset_import[0].version = 1000
     onnx.save(model, "model.onnx")
     done = cli("prune", "rows.npy", *QUICK)
     assert done.code == 0
-    assert "warning: onnxruntime cannot run model.onnx, so its reading was not checked" in done.err
-    assert "its reading was checked" not in done.err
+    assert "warning: onnxruntime lacks opset 1000" in done.err
     assert "the export was checked" in done.err
+
+
+def test_a_convolution_in_double_precision_keeps_its_ends(cli):
+    rows, weights = (
+        RANDOM.normal(size=(60, 2, 4)),
+        {"w": RANDOM.normal(size=(6, 2, 4)), "v": RANDOM.normal(size=(6, 1))},
+    )
+    save("a = Conv(x, w) b = Flatten(a) y = MatMul(b, v)", rows, type="double", weights=weights)
+    done = cli("prune", "rows.npy", *QUICK)
+    assert "read and written in float32" in done.err
+    assert run_file(Path("rows.prune.onnx").read_bytes(), rows).dtype == np.float64
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a = MatMul(x, w) y = Relu(nowhere)", "not a readable ONNX network"),
+        ("a = MatMul(x, w) y = com.example.Relu(a)", "not a readable ONNX network"),
+        ("y = Identity(x)", "no layer with weights"),
+        ("a = MatMul(x, w) y = Sin(a)", "every channel reaches an output"),
+    ],
+)
+def test_a_network_that_cannot_be_pruned_is_named(cli, body, message):
+    save(body)
+    done = cli("prune", "rows.npy", *QUICK)
+    assert (done.code, message in " ".join(done.err.split())) == (2, True), done.err
 
 
 def test_fractions_for_a_network_of_bytes_are_refused(cli):

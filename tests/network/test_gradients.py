@@ -6,11 +6,12 @@ from scipy import integrate, stats
 
 from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood
 from sparsecli.likelihoods.categorical import one_hot
-from sparsecli.network.activations import FUNCTIONS, Activation, Product, Softmax, Winner
+from sparsecli.network.activations import FUNCTIONS, Activation, Softmax, Winner
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.graph import Network, perceptron
-from sparsecli.network.layers import Add, Affine, Depthwise, Flatten, Layer
+from sparsecli.network.junctions import Add, Concat, Product
+from sparsecli.network.layers import Affine, Depthwise, Flatten, Layer
 from sparsecli.network.link_posterior import LinkPosterior
 from sparsecli.network.pooling import AveragePool, MaxPool
 from sparsecli.network.scale_posterior import ScalePosterior
@@ -50,8 +51,10 @@ def residual():
     trunk = network.add(Activation("Tanh"))
     inner = network.add(Layer(normal((3, 3, 3, 3)) / 5, normal(3), Window.plain((3, 3), padding=1)))
     network.add(Product(), inner, network.add(Activation("Sigmoid")))
-    network.add(Add(), trunk, len(network.steps))
-    network.add(Layer(normal((3, 3, 4, 4)) / 7, normal(3), Window.plain((4, 4))))
+    total = network.add(Add(), trunk, len(network.steps))
+    gated = network.add(Product(), total, network.add(AveragePool(Window.plain((4, 4)))))
+    network.add(Concat(), gated, trunk)
+    network.add(Layer(normal((3, 6, 4, 4)) / 7, normal(3), Window.plain((4, 4))))
     network.add(Flatten())
     return network
 

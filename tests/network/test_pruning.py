@@ -10,13 +10,14 @@ from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import Activation
 from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.attack import Threat, attack, attacked_scores
+from sparsecli.network.fisher import remove_nodes
 from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network, perceptron, random_layer
-from sparsecli.network.layers import Add, Layer
+from sparsecli.network.junctions import Add
+from sparsecli.network.layers import Layer
 from sparsecli.network.learner import Learner, SaliencyRows
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.pruning import PruningPlan, prune
-from sparsecli.network.removal import remove_nodes
 from sparsecli.network.training import LabelledRows, TrainingData, train
 from sparsecli.network.units import Units
 
@@ -33,6 +34,7 @@ def course_of(random, **settings):
         LabelledRows(x[:320], y[:, :320]),
         LabelledRows(x[320:], y[:, 320:]),
         CategoricalLikelihood(),
+        20,
         **settings,
     )
 
@@ -161,7 +163,10 @@ def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random
     x = random.standard_normal((2200, 40), np.float32)
     y = one_hot(network.predict(x).argmax(axis=0), 4)
     training_data = TrainingData(
-        LabelledRows(x[:150], y[:, :150]), LabelledRows(x[150:200], y[:, 150:200]), CategoricalLikelihood()
+        LabelledRows(x[:150], y[:, :150]),
+        LabelledRows(x[150:200], y[:, 150:200]),
+        CategoricalLikelihood(),
+        16,
     )
     nodes = prune(network, training_data, PruningPlan("normal-jeffreys", 0.6, False, 0, 30)).nodes
     assert (

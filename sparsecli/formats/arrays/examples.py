@@ -1,6 +1,7 @@
 """The rows that a network learns from, as a file or a caller gives them."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted, listing
+from sparsecli.core.rows import RowSource
 from sparsecli.formats.arrays.files import ArrayFile, open_arrays
 from sparsecli.formats.arrays.hdf5 import read_dataset
 from sparsecli.formats.machine import require_memory
@@ -25,9 +27,10 @@ MAX_VALUE = 1e18
 class Examples:
     """Inputs [row, ...] with their targets, if any, and perhaps test rows of the same form."""
 
-    x: Array
+    x: RowSource
+    """For a network of several inputs, records with a field named after each."""
     y: Array | None = None
-    x_test: Array | None = None
+    x_test: RowSource | None = None
     y_test: Array | None = None
     features: tuple[str, ...] = ()
     """The name of each input, if they come from a table."""
@@ -36,25 +39,39 @@ class Examples:
 
 
 def read_example_arrays(
-    path: Path, *, dataset: str | None, target: str | None, needs_targets: bool
+    path: Path, *, dataset: str | None, target: str | None, input_names: Sequence[str]
 ) -> Examples:
-    """The examples in a file of arrays. `dataset` and `target` name the inputs and the targets."""
+    """The examples in a file of arrays. `input_names` are a given network's, which needs no targets."""
     with open_arrays(path) as file:
-        inputs = file.find("x", "X", "x_train", "X_train", chosen=dataset)
+        if len(input_names) > 1 and (missing := [name for name in input_names if name not in file.arrays]):
+            raise InputError(
+                f"The network has the inputs {listing(input_names)}, and {path} lacks {listing(missing)}."
+            )
+        inputs = (
+            list(input_names)
+            if len(input_names) > 1
+            else [file.find("x", "X", "x_train", "X_train", *input_names, chosen=dataset)]
+        )
         targets = _usual(file, "y", "Y", "y_train", "Y_train")
-        if target is not None or (targets is None and needs_targets):
+        if target is not None or (targets is None and not input_names):
             targets = file.find("y", chosen=target)
-        if targets == inputs:
+        if targets in inputs:
             raise InputError(f"{path} holds inputs but no targets. Add the dataset y, or give --network.")
-        tests = [
-            _usual(file, f"{name.removesuffix('_train')}_test") if name else None
-            for name in (inputs, targets)
-        ]
-        tests = [tests[0] or _usual(file, "x_test", "X_test"), tests[1] or _usual(file, "y_test", "Y_test")]
-        arrays = [None if name is None else _read(file, name) for name in (inputs, targets, *tests)]
-        unread = [name for name in file.arrays if name not in (inputs, targets, *tests)]
+        tests = [_usual(file, f"{name.removesuffix('_train')}_test", "x_test", "X_test") for name in inputs]
+        test_targets = _usual(file, f"{(targets or 'y').removesuffix('_train')}_test", "y_test", "Y_test")
+        if any(tests) and len(set(filter(None, tests))) < len(inputs):
+            raise InputError(
+                f"{path} needs test rows for all inputs or for none: "
+                f"{listing(f'{name}_test' for name in inputs)}."
+            )
+        x, x_test = (
+            {own: _read(file, name) for own, name in zip(inputs, names, strict=True) if name is not None}
+            for names in (inputs, tests)
+        )
+        y, y_test = (None if name is None else _read(file, name) for name in (targets, test_targets))
+        unread = [name for name in file.arrays if name not in (*inputs, targets, *tests, test_targets)]
     notes = [f"Skipped the arrays {listing(unread)} (--dataset, --target)."] if unread else []
-    return checked(*arrays, where=f" in {path}", notes=file.notes + notes)
+    return checked(x, y, x_test or None, y_test, where=f" in {path}", notes=file.notes + notes)
 
 
 def checked(
@@ -72,9 +89,10 @@ def checked(
         raise InputError(f"y and y_test{where} go together when there is x_test: give both, or neither.")
     x_test, y_test = _pair(x_test, y_test, "_test", where)
     for name, one, other in ("x", x, x_test), ("y", y, y_test):
-        if one is not None and (one.shape[1:], one.dtype.kind == "U") != (
+        if one is not None and (one.shape[1:], one.dtype.kind == "U", one.dtype.fields) != (
             other.shape[1:],
             other.dtype.kind == "U",
+            other.dtype.fields,
         ):
             raise InputError(
                 f"the rows of {name} and {name}_test{where} differ: {one.dtype} of shape {one.shape}, "
@@ -84,9 +102,14 @@ def checked(
 
 
 def _pair(x: Any, y: Any, suffix: str, where: str) -> tuple[Array, Any]:
-    inputs, label = np.asarray(x), f"x{suffix}{where}"
-    _check_numbers(inputs, label)
-    inputs = (inputs[:, None] if inputs.ndim == 1 else inputs).astype(np.float32, order="C", copy=False)
+    label = f"x{suffix}{where}"
+    if isinstance(x, Mapping) and len(x) > 1:
+        inputs = _records({name: np.asarray(values) for name, values in x.items()}, f"{suffix}{where}")
+    else:
+        _check_numbers(
+            inputs := np.asarray(next(iter(x.values())) if isinstance(x, Mapping) and x else x), label
+        )
+        inputs = (inputs[:, None] if inputs.ndim == 1 else inputs).astype(np.float32, order="C", copy=False)
     if y is None:
         return inputs, None
     targets = np.asarray(y)
@@ -109,6 +132,19 @@ def _pair(x: Any, y: Any, suffix: str, where: str) -> tuple[Array, Any]:
             "each needs one label or one vector of numbers."
         )
     return inputs, targets
+
+
+def _records(arrays: dict[str, Array], where: str) -> Array:
+    for name, values in arrays.items():
+        _check_numbers(values, f"{name}{where}")
+    if len(counts := {len(values) for values in arrays.values()}) > 1:
+        raise InputError(f"The inputs {listing(arrays)}{where} have different numbers of rows.")
+    records = np.empty(
+        counts.pop(), [(name, values.dtype, values.shape[1:]) for name, values in arrays.items()]
+    )
+    for name, values in arrays.items():
+        records[name] = values
+    return records
 
 
 def _check_numbers(values: Array, label: str) -> None:

@@ -1,13 +1,15 @@
-"""Holding our networks against ONNX files in onnxruntime: the user's as it is read, and the export."""
+"""Holding every step against onnxruntime: the editing of a graph, its reading, and the export."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.errors import InputError, SparsecliError, counted
+from sparsecli.core.errors import SparsecliError, counted
 from sparsecli.formats.onnx.interface import Interface
-from sparsecli.formats.onnx.read import Imported
+from sparsecli.formats.onnx.opening import OpenedNetwork
+from sparsecli.formats.onnx.runner import RunningGraph
 from sparsecli.formats.onnx.runtime import RuntimeRefusalError, run_file
 from sparsecli.network.layers import Operation
 from sparsecli.network.nodes import Nodes
@@ -19,64 +21,73 @@ TOLERANCE, ROUNDINGS = 1e-3, 32
 MAX_TIED_SHARE = 0.1
 
 
-def check_input_type(x: Array, input_type: str, name: str) -> None:
-    """Refuse data that the network's callers could not give it, such as fractions for uint8."""
-    with np.errstate(all="ignore"):
-        typed = x.astype(input_type, copy=False)
-    if not (np.isfinite(typed) if typed.dtype.kind == "f" else typed == x).all():
-        raise InputError(
-            f"{name} takes {input_type}, which cannot hold the data's values from {x.min():g} to "
-            f"{x.max():g}. Are the inputs in its units?"
+def check_reading(opened: OpenedNetwork, sample: Array, name: str) -> None:
+    """Fail unless the uncut graph, and the trainer's network if there is one, give the file's outputs."""
+    running = opened.running
+    ours = running.outputs_of(running.editor.graph, running.feeder, sample)
+    theirs = ours if opened.original is None else running.outputs_of(*opened.original, sample)
+    differences = _differences(running, theirs, ours)
+    if (imported := opened.imported) is not None:
+        inputs = imported.interface.arranged(sample.astype(np.float32))
+        predicted, nudged = (
+            imported.interface.outputs(imported.network.predict(one)).reshape(len(sample), -1)
+            for one in (inputs, np.nextafter(inputs, np.float32(np.inf)))
         )
-
-
-def check_reading(imported: Imported, sample: Array, name: str) -> str | None:
-    """Fail unless the network as read gives its file's outputs. Gives a warning if the file cannot be run."""
-    interface, network = imported.interface, imported.network
-    rows = interface.typed(sample)
-    try:
-        theirs = run_file(imported.file, rows, imported.batch).reshape(len(rows), -1)
-    except RuntimeRefusalError as error:
-        return f"onnxruntime cannot run {name}, so its reading was not checked ({error})."
-    inputs = interface.arranged(rows.astype(np.float32))
-    ours, nudged = (
-        interface.outputs(network.predict(one)).reshape(len(rows), -1)
-        for one in (inputs, np.nextafter(inputs, np.float32(np.inf)))
-    )
-    # A network that subtracts large means from its inputs magnifies their rounding.
-    allowed = _allowed(ours, imported.precision) + ROUNDINGS * np.abs(nudged - ours).max(axis=0)
-    if difference := _difference(theirs, ours, allowed):
+        # A network that subtracts large means from its inputs magnifies their rounding.
+        allowed = _allowed(predicted, running.precision) + ROUNDINGS * np.abs(nudged - predicted).max(axis=0)
+        differences.append(_difference(ours[0], predicted, allowed))
+    if difference := next(filter(None, differences), None):
         raise SparsecliError(
             f"sparsecli reads {name} differently from onnxruntime, so it was not pruned: {difference}."
         )
-    return None
+
+
+def check_cut(dense: RunningGraph, pruned: RunningGraph, sample: Array) -> None:
+    """Fail unless a cut did what zeros in its place do. A width can enter a graph's arithmetic."""
+    masked = dense.copy()
+    for index, stored in enumerate(dense.editor.layers):
+        whole, part, (inputs, outputs) = dense.layer(index), pruned.layer(index), pruned.editor.kept[stored]
+        whole.weight[...] = 0
+        whole.weight[np.ix_(outputs, inputs)], whole.bias[outputs] = part.weight, part.bias
+        stored.store(masked.editor.graph, whole.weight, whole.bias)
+    theirs, ours = (one.outputs_of(one.editor.graph, one.feeder, sample) for one in (pruned, masked))
+    if difference := next(filter(None, _differences(dense, theirs, ours)), None):
+        raise SparsecliError(
+            f"cutting nodes out changed more than those nodes, so nothing was written: {difference}."
+        )
 
 
 def check_export(
     file: bytes,
     nodes: Nodes,
-    sample: Array,
+    rows: Array,
     *,
     interface: Interface,
     units: Units,
     squashing: Operation | None,
-) -> str:
-    """Fail unless the file gives the outputs of the network that is scored. Gives a line for the summary."""
-    rows = interface.typed(sample)
+    precision: str,
+) -> None:
+    """Fail unless the file gives the outputs of the network that is scored, on rows in its own form."""
     try:
         theirs = run_file(file, rows)
     except RuntimeRefusalError as error:
         raise SparsecliError(f"onnxruntime refuses the export, so nothing was written ({error}).") from error
     inputs = (interface.arranged(rows.astype(np.float32)) - units.inputs.shift) / units.inputs.scale
-    scores = units.scores.forward(nodes.network.predict(nodes.inputs(inputs)), None)[0]
+    scores = units.scores.forward(nodes.predict(inputs), None)[0]
     ours = interface.outputs(squashing.forward(scores, None)[0] if squashing else scores)
-    precision = "float16" if interface.output_type == "float16" else "float32"
     tied = math.ceil(MAX_TIED_SHARE * len(rows)) if nodes.network.winners else 0
     if difference := _difference(theirs, ours, _allowed(ours, precision), tied):
         raise SparsecliError(
             f"the export differs from the network that was scored, so nothing was written: {difference}."
         )
-    return f"the export was checked in onnxruntime on {len(rows):,} rows, and gives the scored outputs"
+
+
+def _differences(running: RunningGraph, theirs: Sequence[Array], ours: Sequence[Array]) -> list[str | None]:
+    # A few rows do not show each output's range, so all of a tensor's values share one.
+    return [
+        _difference(one, other, _allowed(other.reshape(-1, 1), running.precision))
+        for one, other in zip(theirs, ours, strict=True)
+    ]
 
 
 def _allowed(outputs: Array, precision: str) -> Array:

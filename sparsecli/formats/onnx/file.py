@@ -13,8 +13,8 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.faults import require_file
 from sparsecli.formats.machine import require_memory
 
-# Training keeps a weight's mean and variance, Adam's moments, a gradient and checkpoints of them.
-BYTES_PER_WEIGHT = 160
+# A weight is in the file, in several forms of the graph, and in onnxruntime.
+BYTES_PER_WEIGHT = 48
 
 
 def load_model(path: Path) -> onnx.ModelProto:

@@ -1,4 +1,4 @@
-"""What callers see of an ONNX network: the names, shapes and types at its two ends."""
+"""The way from a file's input to the trainer's network, and from its scores to the file's output."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.formats.onnx.feeds import Feeder
 from sparsecli.network.arrays import Shape
 
 Rearrangement = tuple[Literal["Reshape", "Transpose", "Take"], Shape]
@@ -14,20 +15,14 @@ Rearrangement = tuple[Literal["Reshape", "Transpose", "Take"], Shape]
 
 @dataclass(frozen=True)
 class Interface:
-    """An export keeps all of this. Shapes are those of one row."""
+    """Shapes are those of one row."""
 
     input_shape: Shape
     output_shape: Shape
     layout: tuple[Rearrangement, ...] = ()
     """The way from the file's input to the network's."""
-    input_name: str = "input"
-    output_name: str = "scores"
-    input_type: str = "float32"
-    output_type: str = "float32"
     both_classes: bool = False
     """Whether the network's one probability p is given out as (1 − p, p)."""
-    classes: tuple[str, ...] = ()
-    """The label of each score, if known."""
 
     def arranged(self, rows: Array) -> Array:
         """Input rows in the network's layout."""
@@ -39,9 +34,9 @@ class Interface:
                 rows = rows.take(axes, axis=1) if kind == "Take" else rows.transpose(0, *np.add(axes, 1))
         return rows
 
-    def typed(self, rows: Array) -> Array:
-        """Input rows in the shape and type that the file takes."""
-        return rows.reshape(len(rows), *self.input_shape).astype(self.input_type)
+    def feeder(self) -> Feeder:
+        """For the file of a perceptron that was made here."""
+        return Feeder({"input": (self.input_shape, np.dtype(np.float32))}, None, "The network")
 
     def outputs(self, scores: Array) -> Array:
         """The network's scores [output, row] as the file gives them."""

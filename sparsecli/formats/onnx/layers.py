@@ -1,4 +1,4 @@
-"""The ONNX operators that have weights or a window."""
+"""What the operators that have weights or a window add to the trainer's network."""
 
 import math
 from collections.abc import Callable
@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.formats.onnx.graph import Graph
 from sparsecli.formats.onnx.tensors import Builder, Tensor
+from sparsecli.formats.onnx.weights import StoredLayer, plain_weights
+from sparsecli.formats.onnx.windows import window_of
 from sparsecli.network.arrays import Shape
 from sparsecli.network.layers import Depthwise, Layer
 from sparsecli.network.pooling import AveragePool, MaxPool
@@ -16,42 +18,29 @@ from sparsecli.network.windows import Window
 Attributes = dict[str, Any]
 
 
-def _dense(builder: Builder, attributes: Attributes, x: Any, weight: Any, bias: Any = None) -> Tensor:
-    if not isinstance(x, Tensor) or isinstance(weight, Tensor) or isinstance(bias, Tensor):
-        raise builder.refuse("does not multiply the data by fixed weights")
-    if attributes.get("transA") or weight.ndim != 2 or math.prod(x.shape[:-1]) > 1:
-        raise builder.refuse("is not a dense layer over whole rows")
-    weight = attributes.get("alpha", 1.0) * (weight if attributes.get("transB") else weight.T)
-    flat = x if len(x.shape) == 1 else builder.reshaped(x, (builder.batch, x.shape[-1]))
-    output = builder.add(_layer(weight.reshape(len(weight), *builder.inner_shape(flat)), None), flat)
-    output = builder.reshaped(output, (builder.batch, *x.shape[:-1], len(weight)))
-    return output if bias is None else builder.scaled(output, 1.0, attributes.get("beta", 1.0) * bias)
-
-
-def _convolution(builder: Builder, attributes: Attributes, x: Any, weight: Any, bias: Any = None) -> Tensor:
-    if not isinstance(x, Tensor) or isinstance(weight, Tensor) or isinstance(bias, Tensor):
-        raise builder.refuse("does not convolve the data with fixed weights")
-    window, groups = _window(builder, attributes, x, weight.shape[2:]), attributes.get("group", 1)
-    if groups * weight.shape[1] != x.shape[0]:
-        raise builder.refuse(f"takes {groups * weight.shape[1]} channels, and gets {x.shape[0]}")
-    if 1 < groups == x.shape[0] == len(weight):
-        output = builder.add(Depthwise(weight[:, 0].astype(np.float32), window), x)
-    else:
-        if groups > 1:
-            builder.notes.append("A grouped convolution becomes a plain one.")
-        full = np.zeros((len(weight), x.shape[0], *weight.shape[2:]), np.float32)
-        for group, (rows, part) in enumerate(
-            zip(np.split(full, groups), np.split(weight, groups), strict=True)
-        ):
-            np.split(rows, groups, axis=1)[group][...] = part
-        output = builder.add(_layer(full, window), x)
-    return (
-        output if bias is None else builder.scaled(output, 1.0, bias.reshape(-1, *[1] * len(window.kernel)))
+def read_layer(
+    builder: Builder, attributes: Attributes, x: Tensor, stored: StoredLayer, graph: Graph
+) -> Tensor:
+    """A convolution, or a dense layer over whole rows."""
+    weight, bias = (
+        np.array(part, np.float32, order="C")
+        for part in (stored.weights(graph), graph.constants[stored.bias])
     )
-
-
-def _layer(weight: Array, window: Window | None) -> Layer:
-    return Layer(weight.astype(np.float32, order="C"), np.zeros(len(weight), np.float32), window)
+    if stored.kind == "Conv":
+        window = _window(builder, attributes, x, weight.shape[2:])
+        if stored.groups > 1 and weight.shape[:2] == (x.shape[0], 1):
+            output = builder.add(Depthwise(weight[:, 0], window), x)
+            return builder.scaled(output, 1.0, bias.reshape(-1, *[1] * len(window.kernel)))
+        return builder.add(Layer(plain_weights(weight, stored.groups), bias, window, stored.product), x)
+    if math.prod(x.shape[:-1]) > 1:
+        raise builder.refuse("is not a dense layer over whole rows")
+    flat, columns = builder.reshaped(x, x.shape[-1:]), slice(None) if x.order is None else x.order.ravel()
+    ordered = np.empty_like(weight)
+    ordered[:, columns] = weight
+    layer = Layer(
+        ordered.reshape(len(weight), *builder.inner_shape(flat)), bias, None, stored.product, columns
+    )
+    return builder.reshaped(builder.add(layer, flat), (*x.shape[:-1], len(weight)))
 
 
 def _pool(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
@@ -67,42 +56,27 @@ def _pool(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
 
 
 def _reduce(builder: Builder, attributes: Attributes, x: Tensor, axes: Any = None) -> Tensor:
-    rank, axes = len(x.shape) + 1, attributes.get("axes", ()) if axes is None else axes.ravel().tolist()
-    if rank < 3 or sorted(axis % rank for axis in axes) != list(range(2, rank)):
+    axes = attributes.get("axes", ()) if axes is None else axes.ravel().tolist()
+    axes, inner = tuple(axis % (len(x.shape) + 1) - 1 for axis in axes), builder.inner_shape(x)
+    channels = builder.channels(x)
+    left = (
+        channels.max(axes, keepdims=bool(attributes.get("keepdims", 1)))
+        if axes and min(axes) >= 0
+        else channels
+    )
+    if len(inner) < 2 or left is channels or left.ravel().tolist() != list(range(inner[0])):
         raise builder.refuse("is not a global pooling")
-    pooled = _pool(builder, {}, x)
-    return pooled if attributes.get("keepdims", 1) else builder.reshaped(pooled, (builder.batch, x.shape[0]))
+    kind = MaxPool if "Max" in builder.node.op_type else AveragePool
+    return builder.reshaped(builder.add(kind(Window.plain(inner[1:])), x), left.shape)
 
 
 def _window(builder: Builder, attributes: Attributes, x: Tensor, kernel: Shape) -> Window:
-    """The window with its padding written out. Rounding the output's size up is more padding at the end."""
-    if builder.inner_shape(x) != x.shape:
+    if builder.inner_shape(x) != x.shape or x.order is not None:
         raise builder.refuse("reads an image that was reshaped after a layer")
-    axes, lengths = len(kernel), np.array(x.shape[1:])
-    strides, dilations = (np.array(attributes.get(key, [1] * axes)) for key in ("strides", "dilations"))
-    before, after = np.reshape(attributes.get("pads", [0] * 2 * axes), (2, axes))
-    reach = dilations * (np.array(kernel) - 1) + 1
-    if min(*strides, *dilations, *kernel) < 1 or min(*before, *after) < 0 or len(lengths) != axes:
-        raise builder.refuse("has a window that does not fit its input")
-    if (automatic := attributes.get("auto_pad", b"")).startswith(b"SAME"):
-        total = np.maximum((-(-lengths // strides) - 1) * strides + reach - lengths, 0)
-        before = total // 2 if automatic == b"SAME_UPPER" else total - total // 2
-        after = total - before
-    elif attributes.get("ceil_mode"):
-        last = -(-(lengths + before + after - reach) // strides)
-        last -= last * strides >= lengths + before  # No window starts in the padding.
-        after = np.maximum(after, last * strides + reach - lengths - before)
-    return Window(kernel, *(tuple(part.tolist()) for part in (strides, dilations, before, after)))
+    return window_of(attributes, x.shape[1:], kernel)
 
 
-LAYER_OPERATORS: dict[str, Callable[..., Tensor]] = {
-    "AveragePool": _pool,
-    "Conv": _convolution,
-    "Gemm": _dense,
-    "GlobalAveragePool": _pool,
-    "GlobalMaxPool": _pool,
-    "MatMul": _dense,
-    "MaxPool": _pool,
-    "ReduceMax": _reduce,
-    "ReduceMean": _reduce,
+POOLING_OPERATORS: dict[str, Callable[..., Tensor]] = {
+    **dict.fromkeys(("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"), _pool),
+    **dict.fromkeys(("ReduceMax", "ReduceMean"), _reduce),
 }

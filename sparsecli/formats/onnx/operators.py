@@ -1,4 +1,4 @@
-"""What each ONNX operator adds to a network. Each takes the builder, its attributes and its inputs."""
+"""What each ONNX operator adds to the trainer's network, given its attributes and its inputs."""
 
 import dataclasses
 import math
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from sparsecli.formats.onnx.layers import LAYER_OPERATORS, Attributes
+from sparsecli.formats.onnx.layers import POOLING_OPERATORS, Attributes
 from sparsecli.formats.onnx.tensors import Builder, Tensor
-from sparsecli.network.activations import FUNCTIONS, Activation, Product, Softmax
-from sparsecli.network.layers import Add, Flatten
+from sparsecli.network.activations import FUNCTIONS, Activation, Softmax
+from sparsecli.network.junctions import Add, Concat, Product
+from sparsecli.network.layers import Flatten
 
 _IN_TRAINING_MODE = "is in training mode. Export the network after model.eval()"
 
@@ -44,11 +45,10 @@ def _softmax(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
 def _arithmetic(builder: Builder, attributes: Attributes, left: Any, right: Any) -> Tensor:
     kind = builder.node.op_type
     if isinstance(left, Tensor) and isinstance(right, Tensor):
-        if (
-            kind == "Div"
-            or builder.inner_shape(left) != builder.inner_shape(right)
-            or left.shape != right.shape
-        ):
+        if kind == "Mul" and left.shape != right.shape:
+            return _gated(builder, *sorted((left, right), key=lambda tensor: -tensor.scale.size))
+        is_alike = builder.inner_shape(left) == builder.inner_shape(right) and left.shape == right.shape
+        if kind == "Div" or not is_alike or not np.array_equal(left.order, right.order):  # type: ignore[arg-type]
             raise builder.refuse("joins two branches, other than by a sum or product of equal shapes")
         right = builder.scaled(right, -1.0, 0.0) if kind == "Sub" else right
         return builder.add(Product() if kind == "Mul" else Add(), left, right, keeps_shape=True)
@@ -63,6 +63,18 @@ def _arithmetic(builder: Builder, attributes: Attributes, left: Any, right: Any)
     if kind == "Sub":
         return builder.scaled(x, 1.0, -constant) if first else builder.scaled(x, -1.0, constant)
     return builder.scaled(x, 1.0, constant)
+
+
+def _gated(builder: Builder, x: Tensor, gate: Tensor) -> Tensor:
+    channels, gates = builder.channels(x), builder.channels(gate)
+    is_by_channel = (
+        gates.ndim == channels.ndim
+        and gates.size == builder.inner_shape(x)[0] == builder.inner_shape(gate)[0]
+    )
+    if not is_by_channel or (channels != gates).any():
+        raise builder.refuse("broadcasts other than one gate for each channel")
+    builder.has_branches_or_turns = True
+    return builder.add(Product(), x, gate, keeps_shape=True)
 
 
 def _batch_normalisation(builder: Builder, attributes: Attributes, x: Tensor, *constants: Any) -> Tensor:
@@ -87,33 +99,14 @@ def _cast(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
 
 
 def _reshape(builder: Builder, attributes: Attributes, x: Tensor, target: Any) -> Tensor:
-    whole = (builder.batch, *x.shape)
-    shape = [int(length) or whole[axis] for axis, length in enumerate(target)]
-    if shape == [-1, 1] and builder.node.output[0] == builder.scores and len(x.shape) == 1:
-        return x  # scikit-learn's converter stacks a regressor's several outputs in one column.
-    if -1 in shape:
-        shape[shape.index(-1)] = math.prod(whole) // -math.prod(shape)
-    return builder.reshaped(x, tuple(shape))
-
-
-def _flatten(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
-    whole, axis = (builder.batch, *x.shape), attributes.get("axis", 1)
-    return builder.reshaped(x, (math.prod(whole[:axis]), math.prod(whole[axis:])))
-
-
-def _squeeze(builder: Builder, attributes: Attributes, x: Tensor, axes: Any = None) -> Tensor:
-    axes = attributes.get("axes") if axes is None else axes.ravel().tolist()
-    # A view without memory lets NumPy work out the shape. A batch of one must not be squeezed away.
-    like = np.broadcast_to(0, (builder.batch + 1, *x.shape))
-    change: Any = np.squeeze if builder.node.op_type == "Squeeze" else np.expand_dims
-    rows, *shape = change(like, None if axes is None else tuple(axes)).shape
-    return builder.reshaped(x, (rows - 1, *shape))
+    return builder.reshaped(x, tuple(target[1:].tolist()))
 
 
 def _transpose(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
     batch_axis, *order = attributes.get("perm", range(len(x.shape), -1, -1))
-    if batch_axis != 0 or x.value != 0:
-        raise builder.refuse("reorders axes other than those of the input's rows")
+    if batch_axis != 0:
+        raise builder.refuse("moves the batch axis")
+    builder.has_branches_or_turns |= x.value != 0
     axes = tuple(axis - 1 for axis in order)
     return x.rearranged(lambda row: row.transpose(axes), (*x.layout, ("Transpose", axes)))
 
@@ -121,7 +114,7 @@ def _transpose(builder: Builder, attributes: Attributes, x: Tensor) -> Tensor:
 def _take(builder: Builder, attributes: Attributes, x: Any, indices: Any) -> Tensor:
     if isinstance(indices, Tensor):
         raise builder.refuse("looks the data up in a table, as an embedding does")
-    if builder.node.op_type == "GatherElements" and indices.strides[0] == 0:
+    if builder.node.op_type == "GatherElements" and len(indices) == 1:
         indices = indices[0]
     if x.value != 0 or len(x.shape) != 1 or indices.ndim != 1 or attributes.get("axis", 0) not in (1, -1):
         raise builder.refuse("does more than choose some of the inputs")
@@ -131,17 +124,25 @@ def _take(builder: Builder, attributes: Attributes, x: Any, indices: Any) -> Ten
 
 
 def _concatenate(builder: Builder, attributes: Attributes, *parts: Any) -> Tensor:
-    no, yes = parts[0], parts[-1]
-    pair = len(parts) == 2 and all(isinstance(part, Tensor) and part.shape == (1,) for part in parts)
-    if (
-        not pair
-        or attributes["axis"] not in (1, -1)
-        or (no.value, no.scale, no.shift) != (yes.value, -yes.scale, 1 - yes.shift)
-    ):
-        raise builder.refuse("joins branches")
-    builder.both_classes = True
-    assert isinstance(yes, Tensor)
-    return yes
+    if not all(isinstance(part, Tensor) for part in parts):
+        raise builder.refuse("joins the data with a constant")
+    no, yes, axis = parts[0], parts[-1], attributes["axis"] % (len(parts[0].shape) + 1) - 1
+    is_pair = len(parts) == 2 and no.shape == yes.shape == (1,) and axis == 0
+    if is_pair and (no.value, no.scale, no.shift) == (yes.value, -yes.scale, 1 - yes.shift):
+        builder.both_classes = True
+        assert isinstance(yes, Tensor)
+        return yes
+    shapes = [builder.inner_shape(part) for part in parts]
+    if axis < 0 or len({shape[1:] for shape in shapes}) > 1:
+        raise builder.refuse("joins other than channels")
+    builder.has_branches_or_turns, start, places = True, 0, []
+    for part in parts:
+        places.append(
+            start + (np.arange(part.scale.size).reshape(part.shape) if part.order is None else part.order)
+        )
+        start += part.scale.size
+    order, joined = np.concatenate(places, axis), builder.add(Concat(), *parts)
+    return joined.rearranged(lambda row: row.ravel()[order], ())
 
 
 def _unchanged(builder: Builder, attributes: Attributes, x: Tensor, *settings: Any) -> Tensor:
@@ -151,32 +152,19 @@ def _unchanged(builder: Builder, attributes: Attributes, x: Tensor, *settings: A
 
 
 OPERATORS: dict[str, Callable[..., Tensor]] = {
-    **LAYER_OPERATORS,
+    **POOLING_OPERATORS,
     **dict.fromkeys(FUNCTIONS, _activation),
     **dict.fromkeys(("Add", "Sub", "Mul", "Div"), _arithmetic),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
-    **dict.fromkeys(("Squeeze", "Unsqueeze"), _squeeze),
     **dict.fromkeys(("Identity", "Dropout"), _unchanged),
     **dict.fromkeys(("Gather", "GatherElements"), _take),
     "BatchNormalization": _batch_normalisation,
     "Cast": _cast,
     "Concat": _concatenate,
-    "Flatten": _flatten,
     "PRelu": _parametric_relu,
     "Reshape": _reshape,
     "Scaler": _scaler,
     "Transpose": _transpose,
 }
-BINARY_OPERATORS = {
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Concat",
-    "Conv",
-    "Gemm",
-    "MatMul",
-    "Gather",
-    "GatherElements",
-}
+JOINING_OPERATORS = {"Add", "Sub", "Mul", "Div", "Concat", "Gather", "GatherElements"}
 """Those that look at the data in any of their inputs. The others take it only as their first."""

@@ -13,10 +13,10 @@ from sparsecli.formats.faults import parsing
 from sparsecli.formats.foreign import foreign_picture
 from sparsecli.formats.pictures.raster import Picture, require_size, several_pictures, upright
 
-__all__ = ["Picture", "is_picture", "read_picture"]
+__all__ = ["PICTURE_ENDINGS", "Picture", "is_picture", "read_picture"]
 
 _PNG, _JPEG, _TIFF = b"\x89PNG", b"\xff\xd8\xff", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 _SIGNATURE_BYTES = 512
 _ORIENTATION = 274
 
@@ -27,7 +27,7 @@ def is_picture(path: Path) -> bool:
         return False
     start = _start_of(path)
     has_signature = start.startswith((_PNG, _JPEG, *_TIFF)) or foreign_picture(start) is not None
-    return has_signature or path.suffix.lower() in _ENDINGS
+    return has_signature or path.suffix.lower() in PICTURE_ENDINGS
 
 
 def read_picture(path: Path) -> Picture:

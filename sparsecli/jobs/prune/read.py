@@ -1,4 +1,4 @@
-"""From a file and the options to what training needs: a network and rows in standard units."""
+"""From a file and the options to what pruning needs: the network, and the rows with their targets."""
 
 import dataclasses
 import math
@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.errors import InputError, counted, listing
-from sparsecli.formats.arrays.examples import Examples, checked, read_example_arrays
+from sparsecli.core.errors import InputError, listing
+from sparsecli.core.rows import LazyRows, RowSource, joined, mapped, subset
+from sparsecli.formats.arrays.example_tables import table_examples
+from sparsecli.formats.arrays.examples import Examples, read_example_arrays
 from sparsecli.formats.arrays.files import is_array_file
+from sparsecli.formats.arrays.picture_rows import NORMALISATIONS, PictureFolder
 from sparsecli.formats.machine import require_memory
-from sparsecli.formats.onnx.file import BYTES_PER_WEIGHT
+from sparsecli.formats.onnx.feeds import declared_lengths
 from sparsecli.formats.onnx.interface import Interface
-from sparsecli.formats.onnx.read import Imported
-from sparsecli.formats.tables.features import category_warnings, encode_like, table_features
-from sparsecli.formats.tables.table import Column, Table
-from sparsecli.formats.tables.targets import numbers_or_labels
+from sparsecli.formats.onnx.opening import NetworkFile, OpenedNetwork
 from sparsecli.jobs.tables import table_of
 from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood, NetworkLikelihood
 from sparsecli.network.arrays import Shape
@@ -32,92 +32,107 @@ from sparsecli.network.targets import (
     own_classes,
     stratified_split,
 )
-from sparsecli.network.training import LabelledRows, TrainingData
+from sparsecli.network.training import SAMPLE_ROWS, LabelledRows, TrainingData, batch_rows
 from sparsecli.network.units import Units
 from sparsecli.options.prune import PruneOptions
 
 # The share of the rows that is held out, and the most rows: for testing, for watching a run with a budget,
 # and for steering a search.
 TEST, WATCH, STEER = (0.2, 10_000), (0.1, 1_000), (0.15, 6_000)
-# The rows on which an ONNX file is compared with our network. Test rows come first.
-CHECKED_ROWS = 256
+# The labelled pictures on which each normalisation is tried.
+TRIAL_PICTURES = 100
+# Training keeps a weight's mean and variance, Adam's moments, a gradient and checkpoints of them.
+BYTES_PER_WEIGHT = 160
+# The values of a folder's pictures from which their scale is taken.
+MAX_SAMPLE_VALUES = 1 << 24
 
 
-def read_examples(path: Path, options: PruneOptions) -> Examples:
-    """The examples in a table, or in a file of arrays."""
+def read_examples(path: Path, file: NetworkFile | None, options: PruneOptions) -> Examples:
+    """The examples in a table, a file of arrays or a folder of pictures."""
     if path.suffix.lower() == ".onnx":
         raise InputError(f"{path} is a network. Give the data first, and the network with --network.")
-    if is_array_file(path):
-        needs_targets = options.network is None
-        return read_example_arrays(
-            path, dataset=options.dataset, target=options.target, needs_targets=needs_targets
+    if path.is_dir() and path.suffix.lower() != ".parquet":
+        return _pictures(path, file, options)
+    if options.size or options.mean or options.std or options.normalise != "auto":
+        raise InputError(
+            f"--size, --normalise, --mean and --std are for a folder of pictures, and {path} is none."
         )
+    if path.is_file() and is_array_file(path):
+        names = [entry.name for entry in file.inputs] if file else []
+        return read_example_arrays(path, dataset=options.dataset, target=options.target, input_names=names)
     table = table_of(path, options)
     if options.target is None and options.network is None:
-        names = listing((column.name for column in table.columns[::-1]), 12)
+        columns = listing((column.name for column in table.columns[::-1]), 12)
         raise InputError(
-            f"name the column of {path} to predict with --target. From the last, it has {names}."
+            f"name the column of {path} to predict with --target. From the last, it has {columns}."
         )
     target = None if options.target is None else table.column(options.target, "--target")
     return table_examples(table, target)
 
 
-def table_examples(
-    table: Table, target: Column | None, test: tuple[Table, Column | None] | None = None
-) -> Examples:
-    """Rows with a blank in any column that is used are left out, with a warning. Test rows must be whole."""
-    features = table_features(table, [] if target is None else [target])
-    warnings, gaps = table.warnings + features.warnings, np.isnan(features.values)
-    blank = {
-        source.column: gaps[:, features.owners == n].any(axis=1) for n, source in enumerate(features.sources)
+def _pictures(path: Path, file: NetworkFile | None, options: PruneOptions) -> Examples:
+    folder = PictureFolder.of(path, declared_lengths(file.inputs[0])[1:] if file else [], options.size)
+    if file is None and folder.labels is None:
+        raise InputError(f"{path} has no class folders. Sort the pictures into those, or give --network.")
+    if options.mean or options.std:
+        return folder.examples(options.mean or (0.0,), options.std or (1.0,), [])
+    if options.normalise != "auto" or file is None or file.takes_integers:
+        name = options.normalise if options.normalise != "auto" else "bytes" if file else "unit"
+        return folder.examples(*NORMALISATIONS[name], [])
+    tried = {
+        name: folder.examples(
+            mean,
+            std,
+            [f"Pixels are normalised as '{name}', under which the network is most accurate (--normalise)."],
+        )
+        for name, (mean, std) in NORMALISATIONS.items()
+        if len(mean) in (1, folder.shape[0])
     }
+    first = tried["unit"]
+    if first.y is None or not (opened := file.open(first.x[:1], options.freeze)).is_vector:
+        warning = (
+            "Pixels go from 0 to 1. Without labels, nothing shows whether the network expects that "
+            "(--normalise)."
+        )
+        return dataclasses.replace(first, notes=first.notes[:1], warnings=[*first.warnings, warning])
+    rows = np.linspace(0, len(first.y) - 1, TRIAL_PICTURES, dtype=int)
+    labels = (
+        encode(first.y, classify=True, given=opened.given, check_size=_check_classes)
+        .values[:, rows]
+        .argmax(axis=0)
+    )
 
-    y = None
-    if target is not None:
-        y, blank[target.name] = numbers_or_labels(table, target)
-        warnings += category_warnings(target) if target.kind == "text" and not target.is_yes_or_no else []
-    incomplete = np.any(list(blank.values()), axis=0)
-    if incomplete.any():
-        columns = listing(repr(name) for name, rows in blank.items() if rows.any())
-        problem = f"{counted(int(incomplete.sum()), 'row')} with a blank in {columns}"
-        if incomplete.mean() > 0.5:
-            raise InputError(
-                f"{table.name} has {problem}, which is most of them. Fill them in, or remove the column."
-            )
-        warnings.append(f"Skipped {problem} ({table.place(np.flatnonzero(incomplete))}).")
-    x_test = y_test = None
-    if test is not None:
-        x_test = encode_like(features, test[0])[0]
-        y_test = None if test[1] is None else numbers_or_labels(test[0], test[1])[0]
-    x, y = features.values[~incomplete], None if y is None else y[~incomplete]
-    examples = checked(x, y, x_test, y_test, where=f" in {table.name}")
-    notes = table.notes + features.notes
-    return dataclasses.replace(examples, features=tuple(features.names), notes=notes, warnings=warnings)
+    def accuracy(examples: Examples) -> float:
+        scores = opened.running.outputs(subset(examples.x, rows))[0]
+        middle = 0.5 if opened.given.squashing else 0.0
+        return float(
+            np.mean((scores.argmax(axis=1) if scores.shape[1] > 1 else scores[:, 0] > middle) == labels)
+        )
+
+    return max(tried.values(), key=accuracy)
 
 
 @dataclass(frozen=True)
-class PruningSetup:
-    """The network gives logits or standardised values. `squashing` is its file's step after that."""
+class SplitRows:
+    """All rows as the data has them, and which of them serve what."""
 
-    network: Network
-    squashing: Operation | None
-    interface: Interface
-    units: Units
-    training_data: TrainingData
-    test: LabelledRows
-    sample: Array
-    """Raw rows, as the data has them, on which the export is checked."""
+    x: RowSource
+    targets: Targets | None
+    classify: bool
+    training: Array
+    validation: Array
+    test: Array
     notes: list[str]
 
 
-def prepare(examples: Examples, imported: Imported | None, options: PruneOptions) -> PruningSetup:
-    """Everything that can be wrong with the input is found here, before training."""
-    random = np.random.default_rng(options.seed)
-    given = (
-        None
-        if imported is None
-        else GivenNetwork(imported.network, imported.interface.classes, imported.regressor)
-    )
+def split_rows(
+    examples: Examples,
+    given: GivenNetwork | None,
+    options: PruneOptions,
+    random: np.random.Generator,
+    most: float = math.inf,
+) -> SplitRows:
+    """At `most` so many rows are held out for each purpose."""
     guess, reason = guess_task(examples.y, given)
     classify = options.task == "classify" if options.task else guess
     notes = (
@@ -125,56 +140,93 @@ def prepare(examples: Examples, imported: Imported | None, options: PruneOptions
         if options.task
         else [f"This is {'classification' if classify else 'regression'}, as {reason} (--task)."]
     )
-    likelihood: NetworkLikelihood = CategoricalLikelihood() if classify else GaussianLikelihood()
-    x = examples.x if examples.x_test is None else np.concatenate([examples.x, examples.x_test])
-    y = examples.y if examples.y_test is None else np.concatenate([examples.y, examples.y_test])
+    x = examples.x if examples.x_test is None else joined(examples.x, examples.x_test)
+    y = (
+        examples.y
+        if examples.y_test is None or examples.y is None
+        else np.concatenate([examples.y, examples.y_test])
+    )
     targets = None if y is None else encode(y, classify=classify, given=given, check_size=_check_classes)
+    if targets is None:
+        notes.append("There are no labels, so the network's own outputs are the targets.")
+    classes = targets.classes if targets else own_classes(given) if given and classify else ()
+    if classes != tuple(map(str, range(len(classes)))):
+        notes.append(f"The scores stand for {listing(classes, 12)}, in this order.")
 
-    if imported is None:
-        assert targets
-        widths = (x[0].size, *options.widths, len(targets.values))
-        require_memory(BYTES_PER_WEIGHT * float(np.dot(widths[1:], widths[:-1])), "A network of these widths")
-        network, squashing = perceptron(widths, random, winners=options.prior == "ibp"), None
-        interface = _own_interface(x.shape[1:], len(targets.values))
+    labels = np.zeros(len(x), int) if targets is None else targets.values.argmax(axis=0)
+    if examples.x_test is None:
+        rest, test = stratified_split(np.arange(len(x)), labels, TEST[0], int(min(TEST[1], most)), random)
+        seen = "; the dense network may have been trained on them" if given and y is not None else ""
+        notes.append(f"{len(test):,} rows are held out for testing{seen}.")
     else:
-        network, interface = imported.network.copy(), imported.interface
-        _check_memory(network)
-        if squashing := final_squashing(network) if classify else None:
+        rest, test = np.split(np.arange(len(x)), [len(examples.x)])
+    share, count = WATCH if options.keep else STEER
+    training, validation = stratified_split(rest, labels, share, int(min(count, most)), random)
+    return SplitRows(x, targets, classify, training, validation, test, notes)
+
+
+@dataclass(frozen=True)
+class PruningSetup:
+    """The trainer's network gives logits or standardised values. `squashing` is its file's next step."""
+
+    network: Network
+    squashing: Operation | None
+    interface: Interface
+    classes: tuple[str, ...]
+    units: Units
+    training_data: TrainingData
+    test: LabelledRows
+    rows: SplitRows
+
+
+def prepare(examples: Examples, opened: OpenedNetwork | None, options: PruneOptions) -> PruningSetup:
+    """Everything that can be wrong with the input is found here, before training."""
+    random, given = np.random.default_rng(options.seed), opened.trainable if opened else None
+    rows = split_rows(examples, given, options, random)
+    likelihood: NetworkLikelihood = CategoricalLikelihood() if rows.classify else GaussianLikelihood()
+    targets, squashing = rows.targets, None
+    if opened is None or opened.imported is None or given is None:
+        assert targets
+        widths = (math.prod(rows.x.shape[1:]), *options.widths, len(targets.values))
+        require_memory(BYTES_PER_WEIGHT * float(np.dot(widths[1:], widths[:-1])), "A network of these widths")
+        network = perceptron(widths, random, winners=options.prior == "ibp")
+        for layer in network.layers:
+            layer.multiple = options.round or 1
+        interface = _own_interface(rows.x.shape[1:], len(targets.values))
+    else:
+        network, interface = opened.imported.network.copy(), opened.imported.interface
+        require_memory(
+            BYTES_PER_WEIGHT * sum(layer.weight.size for layer in network.layers), "Training this network"
+        )
+        if squashing := final_squashing(network) if rows.classify else None:
             network.steps.pop()
-    raw, x = x, interface.arranged(x)
-    if given:
         with np.errstate(all="ignore"):
-            answers = likelihood.mean(network.predict(x if targets is None else x[:PREDICTION_ROWS]))
+            known = subset(rows.x, slice(None if targets is None else network.batch_rows(PREDICTION_ROWS)))
+            answers = likelihood.mean(network.predict(mapped(known, interface.arranged)))
         if not np.isfinite(answers).all():
             raise InputError(
                 "the network's outputs for this data are not finite. Are the inputs in its units?"
             )
-        if targets is None:
-            targets = Targets(answers, own_classes(given) if classify else ())
-            notes.append("There are no labels, so the network's own outputs are the targets.")
-    assert targets
-    if targets.classes != tuple(map(str, range(len(targets.classes)))):
-        notes.append(f"The scores stand for {listing(targets.classes, 12)}, in this order.")
+        targets = targets or Targets(answers, own_classes(given) if rows.classify else ())
 
-    labels = targets.values.argmax(axis=0)
-    if examples.x_test is None:
-        rest, test = stratified_split(np.arange(len(x)), labels, *TEST, random)
-        seen = "; the dense network may have been trained on them" if imported and y is not None else ""
-        notes.append(f"{len(test):,} rows are held out for testing{seen}.")
-    else:
-        rest, test = np.split(np.arange(len(x)), [len(examples.x)])
-    training, validation = stratified_split(rest, labels, *(WATCH if options.keep else STEER), random)
-
-    inputs = x[training]
-    units = Units.of(inputs, None if classify else targets.values[:, training], network.shapes()[-1][0])
-    threat = units.threat(inputs, options.adversarial) if options.adversarial else None
-    parts = [units.rows(inputs, targets.values[:, training])]
-    parts += [units.rows(x[rows], targets.values[:, rows]) for rows in (validation, test)]
-    training_data = TrainingData(parts[0], parts[1], likelihood, options.seed, threat)
-    interface = dataclasses.replace(interface, classes=targets.classes)
-    network = units.standard(network) if imported else network
-    sample = raw[np.concatenate([test, validation, training])[:CHECKED_ROWS]]
-    return PruningSetup(network, squashing, interface, units, training_data, parts[2], sample, notes)
+    x = mapped(rows.x, interface.arranged)
+    inputs = subset(x, rows.training)
+    sample = (
+        inputs[: min(SAMPLE_ROWS, MAX_SAMPLE_VALUES // math.prod(x.shape[1:]) + 1)]
+        if isinstance(inputs, LazyRows)
+        else inputs
+    )
+    units = Units.of(
+        sample, None if rows.classify else targets.values[:, rows.training], network.shapes()[-1][0]
+    )
+    threat = units.threat(sample, options.adversarial) if options.adversarial else None
+    parts = [units.rows(inputs, targets.values[:, rows.training])]
+    parts += [units.rows(subset(x, own), targets.values[:, own]) for own in (rows.validation, rows.test)]
+    training_data = TrainingData(
+        parts[0], parts[1], likelihood, batch_rows(network, len(inputs)), options.seed, threat
+    )
+    network = units.standard(network) if opened else network
+    return PruningSetup(network, squashing, interface, targets.classes, units, training_data, parts[2], rows)
 
 
 def _own_interface(row_shape: Shape, outputs: int) -> Interface:
@@ -184,8 +236,3 @@ def _own_interface(row_shape: Shape, outputs: int) -> Interface:
 
 def _check_classes(rows: int, classes: int) -> None:
     require_memory(20 * classes * rows, f"{rows:,} rows of {classes:,} classes")
-
-
-def _check_memory(network: Network) -> None:
-    # float32 values and gradients, for the rows from which a cut is judged.
-    require_memory(16 * PREDICTION_ROWS * network.working_size(), "A batch of this network")

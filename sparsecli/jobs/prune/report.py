@@ -1,14 +1,24 @@
 """Both networks on the test rows, and what the run says about itself."""
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import counted, listing
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.arrays.examples import Examples
-from sparsecli.formats.onnx.read import Imported
-from sparsecli.jobs.prune.export import exported
-from sparsecli.jobs.prune.read import PruningSetup
-from sparsecli.network.evaluation import evaluate
+from sparsecli.formats.onnx.feeds import Feeder
+from sparsecli.formats.onnx.opening import OpenedNetwork
+from sparsecli.formats.onnx.runner import RunningGraph
+from sparsecli.formats.onnx.runtime import latencies
+from sparsecli.jobs.prune.read import PruningSetup, SplitRows
+from sparsecli.network.evaluation import TOLERANCE, evaluate
+from sparsecli.network.judging import Judge
 from sparsecli.network.nodes import Nodes
-from sparsecli.network.pruning import TOLERANCE, PrunedNetwork, PruningPlan
+from sparsecli.network.pruning import PrunedNetwork, PruningPlan
+from sparsecli.network.regression import RegressionPlan
+
+# A timed call gets the rows that make up about this many multiply-adds, so that its overhead does not count.
+TIMED_WORK = 2e7
+# Under this many milliseconds a call is all overhead, and under this speed-up it is no faster.
+MIN_LATENCY, MIN_SPEED_UP = 0.1, 1.03
 
 # Metric, heading and format.
 _COLUMNS = (
@@ -18,6 +28,7 @@ _COLUMNS = (
     ("accuracy", "accuracy", ".2%"),
     ("agreement", "agreement", ".2%"),
     ("calibration_error", "calibration error", ".2%"),
+    ("cosine", "cosine", ".4f"),
     ("r2", "R²", ".4f"),
     ("rmse", "RMSE", ".4g"),
     ("adversarial_accuracy", "under PGD-20", ".2%"),
@@ -26,89 +37,153 @@ _COLUMNS = (
 )
 
 
-def summarise(
+def trained_summary(
     examples: Examples,
-    imported: Imported | None,
     setting: PruningSetup,
     plan: PruningPlan,
     pruned: PrunedNetwork,
     file_bytes: int,
-    dense_bytes: int | None,
+    dense_bytes: int,
 ) -> Report:
-    """`dense_bytes` is the size of the network's own file, if it came from one."""
-    dense, labelled, training_data = Nodes(pruned.dense), examples.y is not None, setting.training_data
-    before = evaluate(
-        dense, training_data, setting.test, setting.units, labelled=labelled, draws_winners=False
+    """Of a run with training."""
+    dense, nodes = Nodes(pruned.dense), pruned.nodes
+    before, after = (
+        evaluate(
+            one,
+            setting.training_data,
+            setting.test,
+            setting.units,
+            labelled=examples.y is not None,
+            draws_winners=one is nodes and bool(one.network.winners),
+        )
+        for one in (dense, nodes)
     )
-    after = evaluate(
-        pruned.nodes,
-        training_data,
-        setting.test,
-        setting.units,
-        labelled=labelled,
-        draws_winners=bool(pruned.nodes.network.winners),
+    before["file_bytes"], after["file_bytes"] = dense_bytes, file_bytes
+    kind = (
+        f"{len(setting.classes):,} classes"
+        if setting.classes
+        else counted(len(setting.test.targets), "target")
     )
-    before["file_bytes"], after["file_bytes"] = dense_bytes or len(exported(setting, dense)), file_bytes
+    report = _summary(examples, setting.rows, plan, kind, setting.test.targets, before, after)
+    if not plan.dense_epochs:
+        report.read.append(f"a network of {counted(len(pruned.dense.layers), 'layer')}")
+    families = dict.fromkeys(family for sources, _ in dense.ends for family in sources)
+    widths = [f"{nodes.widths[family]:,} of {dense.widths[family]:,}" for family in families]
+    report.learned.append(f"nodes kept, from the inputs on: {listing(widths, 24)}")
+    if len(examples.features) == dense.widths[0] > len(nodes.kept[0]):
+        report.learned.append(f"inputs kept: {listing((examples.features[at] for at in nodes.kept[0]), 12)}")
+    if (drawn := after.get("stochastic_accuracy")) is not None:
+        attacked = after.get("stochastic_adversarial_accuracy")
+        under = "" if attacked is None else f", and {attacked:.2%} under PGD-20 with averaged gradients"
+        report.learned.append(
+            f"the export takes the larger unit as the winner; random winners score {drawn:.2%}{under}"
+        )
+    report.metrics.update(dense_epochs=plan.dense_epochs, epochs=len(pruned.curve))
+    return report
+
+
+def regressed_summary(
+    examples: Examples,
+    opened: OpenedNetwork,
+    rows: SplitRows,
+    plan: RegressionPlan,
+    pruned: RunningGraph,
+    judge: Judge,
+    file_bytes: int,
+    epochs: int | None,
+) -> Report:
+    """Of a run without training. `epochs` is what the user asked for."""
+    dense = opened.running
+    before, after = (
+        judge.metrics(dense) | {"file_bytes": opened.file_bytes},
+        judge.metrics(pruned) | {"file_bytes": file_bytes},
+    )
+    kind = f"{len(judge.targets):,} classes" if rows.classify else counted(opened.output_values, "target")
+    report = _summary(examples, rows, plan, kind, judge.targets, before, after)
+    report.read.append(f"a network of {counted(len(dense.editor.layers), 'layer')}")
+    widths = [f"{width:,} of {dense.widths[family]:,}" for family, width in pruned.widths.items()]
+    report.learned.append(f"nodes kept, from the first hidden ones on: {listing(widths, 24)}")
+    if epochs != 0:
+        reason = opened.obstacle or "it is large (--epochs)"
+        (report.warnings if epochs else report.assumed).append(
+            f"The network is refitted by regression and not trained, as {reason}."
+        )
+    report.metrics.update(dense_epochs=0, epochs=0)
+    return report
+
+
+def add_latencies(report: Report, dense: bytes, pruned: bytes, feeder: Feeder, sample: Array) -> None:
+    """Time both files in onnxruntime. Nothing else in a result depends on that."""
+    count = feeder.batch or min(
+        max(int(TIMED_WORK / max(float(report.metrics["dense_multiply_adds"]), 1)), 1), len(sample)
+    )
+    before, after = latencies([dense, pruned], next(feeder.batches(sample, count)))
+    report.metrics.update(latency_ms=after, dense_latency_ms=before)
+    report.learned.append(
+        f"on one thread, {counted(count, 'row')} in {after:.3g} ms, against {before:.3g} ms: "
+        f"{before / after:.2f} times as fast"
+    )
+    if float(report.metrics["kept_share"]) < 1 and MIN_LATENCY < before < MIN_SPEED_UP * after:
+        report.warnings.append(
+            "The pruned network is no faster. Speed comes from whole nodes under --budget multiply-adds. "
+            "If that is set, try --round 16, or a lower --keep."
+        )
+
+
+def _summary(
+    examples: Examples,
+    rows: SplitRows,
+    plan: PruningPlan | RegressionPlan,
+    kind: str,
+    targets: Array,
+    before: dict[str, float],
+    after: dict[str, float],
+) -> Report:
     columns = [column for column in _COLUMNS if column[0] in after]
     preview = [["", *(heading for _, heading, _ in columns)]]
     for name, values in ("dense", before), ("pruned", after):
         preview.append([name, *(format(values[key], spec) for key, _, spec in columns)])
-
-    classes = setting.interface.classes
-    kind = f"{len(classes):,} classes" if classes else counted(len(setting.test.targets), "target")
-    counts = len(training_data.training), len(training_data.validation), len(setting.test)
+    counts, first = [len(part) for part in (rows.training, rows.validation, rows.test)], rows.x[:1]
+    inputs = (
+        listing(first.dtype.names) if first.dtype.names else f"{' × '.join(map(str, first.shape[1:]))} inputs"
+    )
     read = [
-        f"{sum(counts):,} rows of {' × '.join(map(str, examples.x.shape[1:]))} inputs and {kind}: "
-        f"{counts[0]:,} to train, {counts[1]:,} to validate and {counts[2]:,} to test"
+        f"{len(rows.x):,} rows of {inputs} and {kind}: {counts[0]:,} to train, {counts[1]:,} to "
+        f"validate and {counts[2]:,} to test"
     ]
-    if imported:
-        read.append(f"a network of {counted(len(pruned.dense.layers), 'layer')}")
-
     size = "multiply_adds" if plan.multiply_adds else "parameters"
-    share = after[size] / max(before[size], 1)
-    families = dict.fromkeys(source for source, _ in dense.ends)
-    widths = [f"{pruned.nodes.widths[family]:,} of {dense.widths[family]:,}" for family in families]
-    chosen = "" if plan.keep else ", chosen on the validation rows (--keep)"
-    learned = [
-        f"{share:.1%} of the {size.replace('_', '-')} stay under the {plan.prior} prior{chosen}",
-        f"nodes kept, from the inputs on: {listing(widths, 24)}",
-    ]
-    kept_inputs = pruned.nodes.kept[0]
-    if len(examples.features) == dense.widths[0] > len(kept_inputs):
-        learned.append(f"inputs kept: {listing((examples.features[at] for at in kept_inputs), 12)}")
-    if (drawn := after.get("stochastic_accuracy")) is not None:
-        attacked = after.get("stochastic_adversarial_accuracy")
-        under = "" if attacked is None else f", and {attacked:.2%} under PGD-20 with averaged gradients"
-        learned.append(
-            f"the export takes the larger unit as the winner; random winners score {drawn:.2%}{under}"
-        )
-
-    metrics: dict[str, Scalar] = {"task": "classify" if classes else "regress", "kept_share": share, **after}
-    metrics |= {f"dense_{key}": value for key, value in before.items()}
-    metrics |= {"test_rows": counts[2], "dense_epochs": plan.dense_epochs, "epochs": len(pruned.curve)}
-    assumed = examples.notes + (imported.notes if imported else []) + setting.notes
-    warnings = examples.warnings + _warnings(setting, plan, before, after, share)
-    return Report(read, assumed, learned, warnings, preview, metrics)
+    share, chosen = (
+        after[size] / max(before[size], 1),
+        "" if plan.keep else ", chosen on the validation rows (--keep)",
+    )
+    learned = [f"{share:.1%} of the {size.replace('_', '-')} stay under the {plan.prior} prior{chosen}"]
+    metrics: dict[str, Scalar] = {
+        "task": "classify" if rows.classify else "regress",
+        "kept_share": share,
+        **after,
+    }
+    metrics |= {f"dense_{key}": value for key, value in before.items()} | {"test_rows": counts[2]}
+    warnings = examples.warnings + _warnings(plan, targets, before, after, share)
+    return Report(read, examples.notes + rows.notes, learned, warnings, preview, metrics)
 
 
 def _warnings(
-    setting: PruningSetup, plan: PruningPlan, before: dict[str, float], after: dict[str, float], share: float
+    plan: PruningPlan | RegressionPlan,
+    targets: Array,
+    before: dict[str, float],
+    after: dict[str, float],
+    share: float,
 ) -> list[str]:
-    score = next(key for key in ("accuracy", "agreement", "r2") if key in after)
-    targets, warnings = setting.test.targets, []
-    guessing = float(targets.mean(axis=1).max()) if score == "accuracy" else 0.0
-    if before[score] <= guessing:
-        remedy = (
-            "Look at the targets."
-            if plan.dense_epochs
-            else "Are the inputs in the units and order that it knows?"
-        )
+    score, warnings = next(key for key in ("accuracy", "agreement", "r2") if key in after), []
+    if before[score] <= (float(targets.mean(axis=1).max()) if score == "accuracy" else 0.0):
+        is_ours = isinstance(plan, PruningPlan) and plan.dense_epochs
+        remedy = "Look at the targets." if is_ours else "Are the inputs in the units and order that it knows?"
         warnings.append(f"The dense network does no better than a constant guess. {remedy}")
     if not plan.keep and share >= 1:
         warnings.append("Every cut lost more than a point, so nothing was removed. --keep sets a size.")
     elif not plan.keep and (lost := before[score] - after[score]) > TOLERANCE:
         warnings.append(
-            f"On the {len(setting.test):,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
+            f"On the {targets.shape[1]:,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
             "validation rows. A larger --keep may lose less."
         )
     return warnings

@@ -22,10 +22,11 @@ class RandomGraph:
         if lengths:
             self.convolution()
             self.some(self.pool, self.pool, self.convolution, self.arithmetic, self.activation, self.branch)
-            self.pick(self.flatten, self.global_pool)()
+            self.some(self.activation, self.concatenate, self.gate, self.there_and_back)
+            self.pick(self.flatten, self.global_pool, self.turn_and_flatten)()
             self.some(self.arithmetic, self.activation)
         self.dense()
-        self.some(self.dense, self.arithmetic, self.activation, self.branch, self.normalise)
+        self.some(self.dense, self.arithmetic, self.activation, self.branch, self.normalise, self.concatenate)
         self.some(self.change_rank, self.change_rank, self.arithmetic, self.activation, self.softmax)
 
     def model(self):
@@ -183,6 +184,37 @@ class RandomGraph:
         skipped = self.x
         self.some(self.activation, self.arithmetic, self.normalise)
         self.node(self.pick("Add", "Sub", "Mul"), *[skipped, self.x][:: self.pick(1, -1)])
+
+    def pointwise(self, outputs):
+        kernels = self.weights(outputs, self.shape[0], *[1] * len(self.shape[1:]))
+        self.node(*(("Conv", self.x, kernels) if self.shape[1:] else ("MatMul", self.x, kernels.T)))
+
+    def concatenate(self):
+        skipped = self.x
+        self.pointwise(outputs := self.pick(2, 3))
+        self.node("Concat", *[skipped, self.x][:: self.pick(1, -1)], axis=1)
+        self.shape = (self.shape[0] + outputs, *self.shape[1:])
+
+    def gate(self):
+        gated = self.x
+        self.node("GlobalAveragePool", gated)
+        self.pointwise(self.shape[0])
+        self.node("Sigmoid", self.x)
+        self.node("Mul", *[gated, self.x][:: self.pick(1, -1)])
+
+    def turn(self, shift):
+        order = np.roll(np.arange(len(self.shape)), shift).tolist()
+        self.node("Transpose", self.x, perm=[0, *(axis + 1 for axis in order)])
+        self.shape = tuple(self.shape[axis] for axis in order)
+
+    def there_and_back(self):
+        self.turn(-1)
+        self.some(self.arithmetic, self.activation)
+        self.turn(1)
+
+    def turn_and_flatten(self):
+        self.turn(-1)
+        self.flatten()
 
     def change_rank(self):
         if 1 in self.shape:

@@ -1,5 +1,6 @@
 """Reading and writing ONNX, with onnxruntime as the judge."""
 
+import copy
 import warnings
 from pathlib import Path
 
@@ -14,16 +15,14 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats.onnx import operators as onnx_operators
+from sparsecli.formats.onnx.constants import graph_of
 from sparsecli.formats.onnx.file import load_model, weight_files
-from sparsecli.formats.onnx.interface import Interface
-from sparsecli.formats.onnx.read import read_network
+from sparsecli.formats.onnx.opening import NetworkFile
 from sparsecli.formats.onnx.runtime import run_file
-from sparsecli.formats.onnx.write import write_network, write_pruned
+from sparsecli.formats.onnx.write import edited_file, perceptron_file, put_back
 from sparsecli.network.arrays import rows_last
-from sparsecli.network.graph import Network, perceptron, random_layer
-from sparsecli.network.layers import Flatten
+from sparsecli.network.graph import perceptron
 from sparsecli.network.nodes import Nodes
-from sparsecli.network.windows import Window
 from tests.formats.onnx.random_graphs import RandomGraph
 
 EXPORTS = Path(__file__).parent / "exports"
@@ -41,31 +40,44 @@ def model_of(nodes, shape, *, opset=19, **constants):
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
 
 
+def opened(model, rows, **settings):
+    return NetworkFile(graph_of(copy.deepcopy(model), "model", []), "model", 0, []).open(rows, **settings)
+
+
 def check_round_trip(model, rows, expected):
-    """Our forward pass and our file both give what the original does."""
-    imported = read_network(model, "model", rows.shape[1:])
-    own = imported.network.predict(imported.interface.arranged(rows.astype(np.float32))).T
-    content = write_network(imported.network, imported.interface)
+    """The trainer and the uncut file give what the original does, and they still agree after a cut."""
+    network = opened(model, rows, has_plain_convolutions=True)
+    imported, editor = network.imported, network.running.editor
+    assert imported, network.obstacle
+    inputs, content = imported.interface.arranged(rows.astype(np.float32)), edited_file(editor, ())
     onnx.checker.check_model(content, full_check=True)
+    own = imported.network.predict(inputs).T
     np.testing.assert_allclose(own, expected.reshape(len(rows), -1)[:, -own.shape[1] :], atol=1e-4, rtol=1e-4)
     np.testing.assert_allclose(run_file(content, rows), expected, atol=1e-4, rtol=1e-4)
-    return imported
+
+    nodes, editor = Nodes(imported.network.copy()), editor.copy()
+    nodes.select({family: np.arange(nodes.widths[family])[::-2][::-1] for family in nodes.removable})
+    put_back(editor, imported.network, nodes, nodes.network)
+    content, own = edited_file(editor, ()), imported.interface.outputs(nodes.predict(inputs))
+    onnx.checker.check_model(content, full_check=True)
+    np.testing.assert_allclose(run_file(content, rows), own, atol=1e-4, rtol=1e-4)
+    return network
 
 
-@pytest.mark.parametrize(("name", "shape"), [("perceptron", (40,)), ("convolution", (8, 5, 5))])
-def test_few_links_make_a_small_file_that_can_be_read_again(name, shape):
-    network = Network(shape)
-    layer = random_layer((30, shape[0], *[5] * len(shape[1:])), RANDOM)
-    layer.window = Window.plain((5, 5)) if name == "convolution" else None
-    network.add(layer)
-    network.add(Flatten())
-    dense = write_network(network, Interface(shape, (30,)))
-    layer.weight *= RANDOM.random(layer.weight.shape) < 0.1
-    content = write_network(network, Interface(shape, (30,)))
-    assert len(content) < 0.4 * len(dense)
-    rows = RANDOM.standard_normal((7, *shape), np.float32)
-    np.testing.assert_allclose(run_file(content, rows), network.predict(rows).T, atol=1e-5)
-    check_round_trip(onnx.load_from_string(content), rows, network.predict(rows).T)
+@pytest.mark.parametrize("shape", [(40,), (8, 5, 5)], ids=["perceptron", "convolution"])
+def test_few_links_make_a_small_file_that_can_be_read_again(shape):
+    weight, rows = RANDOM.normal(size=(30, *shape)), RANDOM.standard_normal((7, *shape), np.float32)
+    node = (
+        helper.make_node("Conv", ["x", "w"], ["y"])
+        if shape[1:]
+        else helper.make_node("Gemm", ["x", "w"], ["y"], transB=1)
+    )
+    dense, sparse = (
+        model_of([node], shape, w=weight * (RANDOM.random(weight.shape) < share)) for share in (1, 0.1)
+    )
+    content = edited_file(opened(sparse, rows).running.editor, ())
+    assert len(content) < 0.4 * dense.ByteSize()
+    check_round_trip(onnx.load_from_string(content), rows, run_file(sparse.SerializeToString(), rows))
 
 
 @pytest.mark.parametrize("exporter", ["script", "dynamo"])
@@ -77,8 +89,8 @@ def test_pytorch_exports_are_read_and_written_with_a_free_batch(name, shape, exp
     model = load_model(EXPORTS / f"{name}-{exporter}.onnx")
     rows = RANDOM.normal(size=(6, *shape)).astype(np.float32)
     expected = np.concatenate([run_file(model.SerializeToString(), pair) for pair in np.split(rows, 3)])
-    interface = check_round_trip(model, rows, expected).interface
-    assert (interface.input_name, interface.output_name) == ("pixels", "scores")
+    ends = check_round_trip(model, rows, expected).running.editor.graph.shell.graph
+    assert [end.name for end in (*ends.input, *ends.output)] == ["pixels", "scores"]
 
 
 @pytest.mark.parametrize(
@@ -90,10 +102,10 @@ def test_a_scikit_learn_classifier_loses_its_tail_and_keeps_its_classes(scaler, 
     with warnings.catch_warnings(action="ignore"):
         pipeline = make_pipeline(scaler(), MLPClassifier((5,), max_iter=3)).fit(rows, np.resize(labels, 30))
     imported = check_round_trip(to_onnx(pipeline, rows[:1]), rows, pipeline.predict_proba(rows))
-    assert imported.interface.classes == tuple(map(str, labels))
-    assert imported.interface.output_name == "output_probability"
+    assert imported.given.classes == tuple(map(str, labels))
+    assert imported.running.watched == ("output_probability",)
     assert "ArgMax, ZipMap" in imported.notes[-1]
-    assert not imported.regressor
+    assert not imported.given.regressor
 
 
 @pytest.mark.parametrize("outputs", [1, 2])
@@ -103,7 +115,9 @@ def test_a_scikit_learn_regressor_gives_one_row_for_each_row(outputs):
         fitted = MLPRegressor(hidden_layer_sizes=(5,), activation="tanh", max_iter=3).fit(
             rows, rows[:, :outputs]
         )
-    assert check_round_trip(to_onnx(fitted, rows[:1]), rows, fitted.predict(rows).reshape(30, -1)).regressor
+    assert check_round_trip(
+        to_onnx(fitted, rows[:1]), rows, fitted.predict(rows).reshape(30, -1)
+    ).given.regressor
 
 
 @pytest.mark.parametrize(
@@ -143,7 +157,7 @@ def test_random_graphs_agree_with_onnxruntime_and_have_gradients(first):
         model, rows = graph.model(), graph.random.standard_normal((6, *graph.input_shape), np.float32)
         parts = np.split(rows, 1 if graph.batch == "n" else 6 // graph.batch)
         expected = np.concatenate([run_file(model.SerializeToString(), part) for part in parts])
-        imported = check_round_trip(model, rows, expected)
+        imported = check_round_trip(model, rows, expected).imported
         trace = imported.network.forward(rows_last(imported.interface.arranged(rows)))
         gradients = imported.network.backward(trace, np.ones_like(trace.scores))
         assert len(gradients.weights) == len(imported.network.layers), seed
@@ -169,74 +183,54 @@ def test_arithmetic_on_shapes_follows_the_files_opset(body, opset):
 
 
 @pytest.mark.parametrize(
-    ("input_type", "body", "message"),
+    ("input_type", "body", "obstacle"),
     [
         (
             "float",
             "a = MatMul(x, w) p = Sigmoid(a) q = Sub(one, p) c = Concat<axis=1>(q, p) y = Tanh(c)",
-            "Tanh 'y' computes with joined branches",
+            "both classes",
         ),
-        (
-            "float",
-            "a = MatMul(x, w) p = Sigmoid(a) q = Sub(one, p) y = Concat<axis=0>(q, p)",
-            "joins branches",
-        ),
+        ("float", "a = MatMul(x, w) y = Concat<axis=0>(a, a)", "joins other than channels"),
         ("float", "a = MatMul(x, w) y = PRelu(a, a)", "takes its settings from the data"),
-        ("float", "a = MatMul(x, w) y = Dropout(a, one, yes)", "training mode"),
-        ("float", "y = Identity(x)", "no layer with weights"),
+        ("float", "a = MatMul(x, w) y = Softmax<axis=0>(a)", "Softmax"),
+        ("float", "a = MatMul(x, w) y = Flatten<axis=0>(a)", "mixes the rows"),
+        ("float", "a = MatMul(x, w) y = Sin(a)", "it uses Sin"),
         ("int64", "d = Div(x, two) c = Cast<to=1>(d) y = MatMul(c, w)", "divides whole numbers"),
-        ("int64", "c = Cast<to=7>(w) y = MatMul(x, c)", "scores are int64"),
     ],
 )
-def test_what_would_be_misread_is_refused(input_type, body, message):
+def test_what_the_trainer_would_misread_is_left_to_the_editor(input_type, body, obstacle):
     model = onnx.parser.parse_model(
         f"""<ir_version: 8, opset_import: ["": 17]> g ({input_type}[n, 3] x) => (float[] y)
-        <float[3, 1] w = {{1, 2, 3}}, float one = {{1}}, int64 two = {{2}}, bool yes = {{1}}> {{ {body} }}"""
+        <float[3, 1] w = {{1, 2, 3}}, float one = {{1}}, int64 two = {{2}}> {{ {body} }}"""
     )
-    with pytest.raises(InputError, match=message):
-        read_network(model, "model", (3,))
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    network = opened(model, np.eye(3))
+    assert network.imported is None
+    assert obstacle in network.obstacle
 
 
-@pytest.mark.parametrize("opset", [17, onnx.defs.onnx_opset_version()])
-def test_an_error_in_the_reader_is_not_blamed_on_the_file(monkeypatch, opset):
-    monkeypatch.setitem(onnx_operators.OPERATORS, "MatMul", lambda *arguments: 1 / 0)
-    model = model_of([helper.make_node("MatMul", ["x", "w"], ["y"])], (3,), opset=opset, w=np.eye(3))
+def test_an_error_in_the_reader_is_not_blamed_on_the_file(monkeypatch):
+    monkeypatch.setitem(onnx_operators.OPERATORS, "Relu", lambda *arguments: 1 / 0)
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["a"]), helper.make_node("Relu", ["a"], ["y"])]
     with pytest.raises(ZeroDivisionError):
-        read_network(model, "model", (3,))
+        opened(model_of(nodes, (3,), w=np.eye(3)), np.eye(3))
 
 
 @pytest.mark.parametrize(("kept", "selects"), [([3, 17], True), (list(range(1, 40)), False)])
 def test_dropped_inputs_are_skipped_or_get_zeros_and_the_file_can_be_read_again(kept, selects):
     nodes = Nodes(perceptron((40, 30, 2), RANDOM))
     nodes.select({0: np.array(kept)})
-    content = write_pruned(nodes.network, Interface((40,), (2,)), nodes.kept[0], 40)
+    content = perceptron_file(nodes.network, (40,), nodes.kept[0], None, ())
     model, rows = onnx.load_model_from_string(content), RANDOM.normal(size=(5, 40)).astype(np.float32)
     assert model.graph.initializer[0].dims == [len(kept) if selects else 40, 30]
     check_round_trip(model, rows, nodes.network.predict(rows[:, kept]).T)
 
 
-@pytest.mark.parametrize(
-    ("node", "message"),
-    [
-        (helper.make_node("LayerNormalization", ["a", "w"], ["y"]), "LayerNormalization"),
-        (helper.make_node("Relu", ["a"], ["y"], domain="com.example"), "Relu"),
-        (helper.make_node("Concat", ["a", "a"], ["y"], axis=1), "Concat 'y' joins branches"),
-        (helper.make_node("Softmax", ["a"], ["y"], axis=0), "Softmax"),
-        (helper.make_node("Flatten", ["a"], ["y"], axis=0), "mixes the rows"),
-        (helper.make_node("Relu", ["nowhere"], ["y"]), "not a readable ONNX network"),
-    ],
-)
-def test_other_operators_are_refused_by_name(node, message):
-    model = model_of([helper.make_node("MatMul", ["x", "w"], ["a"]), node], (3,), w=np.eye(3))
-    with pytest.raises(InputError, match=message):
-        read_network(model, "model", (3,))
-
-
 def test_data_of_another_shape_is_refused_even_with_as_many_values():
     model = load_model(EXPORTS / "residual-script.onnx")
     with pytest.raises(InputError, match="takes rows of 2 × 8 × 8, but the data's are 8 × 8 × 2"):
-        read_network(model, "model", (8, 8, 2))
-    assert read_network(model, "model", (128,)).interface.input_shape == (2, 8, 8)
+        opened(model, np.ones((1, 8, 8, 2)))
+    assert opened(model, np.ones((1, 128))).imported.interface.input_shape == (2, 8, 8)
 
 
 @pytest.mark.parametrize("location", ["w.bin", "../w.bin", "absolute", "link.bin"])
@@ -254,7 +248,7 @@ def test_weights_are_read_from_the_models_own_folder_only(tmp_path, location):
     (path := folder / "model.onnx").write_bytes(model.SerializeToString())
     if location == "w.bin":
         assert weight_files(path) == ("w.bin",)
-        assert (read_network(load_model(path), "model", (3,)).network.layers[0].weight == np.eye(3)).all()
+        assert (opened(load_model(path), np.eye(3)).imported.network.layers[0].weight == np.eye(3)).all()
     else:
         assert weight_files(path) == ()
         with pytest.raises(InputError, match="outside its own folder"):
