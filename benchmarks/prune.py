@@ -12,27 +12,25 @@ from pathlib import Path
 
 import numpy as np
 from measure import print_table, run_sections
-from prune_peers import MagnitudeLearner, PlainWeightLearner, lenet
+from prune_peers import MagnitudeLearner, PlainWeightLearner
 from threadpoolctl import threadpool_limits
 
+from sparsecli.core.scores import calibration_error
 from sparsecli.formats.arrays.examples import checked
-from sparsecli.formats.onnx.interface import Interface
-from sparsecli.formats.onnx.write import write_network
 from sparsecli.jobs.prune.export import exported
 from sparsecli.jobs.prune.read import prepare
 from sparsecli.jobs.prune.solve import make_plan, prune_examples
-from sparsecli.likelihoods import CategoricalLikelihood
-from sparsecli.likelihoods.categorical import one_hot
+from sparsecli.likelihoods.categorical import log_softmax, one_hot
 from sparsecli.network.learner import Learner
 from sparsecli.network.nodes import count_size
 from sparsecli.network.pruning import with_distilled_targets
-from sparsecli.network.training import LabelledRows, TrainingData, train
+from sparsecli.network.training import train
 from sparsecli.options.prune import PruneOptions
 
 FOLDER = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 SEEDS = range(int(os.environ.get("SEEDS", "3")))
 OTHER_PRIORS = ("student-t", "laplace", "generalised-hyperbolic", "horseshoe")
-LINK_EPOCHS, LENET_EPOCHS, ADVERSARIAL_EPOCHS = 8, 7, 4
+LINK_EPOCHS, ADVERSARIAL_EPOCHS = 8, 4
 
 
 @functools.cache
@@ -63,10 +61,13 @@ def session(file):
     return onnxruntime.InferenceSession(file, options)
 
 
-def accuracy(file, resplit=False):
-    runtime, examples = session(file), images(resplit)
-    rows = examples.x_test.reshape(-1, *runtime.get_inputs()[0].shape[1:])
-    return 100 * np.mean(runtime.run(None, {"input": rows})[0].argmax(axis=1) == examples.y_test)
+def file_scores(file, resplit=False):
+    """The accuracy and the calibration error in percent, and the log loss."""
+    examples = images(resplit)
+    logs = log_softmax(session(file).run(None, {"input": examples.x_test})[0].T)
+    targets = one_hot(examples.y_test, len(logs))
+    right = np.mean(logs.argmax(axis=0) == examples.y_test)
+    return 100 * right, 100 * calibration_error(np.exp(logs), targets), -np.sum(targets * logs, axis=0).mean()
 
 
 class DenseStage:
@@ -141,7 +142,7 @@ HEADINGS = [
 
 
 def row(name, runs, prefix=""):
-    accuracies = [100 * run.metrics["dense_accuracy"] if prefix else accuracy(run.file) for run in runs]
+    accuracies = [100 * run.metrics["dense_accuracy"] if prefix else file_scores(run.file)[0] for run in runs]
     return [
         name,
         spread(accuracies),
@@ -183,7 +184,7 @@ def speed(folder):
         for seed in SEEDS:
             setting, plan, dense = restored_dense(seed)
             files = [
-                exported(setting, dense.nodes),
+                exported(setting, dense.nodes, None),
                 pruned(seed, keep=0.1).file,
                 pruned(seed, keep=0.04).file,
             ]
@@ -206,16 +207,24 @@ def speed(folder):
 def peers(folder):
     def accuracies(seed, keep=0.04):
         setting, plan, dense = restored_dense(seed, resplit=True)
-        files = [exported(setting, dense.nodes), pruned(seed, True, keep=keep).file]
+        files = [exported(setting, dense.nodes, None), pruned(seed, True, keep=keep).file]
         distilled = with_distilled_targets(dense.network, setting.training_data)
         for peer in PlainWeightLearner(dense.network), MagnitudeLearner(dense.network):
             train(peer, distilled, 1, plan.epochs, keep * count_size(dense.network)[0])
-            files.append(exported(setting, peer.nodes))
-        return [accuracy(file, resplit=True) for file in files]
+            files.append(exported(setting, peer.nodes, None))
+        return [file_scores(file, resplit=True) for file in files]
 
     names = "dense", "sparsecli", "the same removal rule, with plain weights", "magnitude pruning"
-    rows = zip(names, map(spread, np.transpose([accuracies(seed) for seed in SEEDS])), strict=True)
-    print_table("Pruning to 4%, on another split (peers)", ["Network", "Accuracy, % (seeds)"], rows)
+    scores = np.transpose([accuracies(seed) for seed in SEEDS], (1, 2, 0))
+    rows = (
+        [name, spread(own[0]), spread(own[1]), f"{own[2].mean():.3f}"]
+        for name, own in zip(names, scores, strict=True)
+    )
+    print_table(
+        "Pruning to 4%, on another split (peers)",
+        ["Network", "Accuracy, %", "Calibration error, %", "Log loss"],
+        rows,
+    )
 
 
 def priors(folder):
@@ -232,24 +241,6 @@ def links(folder):
     table("Indian buffet process (links)", rows())
     costs = [pruned(seed, keep=0.1, **flags).seconds / dense_stage(seed, **flags).seconds for seed in SEEDS]
     print(f"\nCPU time of pruning to 10%, over that of dense training: {spread(costs)}")
-
-
-def convolutions(folder):
-    runs = []
-    for seed in SEEDS:
-        x, y = images().x.reshape(-1, 1, 28, 28), one_hot(images().y, 10)
-        training_data = TrainingData(
-            LabelledRows(x, y), LabelledRows(x[:256], y[:, :256]), CategoricalLikelihood(), seed
-        )
-        dense = Learner(lenet(np.random.default_rng(seed)), trained=False)
-        train(dense, training_data, 0, LENET_EPOCHS)
-        (path := folder / f"lenet{seed}.onnx").write_bytes(
-            write_network(dense.network, Interface((1, 28, 28), (10,)))
-        )
-        runs.append(pruned(seed, network=path, keep=0.25, budget="multiply-adds", epochs=2 * LENET_EPOCHS))
-    table(
-        "LeNet-5 (convolutions)", [row("dense", runs, "dense_"), row("a quarter of the multiply-adds", runs)]
-    )
 
 
 def adversarial(folder):
@@ -273,5 +264,5 @@ def search(folder):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        sections = nodes, speed, peers, links, convolutions, adversarial, search, priors
+        sections = nodes, speed, peers, links, adversarial, search, priors
         run_sections(*sections, packages=["onnxruntime"])

@@ -1,13 +1,9 @@
-"""What the pruning benchmark compares with, and the convolutional network that it prunes."""
+"""What the benchmark of perceptrons compares with."""
 
 import numpy as np
 
-from sparsecli.network.activations import Activation
-from sparsecli.network.graph import Network, random_layer
+from sparsecli.network.fisher import remove_nodes
 from sparsecli.network.learner import Learner
-from sparsecli.network.pooling import MaxPool
-from sparsecli.network.removal import remove_nodes
-from sparsecli.network.windows import Window
 
 
 class MagnitudeLearner(Learner):
@@ -26,7 +22,7 @@ class MagnitudeLearner(Learner):
                 break
         norms = {
             family: np.linalg.norm(weight.value, axis=0)
-            for weight, (family, _) in zip(self.weights, self.nodes.ends, strict=True)
+            for weight, ((family,), _) in zip(self.weights, self.nodes.ends, strict=True)
         }
         self.select({family: np.sort(np.argsort(-norm)[: widths[family]]) for family, norm in norms.items()})
 
@@ -40,18 +36,3 @@ class PlainWeightLearner(Learner):
     def shrink(self, size, sample):
         self.use_means()
         self.select(remove_nodes(self.nodes, size, sample, multiply_adds=False))
-
-
-def lenet(random):
-    """LeNet-5, with ReLU and max pooling."""
-    network = Network((1, 28, 28))
-    for shape, padding in ((6, 1, 5, 5), 2), ((16, 6, 5, 5), 0):
-        layer = random_layer(shape, random)
-        layer.window = Window.plain((5, 5), padding=padding)
-        for operation in layer, MaxPool(Window.plain((2, 2), stride=2)), Activation("Relu"):
-            network.add(operation)
-    for shape in (120, 16, 5, 5), (84, 120):
-        network.add(random_layer(shape, random))
-        network.add(Activation("Relu"))
-    network.add(random_layer((10, 84), random))
-    return network

@@ -1,0 +1,168 @@
+"""Pruning given networks, beside Torch-Pruning: the tables of docs/benchmarks-networks.md.
+
+Usage: python benchmarks/networks.py [SECTION ...]. NETWORK_DATA names a folder with what that page lists, and
+TORCH_PYTHON a Python that has torch-pruning and onnx2torch.
+"""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from measure import SPARSECLI, data_folder, measure, print_table, run_sections
+from PIL import Image
+from prune import images, session
+
+import sparsecli
+
+FOLDER = Path(os.environ.get("NETWORK_DATA", "."))
+HALF = ("--keep", 0.5, "--budget", "multiply-adds")
+EPOCHS, TOKENS = 2, 32
+
+
+def pruned(folder, data, network, *flags):
+    """The result of the command, and what it cost."""
+    command = (
+        *SPARSECLI,
+        "prune",
+        data,
+        "--network",
+        network,
+        *flags,
+        "--workers",
+        1,
+        "--quiet",
+        "-o",
+        "out.h5",
+    )
+    cost = measure(*command, cwd=folder)
+    return sparsecli.load(folder / "out.h5"), cost
+
+
+def cost_cells(result, cost):
+    metrics = result.metrics
+    speed_up = metrics["dense_latency_ms"] / metrics["latency_ms"]
+    return [
+        f"{metrics['kept_share']:.2f}",
+        f"{speed_up:.2f}",
+        f"{cost.cpu_seconds:.0f}",
+        f"{cost.peak_bytes / 1e9:.1f}",
+    ]
+
+
+COSTS = ["Multiply-adds kept", "Speed-up", "CPU s", "GB"]
+
+
+def beside_the_peer(title, folder, network, arrays):
+    np.savez(folder / "data.npz", **arrays)
+    rows = []
+    for epochs in 0, EPOCHS:
+        result, cost = pruned(folder, "data.npz", network, *HALF, "--epochs", epochs)
+        rows.append(
+            [
+                f"sparsecli, {epochs} epochs",
+                f"{100 * result.metrics['accuracy']:.1f}",
+                *cost_cells(result, cost),
+            ]
+        )
+    peer = os.environ.get("TORCH_PYTHON", sys.executable), Path(__file__).with_name("networks_peer.py")
+    runs = json.loads(subprocess.check_output([*peer, network, folder / "data.npz", "0.5", str(EPOCHS)]))
+    for epochs in 0, EPOCHS:
+        best = max((run for run in runs if run["epochs"] == epochs), key=lambda run: run["accuracy"])
+        rows.append(
+            [
+                f"Torch-Pruning, {epochs} epochs",
+                f"{100 * best['accuracy']:.1f}",
+                "",
+                "",
+                f"{best['seconds']:.0f}",
+                "",
+            ]
+        )
+    print_table(
+        f"{title}: dense, {result.metrics['dense_accuracy']:.1%}", ["Method", "Accuracy, %", *COSTS], rows
+    )
+
+
+def mobile(folder):
+    """Rows that chose no constant: 3,000 training images and 2,000 test images, each after as many others."""
+    examples, arrays = images(), {}
+    for suffix, x, y, count in (
+        ("", examples.x, examples.y, 3000),
+        ("_test", examples.x_test, examples.y_test, 2000),
+    ):
+        arrays |= {
+            f"x{suffix}": x[count : 2 * count].reshape(-1, 1, 28, 28),
+            f"y{suffix}": y[count : 2 * count],
+        }
+    beside_the_peer("mobile.onnx", folder, data_folder().parent / "cases/networks/mobile.onnx", arrays)
+
+
+def cifar(folder):
+    """The last 1,000 training and 200 test pictures of each class. The first ones chose the constants."""
+    arrays = {}
+    for part, suffix, count in ("train", "", 1000), ("test", "_test", 200):
+        files = [sorted(kind.iterdir())[-count:] for kind in sorted((FOLDER / "cifar" / part).iterdir())]
+        arrays[f"x{suffix}"] = np.array([np.asarray(Image.open(file)) for own in files for file in own])
+        arrays[f"y{suffix}"] = np.repeat(np.arange(len(files)), count)
+    beside_the_peer("resnet8", folder, data_folder() / "networks/resnet8.onnx", arrays)
+
+
+def pictures(folder):
+    """Without labels or training, from a folder of photographs."""
+    networks = {
+        "resnet18": (FOLDER / "resnet18.onnx", "imagenet"),
+        "vww_96": (data_folder() / "networks/vww_96.onnx", "unit"),
+        "ultraface": (data_folder() / "networks/ultraface.onnx", "symmetric"),
+    }
+
+    def row(name, path, normalisation):
+        result, cost = pruned(
+            folder, FOLDER / "photographs", path, *HALF, "--epochs", 0, "--normalise", normalisation
+        )
+        score = next(key for key in ("agreement", "r2") if key in result.metrics)
+        return [name, f"{score} {result.metrics[score]:.3f}", *cost_cells(result, cost)]
+
+    print_table(
+        "Networks for photographs",
+        ["Network", "Against the dense one", *COSTS],
+        (row(name, *rest) for name, rest in networks.items()),
+    )
+
+
+def minilm(folder):
+    """The second sentences of the STS benchmark's pairs. The first ones chose the constants."""
+    from tokenizers import Padding, Tokenizer, Truncation
+
+    tokenizer, arrays = Tokenizer.from_file(str(FOLDER / "tokenizer.json")).compile(), {}
+    lengths = {"padding": Padding(length=TOKENS), "truncation": Truncation(TOKENS)}
+    for part, suffix in ("train", ""), ("test", "_test"):
+        with (FOLDER / f"stsb-en-{part}.csv").open(encoding="utf-8") as file:
+            encoded = tokenizer.encode_batch(sorted({pair[1] for pair in csv.reader(file)}), **lengths)
+        fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+        arrays |= {
+            name + suffix: np.array([getattr(one, field) for one in encoded])
+            for name, field in fields.items()
+        }
+    np.savez(folder / "text.npz", **arrays)
+    result, cost = pruned(
+        folder, "text.npz", FOLDER / "minilm.onnx", "--keep", 2 / 3, "--budget", "multiply-adds"
+    )
+    feed = {name: arrays[f"{name}_test"] for name in fields}
+    before, after = (
+        np.einsum("stf,st->sf", session(file).run(None, feed)[0], feed["attention_mask"])
+        for file in ((FOLDER / "minilm.onnx").read_bytes(), result["onnx"].tobytes())
+    )
+    cosine = np.mean(
+        (before * after).sum(axis=1) / np.linalg.norm(before, axis=1) / np.linalg.norm(after, axis=1)
+    )
+    print_table(
+        "MiniLM-L6", ["Cosine of the embeddings", *COSTS], [[f"{cosine:.3f}", *cost_cells(result, cost)]]
+    )
+
+
+if __name__ == "__main__":
+    run_sections(mobile, cifar, pictures, minilm, packages=["onnxruntime"])
