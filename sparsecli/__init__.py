@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sparsecli.api.design import design
     from sparsecli.api.forecast import forecast
     from sparsecli.api.graph import graph
+    from sparsecli.api.impute import impute
     from sparsecli.api.load import load
     from sparsecli.api.prune import prune
     from sparsecli.api.reconstruct import reconstruct
@@ -25,6 +26,7 @@ __all__ = [
     "design",
     "forecast",
     "graph",
+    "impute",
     "load",
     "prune",
     "reconstruct",

@@ -25,7 +25,10 @@ class NegativeBinomial:
         return np.sqrt(self.mean * (1 + self._excess))
 
     def quantiles(self, probabilities: Floats) -> Floats:
-        """The smallest count [row, probability] that is not exceeded with each probability."""
+        """The smallest count [row, probability] that is not exceeded with each probability.
+
+        A column of probabilities gives each row its own.
+        """
         shape, success = (self.mean / self._excess)[:, None] + 1e-300, 1 / (1 + self._excess[:, None])
         # Cantelli's inequality brackets any distribution's quantile.
         mean, std, odds = self.mean[:, None], self.std[:, None], np.sqrt(probabilities / (1 - probabilities))
@@ -35,7 +38,7 @@ class NegativeBinomial:
             ratios = (shape + (counts - 1)) * (1 - success) / np.maximum(counts, 1)
             ratios[:, :1] = success**shape
             cumulative = ratios.cumprod(axis=1).cumsum(axis=1)
-            return np.asarray((cumulative[:, None] < probabilities[:, None]).sum(axis=2), dtype=float)
+            return np.asarray((cumulative[:, None] < probabilities[..., None]).sum(axis=2), dtype=float)
 
         from scipy.special import betainc
 

@@ -5,6 +5,7 @@ from sparsecli.options.complete import CompleteOptions
 from sparsecli.options.design import DesignOptions
 from sparsecli.options.forecast import ForecastOptions
 from sparsecli.options.graph import GraphOptions
+from sparsecli.options.impute import ImputeOptions
 from sparsecli.options.prune import PruneOptions
 from sparsecli.options.reconstruct import ReconstructOptions
 from sparsecli.options.regress import RegressOptions
@@ -18,6 +19,7 @@ _MODELS: list[type[SolverOptions]] = [
     RegressOptions,
     GraphOptions,
     CompleteOptions,
+    ImputeOptions,
     PruneOptions,
 ]
 

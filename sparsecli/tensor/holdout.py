@@ -44,3 +44,10 @@ def mean_fill(cells: Cells, index: Array) -> Array:
         np.add.at(sums, cells.index[mode], values)
         fill += ((sums - overall * counts) / (counts + 1))[index[mode]]
     return fill
+
+
+def clearly_smaller(errors: Array, others: Array) -> bool:
+    """Whether the first errors on the same cells are smaller by two standard errors, and by 5% in RMSE."""
+    ours, theirs = np.abs(errors) ** 2, np.abs(others) ** 2
+    gains = theirs - ours
+    return bool(gains.mean() > max(2 * gains.std() / math.sqrt(len(gains)), 0.1 * theirs.mean(), 1e-12))

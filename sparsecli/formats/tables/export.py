@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from sparsecli.core.errors import counted
 
-_SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
-def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArray[Any]]]) -> list[str]:
+def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArray[Any]]], *, separator: str = ",") -> list[str]:
     """Write blocks of rows, each given as one array per column, and return any warnings. NaN is a blank."""
     guarded: set[str] = set()
 
@@ -23,16 +23,21 @@ def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArr
         values: list[Any] = column.tolist()
         if column.dtype.kind == "f":
             return ["" if math.isnan(value) else f"{value:.15g}" for value in values]
-        if column.dtype.kind == "U" and (formulas := set(filter(_looks_like_formula, set(values)))):
+        if column.dtype.kind == "U" and (formulas := set(filter(looks_like_formula, set(values)))):
             guarded.update(formulas)
             return [f"'{value}" if value in formulas else value for value in values]
         return values
 
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
+        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
         writer.writerow(cells(np.array(header)))
         for columns in blocks:
             writer.writerows(zip(*map(cells, columns), strict=True))
+    return formula_warnings(guarded)
+
+
+def formula_warnings(guarded: set[str]) -> list[str]:
+    """Of the texts that got a ' in front."""
     if not guarded:
         return []
     return [
@@ -41,5 +46,6 @@ def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArr
     ]
 
 
-def _looks_like_formula(text: str) -> bool:
+def looks_like_formula(text: str) -> bool:
+    """Whether a spreadsheet would run the text."""
     return text.startswith(("=", "+", "-", "@")) and not _SIGNED_NUMBER.fullmatch(text)

@@ -96,7 +96,7 @@ def table_features(table: Table, without: list[Column], *, max_categories: int |
         occurrence = seen[column.name] = seen.get(column.name, -1) + 1
         if column in without:
             continue
-        units = _units(column)
+        units = units_of(column)
         if len(units) == 1:
             source = Source(column.name, (), occurrence, units[0])
         else:
@@ -106,7 +106,7 @@ def table_features(table: Table, without: list[Column], *, max_categories: int |
                 f"'{column.name}' mixes the units {listing(units)}, so it counts as text. Use one unit."
             )
         elif source.categories and not column.is_categorical:
-            warnings += _numbers_read_as_text(column)
+            warnings += numbers_read_as_text(column)
         if reason := _reason_to_leave_out(column, source, max_categories):
             left_out.setdefault(reason, []).append(column)
             continue
@@ -161,7 +161,8 @@ def encode_like(features: Features, table: Table) -> tuple[Array, list[str], lis
     return np.hstack(blocks), absent, warnings
 
 
-def _numbers_read_as_text(column: Column) -> list[str]:
+def numbers_read_as_text(column: Column) -> list[str]:
+    """The warning for a column of numbers in which a few words make it text."""
     if not has_mostly_numeric_values(column.distinct):
         return []
     words = [f"'{cell:.40}'" for cell in column.distinct if cell_kind(cell) == "text"]
@@ -170,7 +171,7 @@ def _numbers_read_as_text(column: Column) -> list[str]:
     return [f"'{column.name}' counts as text because of {listing(words, 3)}. If that is missing, add --na."]
 
 
-def _units(column: Column) -> list[str]:
+def units_of(column: Column) -> list[str]:
     """The units of a column in which every cell is a number with one. A few such values are labels."""
     values = set(column.distinct) - MISSING if column.kind == "text" and not column.is_categorical else set()
     matches = list(filter(None, map(_WITH_UNIT.fullmatch, values)))
@@ -193,12 +194,12 @@ def _reason_to_leave_out(column: Column, source: Source, max_categories: int | N
             return "identifiers"
         limit = max_categories or MAX_CATEGORIES
         return f"text of over {limit} values" if len(source.categories) > limit else None
-    if (
-        not column.named
-        or _IDENTIFIER.fullmatch(column.name)
-        or _CAMEL_CASE_IDENTIFIER.fullmatch(column.name)
-    ):
-        filled = [cell for cell in column.cells if cell not in MISSING]
-        if len(set(filled)) == len(filled) and all(cell.removesuffix(".0").isdecimal() for cell in filled):
-            return "identifiers"
-    return None
+    return "identifiers" if is_identifier(column) else None
+
+
+def is_identifier(column: Column) -> bool:
+    """Whether a column of numbers only names the rows."""
+    if column.named and not (_IDENTIFIER.fullmatch(column.name) or _CAMEL_CASE_IDENTIFIER.fullmatch(column.name)):
+        return False
+    filled = [cell for cell in column.cells if cell not in MISSING]
+    return len(set(filled)) == len(filled) and all(cell.removesuffix(".0").isdecimal() for cell in filled)

@@ -66,7 +66,7 @@ def read_table(
     return with_types(dataclasses.replace(table, decimal=decimal), na=na, categorical=categorical)
 
 
-def with_types(table: Table, *, na: Sequence[str], categorical: Sequence[str]) -> Table:
+def with_types(table: Table, *, na: Sequence[str], categorical: Sequence[str], flag: str = "--na") -> Table:
     """The table with the cells that `na` names blank, and the columns that `categorical` names as text."""
     chosen = [table.column(name, "--categorical") for name in categorical]
     columns, blanked = [], 0
@@ -79,7 +79,7 @@ def with_types(table: Table, *, na: Sequence[str], categorical: Sequence[str]) -
             changed = dataclasses.replace(changed, cells=cells)
         columns.append(changed)
     if na:
-        table.notes.append(f"Read {counted(blanked, 'cell')} of {listing(na)} as missing (--na).")
+        table.notes.append(f"Read {counted(blanked, 'cell')} of {listing(na)} as missing ({flag}).")
     return dataclasses.replace(table, columns=columns)
 
 
@@ -131,7 +131,7 @@ def _table_in(blocks: Iterable[TableRows], name: str, header: Header) -> Table:
         notes.append(f"Skipped {counted(repeats, 'repeat')} of the header.")
     labels = [*names, *[""] * (width - len(names))]
     columns = [
-        Column(label or f"column {number}", values, bool(label))
+        Column(label or f"column {number}", values, bool(label), position=number - 1)
         for number, (label, values) in enumerate(zip(labels, cells, strict=False), start=1)
         if label or any(values)
     ]

@@ -28,6 +28,8 @@ class Column:
     """Whether the user said that it is text, whatever it looks like."""
     zone: str | None = None
     """The time zone, where the format stores one."""
+    position: int = 0
+    """Its place among the fields of a file's rows, where empty columns count too."""
 
     @cached_property
     def kind(self) -> Kind:
@@ -94,7 +96,7 @@ class Table:
 
     def numbers(self, column: Column) -> NDArray[np.float64]:
         """The column's values, with NaN where they are missing. Yes and no are 1 and 0."""
-        blocks, mark = blocks_of(column.cells), self._decimal_mark(column)
+        blocks, mark = blocks_of(column.cells), self.decimal_mark(column)
         if column.kind == "text":
             blocks = ([_TRUTH.get(cell.lower(), cell) for cell in cells] for cells in blocks)
         values = np.concatenate([parse_numbers(cells, mark) for cells in blocks])
@@ -133,7 +135,8 @@ class Table:
             rows = [row for row, cell in enumerate(column.cells) if cell in MISSING]
             raise InputError(f"{self.place(rows)}: '{column.name}' is blank. Fill it in, or remove the row.")
 
-    def _decimal_mark(self, column: Column) -> DecimalMark:
+    def decimal_mark(self, column: Column) -> DecimalMark:
+        """As the column shows it, or else the other columns or the separator."""
         if self.decimal or self.separator is None or not column.holds(",."):
             return self.decimal or "point"
         if mark := settled_mark(column.cells):
