@@ -10,8 +10,8 @@ from sparsecli.api.arguments import as_table, is_frame, names, needs_table, with
 from sparsecli.api.calls import solved
 from sparsecli.core.errors import InputError
 from sparsecli.core.result import Result
-from sparsecli.formats.arrays.cell_tables import table_tensor
 from sparsecli.formats.arrays.tensors import array_tensor
+from sparsecli.jobs.complete.read import tensor_of_table
 from sparsecli.jobs.complete.solve import complete_tensor
 from sparsecli.options.complete import CompleteOptions
 
@@ -37,6 +37,9 @@ def complete(
     absent: str | None = None,
     na: str | float | Sequence[str | float] = (),
     categorical: str | Sequence[str] = (),
+    likelihood: str = "auto",
+    min: float | None = None,
+    max: float | None = None,
     seed: int = 0,
     workers: int = 1,
 ) -> Result:
@@ -46,7 +49,7 @@ def complete(
         tensor: An array of two or more axes, with NaN at gaps. A DataFrame of numbers is a matrix. With
             text or dates, or with `index` or `value`, it is read as the command reads a table.
         model: CP, Tucker or tensor train. Without it: cp, and for a picture a smooth tt.
-        prior: On CP's components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.
+        prior: On the components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.
         nonnegative: Keep CP's factors from being negative, so that they read as groups.
         rank: Fix the rank; or one for each of Tucker's modes or the train's bonds, as in 4,5,6.
         max_rank: The highest rank to try. Without it: 100 for cp, 40 for tucker, 24 for tt.
@@ -65,6 +68,9 @@ def complete(
         absent: What a cell without a row means: unknown, or zero. Without it: gap, but zero for counts.
         na: Texts or numbers that mark a missing value in a table.
         categorical: Columns that hold categories, even if they look like numbers.
+        likelihood: gaussian or counts. auto: counts for whole numbers that are often 0 or 1.
+        min: No fill lies below this value.
+        max: No fill lies above this value.
         seed: The seed of every random choice.
         workers: The processes to use.
 
@@ -93,6 +99,9 @@ def complete(
             "absent": absent,
             "na": na,
             "categorical": names(categorical),
+            "likelihood": likelihood,
+            "min": min,
+            "max": max,
             "seed": seed,
             "workers": workers,
         }
@@ -102,7 +111,7 @@ def complete(
         if mask is not None or picture or not is_frame(tensor):
             raise InputError("the keywords for a table need a DataFrame, and exclude mask and picture.")
         table = as_table(tensor, "The DataFrame", options, with_index=True)
-        cells = table_tensor(table, options.index, options.value, counting=options.aggregate == "count")
+        cells = tensor_of_table(table, options)
     else:
         cells = array_tensor(with_nan(tensor), "The tensor")
     measured = None if mask is None else with_zeros(mask)

@@ -24,7 +24,7 @@ class CompleteOptions(TableOptions):
     exports = (".csv", ".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
     examples = (
         "sparsecli complete sensors.csv --holdout 0.1 -o filled.csv --plot factors.png",
-        "sparsecli complete mail.csv --absent zero --nonnegative --transform log",
+        "sparsecli complete mail.csv --absent zero",
         "sparsecli complete traffic.mat --missing 0",
         "sparsecli complete photo.png --mask mask.png -o mended.png",
     )
@@ -34,9 +34,14 @@ class CompleteOptions(TableOptions):
     )
     prior: PriorName = flag(
         "normal-jeffreys",
-        "On CP's components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.",
+        "On the components: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe.",
         metavar="NAME",
     )
+    likelihood: Literal["auto", "gaussian", "counts"] = flag(
+        "auto", "How cells scatter around the model. auto: counts for whole numbers that are often 0 or 1."
+    )
+    min: float | None = flag(None, "No fill lies below this value.", metavar="VALUE")
+    max: float | None = flag(None, "No fill lies above this value.", metavar="VALUE")
     nonnegative: bool = flag(False, "Keep CP's factors from being negative, so that they read as groups.")
     rank: Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_RANK)], ...], COMMAS_SEPARATE] = flag(
         (), "Fix the rank; or one for each of Tucker's modes or the train's bonds, as in 4,5,6.", metavar="N"
@@ -100,8 +105,18 @@ class CompleteOptions(TableOptions):
         if self.picture and self.model not in (None, "tt"):
             raise ValueError(f"picture needs the model tt, not {self.model}.")
         if self.needs_cp and (self.picture or self.model in ("tucker", "tt")):
-            option = "nonnegative" if self.nonnegative else f"the prior {self.prior}"
+            option = "nonnegative" if self.nonnegative else "the likelihood counts"
             raise ValueError(f"{option} needs the model cp, not {self.model or 'tt'}.")
+        if self.picture and self.prior != "normal-jeffreys":
+            raise ValueError(f"a picture's smooth train has a prior of its own, and takes no {self.prior}.")
+        if self.likelihood == "counts" and (self.noise or self.transform in ("sqrt", "log")):
+            raise ValueError("the likelihood counts takes neither noise nor a transform.")
+        if self.likelihood == "counts" and self.refine == "always":
+            raise ValueError("refine always needs the likelihood gaussian.")
+        if self.likelihood == "counts" and self.prior not in ("normal-jeffreys", "generalised-hyperbolic"):
+            raise ValueError(f"counts have a prior that learns its shape, and take no {self.prior}.")
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError(f"min must be below max, and {self.min:g} is not below {self.max:g}.")
         if self.rank and self.max_rank:
             raise ValueError("rank fixes the rank, so max-rank has nothing to limit; give only one of them.")
         if self.aggregate == "count" and self.value:
@@ -111,7 +126,7 @@ class CompleteOptions(TableOptions):
     @property
     def needs_cp(self) -> bool:
         """Whether something is asked for that only CP has."""
-        return self.nonnegative or self.prior != "normal-jeffreys"
+        return self.nonnegative or self.likelihood == "counts"
 
     @property
     def wants_plain_factors(self) -> bool:

@@ -11,6 +11,7 @@ from sparsecli.core.arrays import Array
 
 # The least share of observed cells at which a cell still has observed neighbours.
 MIN_DENSITY = 0.01
+THIN_MATRIX = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,20 @@ class Cells:
     def is_sparse(self) -> bool:
         """Whether so little is observed that a random start finds nothing, and dense trials are waste."""
         return self.count < MIN_DENSITY * self.size
+
+    @property
+    def is_thin_matrix(self) -> bool:
+        """Whether it is like a matrix of ratings, whose rows and columns have no neighbours to learn from."""
+        return len(self.shape) == 2 and self.count < THIN_MATRIX * self.size
+
+    def listed(self) -> "Cells":
+        """The same tensor as a list of just its observed cells, zeros included."""
+        if not self.rest_is_zero:
+            gaps = np.isnan(self.values)
+            return self.take(~gaps) if gaps.any() else self
+        tensor = self.dense()
+        observed = ~np.isnan(tensor)
+        return Cells(self.shape, np.array(np.nonzero(observed), np.int32), tensor[observed])
 
     def with_values(self, values: Array) -> Self:
         """The same list with other values."""

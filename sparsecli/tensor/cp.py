@@ -29,7 +29,7 @@ from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.contraction import at_cells, everywhere
 from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
-from sparsecli.tensor.model import NEGLIGIBLE, Factors, phases, shares
+from sparsecli.tensor.model import NEGLIGIBLE, Factors, cp_factors, suspects
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.nonnegative import solve_nonnegative
 from sparsecli.tensor.spectral_start import steered
@@ -88,7 +88,7 @@ class CP:
         if warming and self._sweeps <= SWEEPS_WITHOUT_SHRINKING:
             return
         energy = self._parts * np.sum([part.energy for part in self.rows], axis=0)
-        self._prior = self._prior.refitted(energy)
+        self._prior = self._prior.refitted(energy, learns_shape=not warming)
         self._precision = self._prior.precision(energy)
         entropy = sum(float(part.log_volume) for part in self.rows) / 2
         fit = self.noise.log_likelihood(self._count, error)
@@ -103,12 +103,7 @@ class CP:
         if not (self._prune and self.ranks[0]):
             return
         strength = self._strength()
-        products = np.abs(np.prod([part.mean.conj().T @ part.mean for part in self.rows], axis=0))
-        lengths = np.sqrt(products.diagonal())
-        congruence = np.triu(products / np.outer(lengths, lengths), 1)
-        pair = np.unravel_index(congruence.argmax(), congruence.shape)
-        suspects = int(strength.argmin()), int(min(pair, key=strength.__getitem__))
-        for suspect in dict.fromkeys(suspects):
+        for suspect in suspects([part.mean for part in self.rows], strength):
             trial = copy.copy(self)
             trial._keep(np.arange(len(strength)) != suspect)
             yield trial
@@ -127,18 +122,7 @@ class CP:
         return mean, np.maximum(square.real - np.abs(mean) ** 2, 0)
 
     def factors(self, scale: float) -> Factors:
-        order = np.argsort(-self._strength(), kind="stable")
-        columns = [part.mean[:, order] for part in self.rows]
-        lengths = [np.linalg.norm(part, axis=0) for part in columns]
-        columns = [
-            part / np.where(length > 0, length, 1) for part, length in zip(columns, lengths, strict=True)
-        ]
-        # The last mode takes whatever sign the others leave.
-        signs = [phases(part) for part in columns[:-1]]
-        signs.append(1 / np.prod(signs, axis=0))
-        sizes = np.prod(lengths, axis=0)
-        signed = [part / sign for part, sign in zip(columns, signs, strict=True)]
-        return Factors(signed, [shares(sizes)], weights=scale * sizes)
+        return cp_factors([part.mean for part in self.rows], scale)
 
     def _update_rows(self) -> tuple[float, float]:
         """Returns the last mode's terms of the squared error."""

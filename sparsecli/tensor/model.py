@@ -64,3 +64,25 @@ def phases(columns: Array) -> Array:
 def shares(sizes: Array) -> Array:
     """The squares of `sizes`, as parts of their sum."""
     return np.asarray(sizes**2 / (np.sum(sizes**2) or 1))
+
+
+def cp_factors(columns: list[Array], scale: float) -> Factors:
+    """Columns of unit length, with the largest component first."""
+    lengths = [np.linalg.norm(part, axis=0) for part in columns]
+    sizes = np.prod(lengths, axis=0)
+    order = np.argsort(-sizes, kind="stable")
+    units = [(part / np.where(n > 0, n, 1))[:, order] for part, n in zip(columns, lengths, strict=True)]
+    # The last mode takes whatever sign the others leave.
+    signs = [phases(part) for part in units[:-1]]
+    signs.append(1 / np.prod(signs, axis=0))
+    signed = [part / sign for part, sign in zip(units, signs, strict=True)]
+    return Factors(signed, [shares(sizes[order])], weights=scale * sizes[order])
+
+
+def suspects(columns: list[Array], strength: Array) -> list[int]:
+    """The CP components to try without: the weakest, and the weaker of the two most alike."""
+    products = np.abs(np.prod([part.conj().T @ part for part in columns], axis=0))
+    lengths = np.sqrt(products.diagonal())
+    congruence = np.triu(products / np.outer(lengths, lengths), 1)
+    pair = np.unravel_index(congruence.argmax(), congruence.shape)
+    return list(dict.fromkeys((int(strength.argmin()), int(min(pair, key=strength.__getitem__)))))

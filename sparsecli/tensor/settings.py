@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.contraction import SPARSE_BELOW
+from sparsecli.tensor.counts import CountCP
 from sparsecli.tensor.cp import CP
 from sparsecli.tensor.model import TensorModel
 from sparsecli.tensor.noise import NoisePrecision
@@ -19,6 +20,8 @@ from sparsecli.tensor.tucker import Tucker
 CP_START, CP_MIN_START, TRAIN_START = 40, 14, 12
 # Multiplications in one sweep of CP beyond which it starts lower.
 CP_STARTING_WORK = 1e9
+# A matrix starts no higher than gives each entry of its factors this many observed cells.
+MATRIX_CELLS_PER_ENTRY = 3
 # Entries of the Tucker core, whose covariance is inverted in every sweep.
 CORE_START, CORE_LIMIT = 600, 2000
 DEFAULT_MAX_RANK = {"cp": 100, "tucker": 40, "tt": 24, "picture": 96}
@@ -39,6 +42,8 @@ class TensorSettings:
     max_rank: int | None = None
     noise: float | None = None
     """A standard deviation."""
+    counts: bool = False
+    """Whether CP has the likelihood of counts."""
 
     def build(
         self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, scale: float
@@ -49,12 +54,14 @@ class TensorSettings:
         if self.model == "picture":
             noise = noise if self.noise else NoisePrecision(PICTURE_NOISE**-2, fixed=True)
             return SmoothTrain(cells, ranks, noise=noise, prune=prune)
+        if self.counts:
+            return CountCP(cells, ranks, random, scale=scale, prune=prune)
         if self.model == "cp":
             return CP(
                 cells, ranks, random, noise=noise, prune=prune, prior=self.prior, nonnegative=self.nonnegative
             )
         return (Tucker if self.model == "tucker" else TensorTrain)(
-            cells, ranks, random, noise=noise, prune=prune
+            cells, ranks, random, noise=noise, prune=prune, prior=self.prior
         )
 
     def in_units_of(self, scale: float) -> "TensorSettings":
@@ -78,6 +85,8 @@ class TensorSettings:
         if self.model == "cp":
             work = min(cells.size, len(cells.values) / SPARSE_BELOW)
             affordable = round(math.sqrt(2 * CP_STARTING_WORK / max(work, 1)))
+            if len(cells.shape) == 2:
+                affordable = min(affordable, cells.count // (MATRIX_CELLS_PER_ENTRY * sum(cells.shape)))
             return self.limited((min(max(affordable, CP_MIN_START), CP_START),), cells.shape)
         if self.model == "picture":
             return self.limited(

@@ -8,12 +8,14 @@ import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
+from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
 from sparsecli.tensor.model import NEGLIGIBLE, Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
@@ -31,10 +33,13 @@ class TensorTrain:
         *,
         noise: NoisePrecision,
         prune: bool,
+        prior: str = "normal-jeffreys",
     ) -> None:
         self.observe(cells)
         self.noise, self.elbo, self._prune = noise, -math.inf, prune
         self._precision = [np.full(rank, float(rank)) for rank in (*ranks, 1)]
+        self._bond_priors = [ComponentPrior(prior, 0)] * len(ranks)
+        self._charges = 0.0  # What the priors' terms of the ELBO lack against Gaussians of their precisions.
         self._cores = [
             FactorRows.exact(random.normal(0, right**-0.5, (length, left * right)))
             for length, (left, right) in zip(cells.shape, self._bonds, strict=True)
@@ -55,12 +60,13 @@ class TensorTrain:
 
     def sweep(self, *, warming: bool = False) -> None:
         self._cores, self._precision, error = list(self._cores), list(self._precision), self._energy
+        self._bond_priors, self._charges = list(self._bond_priors), 0.0
         if all(self.ranks):
             error = self._update_cores()
             self._rotate()
         self.noise = self.noise.updated(self._count, error, warming=warming)
         divergence = sum(core.divergence(self._prior(mode)) for mode, core in enumerate(self._cores))
-        self.elbo = self.noise.log_likelihood(self._count, error) - divergence
+        self.elbo = self.noise.log_likelihood(self._count, error) - divergence - self._charges
         for bond in range(len(self.ranks)) if self._prune else ():
             if all(self.ranks):
                 left, right = (self._mean(n) ** 2 * self._precision[n] for n in (bond, bond + 1))
@@ -128,7 +134,12 @@ class TensorTrain:
                 core.mapped(turn),
                 following.mapped(np.linalg.inv(turn).T, after=right),
             )
-            self._precision[bond] = len(core.mean) * left / energy
+            # A bond index's group shrinks with the bond before it.
+            size = len(core.mean) * left
+            prior = self._bond_priors[bond] = replace(self._bond_priors[bond], size=size).refitted(energy)
+            precision = self._precision[bond] = prior.precision(energy)
+            gaussian = (size * (1 + np.log(precision)) - precision * energy) / 2
+            self._charges += float(np.sum(gaussian - prior.log_density(energy)))
 
     def _keep(self, bond: int, kept: Array) -> None:
         if kept.all():

@@ -13,6 +13,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.tensor.cells import Cells
+from sparsecli.tensor.component_prior import ComponentPrior
 from sparsecli.tensor.gaussians import FactorRows, with_unseen_like_the_rest
 from sparsecli.tensor.model import NEGLIGIBLE, Factors, phases, shares
 from sparsecli.tensor.noise import NoisePrecision
@@ -30,6 +31,7 @@ class Tucker:
         *,
         noise: NoisePrecision,
         prune: bool,
+        prior: str = "normal-jeffreys",
     ) -> None:
         self.observe(cells)
         self.noise, self.elbo, self._prune = noise, -math.inf, prune
@@ -39,6 +41,7 @@ class Tucker:
         ]
         self._core = FactorRows.exact(random.standard_normal((1, math.prod(ranks))))
         self._precision = [np.full(rank, float(rank)) for rank in ranks]
+        self._priors = [ComponentPrior(prior, length) for length in cells.shape]
 
     @property
     def ranks(self) -> tuple[int, ...]:
@@ -51,13 +54,15 @@ class Tucker:
 
     def sweep(self, *, warming: bool = False) -> None:
         self._rows, self._precision, error = list(self._rows), list(self._precision), self._energy
+        self._priors = list(self._priors)
         if all(self.ranks):
             self._update_rows()
             error = self._update_core()
             self._rotate()
         self.noise = self.noise.updated(self._count, error, warming=warming)
-        parts = [(self._core, np.ones(math.prod(self.ranks))), *zip(self._rows, self._precision, strict=True)]
-        divergence = sum(rows.divergence(precision) for rows, precision in parts)
+        divergence = self._core.divergence(np.ones(math.prod(self.ranks)))
+        for rows, prior in zip(self._rows, self._priors, strict=True):
+            divergence -= float(prior.log_density(rows.energy).sum() + rows.log_volume / 2)
         self.elbo = self.noise.log_likelihood(self._count, error) - divergence
         for mode in range(len(self._rows)) if self._prune else ():
             if all(self.ranks):
@@ -127,7 +132,8 @@ class Tucker:
             turn, energy = decorrelation(self._rows[mode].gram, moment / (before * after))
             self._rows[mode] = self._rows[mode].mapped(turn)
             self._core = self._core.mapped(np.linalg.inv(turn).T, after=after)
-            self._precision[mode] = len(self._rows[mode].mean) / energy
+            self._priors[mode] = self._priors[mode].refitted(energy)
+            self._precision[mode] = self._priors[mode].precision(energy)
 
     def _keep(self, mode: int, kept: Array) -> None:
         if kept.all():

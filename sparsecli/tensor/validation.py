@@ -1,5 +1,7 @@
 """Fits that are judged on cells hidden from them, in the pattern of the tensor's own gaps."""
 
+import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,19 +15,54 @@ from sparsecli.tensor.settings import TensorSettings
 HIDDEN_SHARE = 0.1
 # Fewer hidden cells than this decide nothing.
 MIN_HIDDEN_CELLS = 50
+# More than this would tell nothing new.
+MAX_HIDDEN_CELLS = 2_000_000
 # These fits stop early: averaging several gains more than finishing one.
 FIRST_SWEEPS, FURTHER_SWEEPS = 38, 8
 
 
-def like_the_gaps(missing: Array, random: np.random.Generator) -> Array:
+def like_the_gaps(missing: Array, random: np.random.Generator, share: float = HIDDEN_SHARE) -> Array:
     """Observed cells to hide. Outages are harder than single cells, so fibres lend their gaps to others."""
-    mode = max(range(missing.ndim), key=lambda n: _share_in_runs(np.moveaxis(missing, n, 0)))
-    along = np.moveaxis(missing, mode, -1)
+    # Slices without any data have no pattern to lend.
+    lendable = missing & ~_in_empty_slices(missing)
+    mode = max(range(missing.ndim), key=lambda n: _share_in_runs(np.moveaxis(lendable, n, 0)))
+    along = np.moveaxis(lendable, mode, -1)
     fibres = along.reshape(-1, along.shape[-1])
-    patterns = fibres[fibres.any(axis=1)] if missing.any() else random.random(fibres.shape) < HIDDEN_SHARE
-    takers = random.random(len(fibres)) < HIDDEN_SHARE / max(patterns.mean(), 1e-9)
+    patterns = fibres[fibres.any(axis=1)] if lendable.any() else random.random(fibres.shape) < share
+    takers = random.random(len(fibres)) < share / max(patterns.mean(), 1e-9)
     lent = patterns[random.integers(len(patterns), size=len(fibres))] & takers[:, None]
     return np.moveaxis(lent.reshape(along.shape), -1, mode) & ~missing
+
+
+def cells_like_the_gaps(cells: Cells, share: float, random: np.random.Generator, *, is_dense: bool) -> Cells:
+    """The same as a list. The gaps of a tensor that is mostly gaps have no pattern."""
+    if not is_dense or cells.is_thin_matrix:
+        return cells.sample(min(round(share * cells.count), MAX_HIDDEN_CELLS), random)
+    tensor = cells.dense()
+    return _chosen(tensor, like_the_gaps(np.isnan(tensor), random, share))
+
+
+def whole_slices(cells: Cells, share: float, random: np.random.Generator) -> Cells | None:
+    """The cells of some slices to hide, if most gaps are whole slices too."""
+    empty = [np.mean(cells.counts(mode) == 0) for mode in range(len(cells.shape))]
+    mode = int(np.argmax(empty))
+    seen = np.flatnonzero(cells.counts(mode))
+    if 2 * empty[mode] <= 1 - cells.count / cells.size or len(seen) < 3:
+        return None
+    tensor, hidden = cells.dense(), np.zeros(cells.shape, bool)
+    count = min(math.ceil(share * len(seen)), len(seen) - 2)
+    np.moveaxis(hidden, mode, 0)[random.choice(seen, count, replace=False)] = True
+    return _chosen(tensor, hidden & ~np.isnan(tensor))
+
+
+def _chosen(tensor: Array, mask: Array) -> Cells:
+    return Cells(tensor.shape, np.array(np.nonzero(mask), np.int32), tensor[mask])
+
+
+def _in_empty_slices(missing: Array) -> Array:
+    modes = range(missing.ndim)
+    empty = (missing.all(axis=tuple(n for n in modes if n != mode), keepdims=True) for mode in modes)
+    return functools.reduce(np.logical_or, empty)
 
 
 def _share_in_runs(missing: Array) -> float:
@@ -38,7 +75,7 @@ class Estimate:
 
     mean: Array
     variance: Array
-    noise: float
+    noise: Array
 
     def plus(self, other: "Estimate", weight: float) -> "Estimate":
         """A step of a weighted average."""
@@ -55,23 +92,23 @@ class HoldoutFit:
     settings: TensorSettings
     ranks: tuple[int, ...]
     seed: tuple[int, ...]
-    then_with_all: bool = False
+    sizes: Array
+    """What the tensor is divided by for the fit."""
 
 
 def fit_with_holdout(trial: HoldoutFit) -> list[Estimate]:
-    """The estimate without the hidden cells and, if asked for, after going on with them."""
-    random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor)
+    """The estimate without the hidden cells and after going on with them."""
+    random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor / trial.sizes)
     cells, scale = normalised(Cells.of(seen))
     search = RankSearch(cells, trial.settings, trial.ranks, random, scale)
     search.settle(FIRST_SWEEPS)
 
     def estimate(data: Cells) -> Estimate:
         mean, variance = search.model.completed_by(data).predict()
-        return Estimate(scale * mean, scale**2 * variance, scale**2 / search.model.noise.precision)
+        unit = scale * trial.sizes
+        return Estimate(unit * mean, unit**2 * variance, unit**2 / search.model.noise.precision)
 
-    estimates = [estimate(cells)]
-    if trial.then_with_all:
-        search.model.observe(whole := Cells.of(trial.tensor / scale))
-        search.settle(FURTHER_SWEEPS)
-        estimates.append(estimate(whole))
-    return estimates
+    without = estimate(cells)
+    search.model.observe(whole := Cells.of(trial.tensor / trial.sizes / scale))
+    search.settle(FURTHER_SWEEPS)
+    return [without, estimate(whole)]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError, listing
-from sparsecli.formats.arrays.tensors import Mode, TensorFile
+from sparsecli.formats.arrays.tensors import Mode, TensorFile, WantedCells
 from sparsecli.formats.tables.dates import UnreadableDateError, read_dates
 from sparsecli.formats.tables.numbers import MISSING
 from sparsecli.formats.tables.table import Column, Table
@@ -62,25 +62,25 @@ def table_tensor(
     name = "count" if counting else values[0].name if len(values) == 1 else "value"
     lines = np.tile(table.lines, max(len(values), 1))
     return TensorFile(
-        table.name, "table", modes, numbers, positions, lines, name, notes=notes, warnings=table.warnings
+        table.name, "table", modes, numbers, positions, lines, name, notes=notes, warnings=table.warnings, column_mode=len(modes) - 1 if len(values) > 1 else None
     )
 
 
-def table_cells(table: Table, modes: list[Mode]) -> NDArray[np.int32]:
-    """The positions [mode, cell] that a table lists, in columns of the modes' names, or else in order."""
+def table_cells(table: Table, modes: list[Mode]) -> WantedCells:
+    """The cells that a table lists, in columns of the modes' names, or else in order."""
     names = {column.name.casefold() for column in table.columns}
     by_name = any(mode.name.casefold() in names for mode in modes) or len(table.columns) != len(modes)
-    positions = []
+    positions, texts = [], []
     for number, mode in enumerate(modes):
         column = table.column(mode.name, "--predict") if by_name else table.columns[number]
         labels = np.arange(mode.length) if mode.labels is None else mode.labels
         known = {label: position for position, label in enumerate(labels.tolist())}
         wanted = column.cells if labels.dtype.kind == "U" else table.numbers(column).tolist()
         positions.append(np.array([known.get(label, -1) for label in wanted]))
-        if len(unknown := np.flatnonzero(positions[-1] < 0)):
-            cell = column.cells[unknown[0]]
-            raise InputError(f"{table.place(unknown)}: the tensor has no {mode.name} '{cell:.40}'.")
-    return np.array(positions, np.int32)
+        if "" in column.distinct:
+            table.require_filled(column)
+        texts.append(list(column.cells))
+    return WantedCells(np.array(positions, np.int32), np.array(texts))
 
 
 def _numbers_the_rows(table: Table, column: Column) -> bool:

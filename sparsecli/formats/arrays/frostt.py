@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
-from sparsecli.formats.arrays.tensors import Mode, TensorFile
+from sparsecli.formats.arrays.tensors import Mode, TensorFile, WantedCells
 from sparsecli.formats.machine import require_memory
 
 MAX_MODE_LENGTH = 50_000_000
@@ -32,18 +32,15 @@ def read_frostt(path: Path, encoding: str) -> TensorFile:
     return TensorFile(str(path), "FROSTT", modes, rows[:, -1].copy(), index)
 
 
-def read_frostt_cells(path: Path, encoding: str, shape: tuple[int, ...]) -> NDArray[np.int32]:
-    """The positions [mode, cell] that a file lists in a tensor of this shape. Any values are left out."""
+def read_frostt_cells(path: Path, encoding: str, shape: tuple[int, ...]) -> WantedCells:
+    """The cells that a file lists in a tensor of this shape. Any values are left out."""
     rows = _rows(path, encoding)
     if rows.shape[1] - len(shape) not in (0, 1):
         raise InputError(
             f"{path} has {rows.shape[1]} numbers on a line, and the tensor has {len(shape)} modes."
         )
     index = _indices(path, rows[:, : len(shape)])
-    if len(outside := np.flatnonzero((shape <= index.T).any(axis=1))):
-        cell = tuple((index[:, outside[0]] + 1).tolist())
-        raise InputError(f"{path} lists the cell {cell}, which is outside the tensor's shape {shape}.")
-    return index
+    return WantedCells(np.where(np.transpose(shape > index.T), index, -1), (index + 1).astype(str))
 
 
 def _rows(path: Path, encoding: str) -> NDArray[Any]:

@@ -49,6 +49,8 @@ class TensorFile:
     colour_channels: int | None = None
     """As in `Picture`."""
     warnings: list[str] = field(default_factory=list)
+    column_mode: int | None = None
+    """The mode that a table's columns of values form."""
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.modes) <= MAX_MODES:
@@ -62,6 +64,14 @@ class TensorFile:
     def shape(self) -> tuple[int, ...]:
         """The lengths of the modes."""
         return tuple(mode.length for mode in self.modes)
+
+
+@dataclass(frozen=True, eq=False)
+class WantedCells:
+    """Cells to predict, as [mode, cell]. The position of a label that the tensor lacks is −1."""
+
+    index: NDArray[np.int32]
+    labels: NDArray[np.str_]
 
 
 def array_tensor(values: NDArray[Any], name: str, kind: str = "array") -> TensorFile:

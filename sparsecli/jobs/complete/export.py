@@ -22,7 +22,7 @@ from sparsecli.tensor.model import Factors
 _ROWS_AT_ONCE = 100_000
 _RESERVED = re.compile(
     r"completed|std|observed|rank|rank_index|transform|weights|core|factors|shares|history|predicted|metrics"
-    r"|provenance|iteration|cell|mode|mode_name|component(_\d+)?|bond_\d+|elbo|position|\.*|\d+"
+    r"|provenance|iteration|cell|mode|mode_name|component(_\d+)?|bond_\d+|elbo|position|label|level|offsets|scales|\.*|\d+"
 )
 
 
@@ -46,6 +46,8 @@ def export_csv(result: Result, path: Path) -> list[str]:
             else:
                 index = np.unravel_index(np.arange(start, min(rows.stop, math.prod(shape))), shape)
             cells = [label[positions] for label, positions in zip(labels, index, strict=True)]
+            if "predicted/label" in result:
+                cells = list(result["predicted/label"][rows].T)
             yield [*cells, *(part[rows] for part in parts.values()), std[rows], observed[rows].astype(int)]
 
     return write_csv(path, [*names, *parts, "std", "observed"], blocks())
@@ -73,6 +75,8 @@ class ListedCells:
     known: Array
     mean: Array
     std: Array
+    labels: Array | None = None
+    """[mode, cell], where some are not the tensor's. Their position is −1."""
 
 
 def datasets_of(
@@ -93,6 +97,14 @@ def datasets_of(
     if listed is not None:
         datasets |= _filled("predicted/", listed.known, listed.mean, listed.std, ("cell",))
         datasets["predicted/position"] = listed.index.T, ("cell", "mode")
+        if listed.labels is not None:
+            datasets["predicted/label"] = listed.labels.T, ("cell", "mode")
+    units = completion.units
+    if units.offsets:
+        datasets["level"] = np.array(units.level), ()
+        datasets |= {f"offsets/{n}": (part, (axes[n],)) for n, part in enumerate(units.offsets)}
+    if units.mixed_mode is not None:
+        datasets["scales"] = units.scales, (axes[units.mixed_mode],)
 
     ranks = np.array([len(share) for share in factors.shares])
     order = range(len(axes))
@@ -113,7 +125,7 @@ def datasets_of(
     datasets |= {f"shares/{n}": (share, (inner[n],)) for n, share in enumerate(factors.shares)}
     return datasets | {
         "rank": (ranks.reshape(()), ()) if model == "cp" else (ranks, ("rank_index",)),
-        "transform": (np.array(completion.transform), ()),
+        "transform": (np.array(units.transform), ()),
         "history/elbo": (fit.elbo, ("iteration",)),
         "history/rank": (fit.ranks, ("iteration", "rank_index")),
     }

@@ -15,14 +15,18 @@ from sparsecli.formats.arrays.masks import fitted_mask
 from sparsecli.formats.arrays.tensors import (
     BYTES_PER_CELL,
     TensorFile,
+    WantedCells,
     read_array_tensor,
     read_picture_tensor,
 )
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.pictures.files import is_picture
+from sparsecli.formats.tables.numbers import MISSING
+from sparsecli.formats.tables.table import Table
 from sparsecli.jobs.tables import table_of
 from sparsecli.options.complete import CompleteOptions
 from sparsecli.tensor.cells import Cells, distinct_columns
+from sparsecli.tensor.counts import are_counts, look_like_counts
 from sparsecli.tensor.settings import TensorSettings
 
 # An array is taken for a colour picture from this side on, if next pixels correlate at least this much.
@@ -45,7 +49,7 @@ def read_tensor(path: Path, options: CompleteOptions) -> TensorFile:
         tensor = read_array_tensor(path, options.dataset)
     else:
         table = table_of(path, options)
-        tensor = table_tensor(table, options.index, options.value, counting=options.aggregate == "count")
+        tensor = tensor_of_table(table, options)
     unfit = ["mask", "picture", "dataset"] if tensor.index is not None else ["aggregate", "absent"]
     if tensor.format != "table":
         unfit += ["index", "value"]
@@ -55,8 +59,24 @@ def read_tensor(path: Path, options: CompleteOptions) -> TensorFile:
     return tensor
 
 
-def read_wanted_cells(path: Path, tensor: TensorFile, options: CompleteOptions) -> Array:
-    """The positions [mode, cell] that a file lists."""
+def tensor_of_table(table: Table, options: CompleteOptions) -> TensorFile:
+    """A table with a row for each case is pointed to `impute`, whether or not it also makes a tensor."""
+    gappy = [column for column in table.columns if not MISSING.isdisjoint(column.distinct)]
+    has_flags = options.index or options.value or options.aggregate
+    hint = f"To fill its blanks and keep its rows and columns, use: sparsecli impute {table.name}"
+    try:
+        tensor = table_tensor(table, options.index, options.value, counting=options.aggregate == "count")
+    except InputError as error:
+        if has_flags or not gappy:
+            raise
+        raise InputError(f"{error} {hint}") from None
+    if not has_flags and tensor.column_mode is not None and (gappy or options.missing is not None):
+        tensor.warnings.append(f"This looks like a table of different variables. {hint}")
+    return tensor
+
+
+def read_wanted_cells(path: Path, tensor: TensorFile, options: CompleteOptions) -> WantedCells:
+    """The cells that a file lists."""
     if is_frostt(path):
         return read_frostt_cells(path, options.encoding, tensor.shape)
     return table_cells(table_of(path, options, is_input=False), tensor.modes)
@@ -158,7 +178,8 @@ def _clash(tensor: TensorFile, entries: Cells, rows: Array) -> str:
     labels = (mode.label(at) for mode, at in zip(tensor.modes, entries.index[:, rows[0]], strict=True))
     return (
         f"{tensor.name}{place}: the cell ({', '.join(labels)}) has different values. "
-        "Combine them with --aggregate sum, mean or count, or name a further --index."
+        "Combine them with --aggregate sum, mean or count, or name a further --index. "
+        "If each row is a case of its own, use sparsecli impute."
     )
 
 
@@ -171,7 +192,7 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
     """Refuses what the model does not support, and what would not fit in memory."""
     model: str = options.model or "cp"
     if options.picture or (
-        options.model in (None, "tt") and not options.needs_cp and _is_picture(tensor, cells)
+        options.model in (None, "tt") and not options.needs_cp and options.prior == "normal-jeffreys" and _is_picture(tensor, cells)
     ):
         model = "picture"
         if (
@@ -185,10 +206,10 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
             )
     if cells.values.dtype.kind == "c":
         plain = model == "cp" and not options.nonnegative and options.transform in ("auto", "none")
-        if not plain or options.refine == "always":
+        if not plain or options.refine == "always" or options.min is not None or options.max is not None:
             raise InputError(
                 f"{tensor.name} is complex, which needs --model cp "
-                "without --nonnegative, --transform or --refine."
+                "without --nonnegative, --transform, --refine, --min or --max."
             )
     elif options.transform in ("sqrt", "log") and (lowest := np.nanmin(cells.values, initial=0)) < 0:
         raise InputError(
@@ -201,7 +222,7 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
         )
 
     settings = TensorSettings(
-        model, options.prior, options.nonnegative, options.rank, options.max_rank, options.noise
+        model, options.prior, options.nonnegative, options.rank, options.max_rank, options.noise, _has_counts(tensor, cells, model, options)
     )
     if len(options.rank) not in (0, 1, needed := len(settings.full_ranks(cells.shape))):
         raise InputError(
@@ -212,3 +233,13 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
     ranks = "×".join(map(str, settings.starting_ranks(cells)))
     require_memory(needed_bytes, f"Fitting {tensor.name} from rank {ranks} (--max-rank)")
     return settings
+
+
+def _has_counts(tensor: TensorFile, cells: Cells, model: str, options: CompleteOptions) -> bool:
+    if options.likelihood == "auto":
+        is_free = model == "cp" and options.transform == "auto" and options.refine != "always"
+        takes_prior = options.prior in ("normal-jeffreys", "generalised-hyperbolic")
+        return is_free and takes_prior and not options.wants_plain_factors and look_like_counts(cells)
+    if options.likelihood == "counts" and not are_counts(cells):
+        raise InputError(f"--likelihood counts needs whole numbers from 0, and {tensor.name} has others.")
+    return options.likelihood == "counts"

@@ -12,6 +12,7 @@ from sparsecli.jobs.complete.read import ObservedCells, is_dense
 from sparsecli.options.complete import CompleteOptions
 from sparsecli.tensor.cells import Cells
 from sparsecli.tensor.completion import Completion
+from sparsecli.tensor.counts import CountCP
 from sparsecli.tensor.holdout import HoldoutScores
 from sparsecli.tensor.model import Factors
 from sparsecli.tensor.settings import TensorSettings
@@ -19,6 +20,7 @@ from sparsecli.tensor.settings import TensorSettings
 SHOWN_COMPONENTS, SHOWN_LABELS = 8, 4
 # A label is among a component's strongest from this share of the largest entry on.
 STRONG = 0.4
+LEADING_SHARE = 0.95
 _MODELS = {"cp": "CP", "tucker": "Tucker", "tt": "tensor train", "picture": "smooth tensor train"}
 _SCALES = {"sqrt": "square roots", "log": "log(1 + value)"}
 
@@ -49,6 +51,14 @@ def summarise(
             f"It is too large to write whole. The result has {counted(len(listed.mean), 'cell')} (--predict)."
         )
     noise = fit.scale / fit.model.noise.precision**0.5
+    if isinstance(fit.model, CountCP):
+        noise = float(np.sqrt(fit.model.dispersion * np.nansum(cells.values) / cells.count))
+        if options.likelihood == "auto":
+            assumed.append("The values are counts (--likelihood).")
+    if np.isfinite(completion.bounds).any() and cells.count < cells.size:
+        ends = zip(("at least", "at most"), completion.bounds, strict=True)
+        limits = " and ".join(f"{words} {end:g}" for words, end in ends if np.isfinite(end))
+        assumed.append(f"Fills are {limits} (--min, --max).")
     metrics: dict[str, Scalar] = {
         "model": "tt" if settings.model == "picture" else settings.model,
         "picture": settings.model == "picture",
@@ -57,37 +67,58 @@ def summarise(
         "elbo": fit.elbo[-1],
         "converged": fit.converged,
         "rank_limited": fit.crowded,
+        "likelihood": "counts" if settings.counts else "gaussian",
         "refined": completion.refined is not None,
         "value_name": tensor.value_name,
         "pixel_type": pixel_type_of(tensor.values),
     }
     if tensor.colour_channels and tensor.shape[2:] not in ((), (tensor.colour_channels,)):
         metrics["colour_channels"] = tensor.colour_channels
-    learned = _learned(settings, completion, factors, noise)
+    learned = _learned(tensor.modes, settings, completion, factors, noise)
     if scores:
         learned.append(
             f"on {counted(scores.cells, 'hidden cell')}: RMSE {scores.rmse:.4g}, "
-            f"against {scores.mean_fill_rmse:.4g} for a fill with the means; "
+            f"against {scores.mean_fill_rmse:.4g} for a fill with the means "
+            f"and {scores.interpolation_rmse:.4g} for interpolation; "
             f"95% intervals cover {scores.coverage:.1%}"
         )
         metrics |= {"holdout_cells": scores.cells, "holdout_rmse": scores.rmse}
         metrics |= {"holdout_mean_fill_rmse": scores.mean_fill_rmse, "holdout_coverage_95": scores.coverage}
+        metrics["holdout_interpolation_rmse"] = scores.interpolation_rmse
     warnings = observed.warnings + _warnings(tensor, cells, settings, completion)
+    if scores and scores.beaten_by:
+        warnings.append(f"On hidden cells, {scores.beaten_by} does better than the model. Do not trust this fill.")
+    if listed is not None:
+        warnings += _unseen_labels(tensor.modes, listed)
+    if options.min is not None or options.max is not None:
+        lower, upper = completion.bounds
+        if outside := np.count_nonzero((cells.values < lower) | (cells.values > upper)):
+            warnings.append(f"Kept {counted(int(outside), 'observed cell')} outside --min and --max.")
     preview = [] if settings.model == "picture" else _components(tensor.modes, factors, settings.model)
     return Report(read, assumed, learned, warnings, preview, metrics)
 
 
-def _learned(settings: TensorSettings, completion: Completion, factors: Factors, noise: float) -> list[str]:
+def _learned(modes: list[Mode], settings: TensorSettings, completion: Completion, factors: Factors, noise: float) -> list[str]:
     ranks = " × ".join(str(len(share)) for share in factors.shares)
     fixed = " (fixed)" if completion.fit.model.noise.fixed else ""
     model = ("non-negative " if settings.nonnegative else "") + _MODELS[settings.model]
-    lines = [f"{model} of rank {ranks}{' (fixed)' if settings.rank else ''}; noise {noise:.3g}{fixed}"]
-    if completion.transform != "none":
-        gain = completion.transform_gain
-        reason = (
-            "" if gain is None else f", which cut the error on hidden cells by {gain:.0%} (--transform none)"
-        )
-        lines.append(f"the factors and the noise describe {_SCALES[completion.transform]}{reason}")
+    scatter = f"noise {noise:.3g}{fixed}"
+    if isinstance(counts := completion.fit.model, CountCP):
+        model, scatter = "CP of counts", f"variance {counts.dispersion:.3g} times the mean"
+    lines = [f"{model} of rank {ranks}{' (fixed)' if settings.rank else ''}; {scatter}"]
+    leading = 1 + int(np.searchsorted(np.cumsum(factors.shares[0]), LEADING_SHARE))
+    if settings.model == "cp" and 2 * leading <= len(factors.shares[0]):
+        lines.append(f"{LEADING_SHARE:.0%} of the signal lies in {counted(leading, 'component')} (--rank {leading})")
+    units, gain = completion.units, completion.gain
+    described = _SCALES.get(units.transform)
+    if units.offsets:
+        described = "the values less an offset for each index"
+    if units.mixed_mode is not None:
+        described = f"each {modes[units.mixed_mode].name} on a scale of its own"
+    if described:
+        reason = f", which cut the error on hidden cells by {gain:.0%}" if gain else ""
+        remedy = " (--transform none)" if gain or units.offsets else ""
+        lines.append(f"the factors and the noise describe {described}{reason}{remedy}")
     if refined := completion.refined:
         averaged = f"averaged over {refined.fits} fits, and " if refined.fits > 1 else ""
         lines.append(f"the fill is {averaged}corrected from neighbouring cells (--refine)")
@@ -101,11 +132,12 @@ def _warnings(
     for number, mode in enumerate(tensor.modes if settings.model != "picture" else ()):
         if len(unseen := np.flatnonzero(cells.counts(number) == 0)):
             labels = listing(map(mode.label, unseen.tolist()))
-            warnings.append(
-                f"No cell is observed for {mode.name} {labels}: the fill is the average, and std is wide."
-            )
+            is_smooth = number in completion.smooth_modes
+            fill = "comes from the neighbouring slices" if is_smooth else "is the average, and std is wide"
+            warnings.append(f"No cell is observed for {mode.name} {labels}: the fill {fill}.")
     if not all(fit.model.ranks):
-        warnings.append("No component stands out from the noise, so missing cells are filled with 0.")
+        fill = "their offsets" if completion.units.offsets else "0"
+        warnings.append(f"No component stands out from the noise, so missing cells are filled with {fill}.")
     if fit.crowded:
         remedy = (
             "Use --model cp" if settings.model == "tucker" and not settings.max_rank else "Raise --max-rank"
@@ -118,6 +150,17 @@ def _warnings(
             f"The fit had not converged after {len(fit.elbo):,} iterations. The rank may be too high."
         )
     return warnings
+
+
+def _unseen_labels(modes: list[Mode], listed: ListedCells) -> list[str]:
+    if listed.labels is None:
+        return []
+    return [
+        f"The tensor has no {mode.name} {listing(dict.fromkeys(labels[positions < 0]))}. "
+        "Those cells are predicted from the offsets of their other labels, and std is wide."
+        for mode, positions, labels in zip(modes, listed.index, listed.labels, strict=True)
+        if (positions < 0).any()
+    ]
 
 
 def _components(modes: list[Mode], factors: Factors, model: str) -> list[list[str]]:
