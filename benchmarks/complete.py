@@ -2,22 +2,30 @@
 
 import itertools
 import time
+import typing
+import warnings
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
+import pyttb
+import surprise
 import tensorly
 from measure import SPARSECLI, data_folder, measure, print_table, run_sections
 from scipy.optimize import linear_sum_assignment
+from scipy.special import xlogy
 from skimage import data, restoration, transform
 from tensorly.decomposition import parafac
 from threadpoolctl import threadpool_limits
 
 import sparsecli
+from sparsecli.options.kinds import PriorName
 
 SIDE, SEEDS = 30, 10
 # The constants were chosen on the grid's first ten seeds.
 GRID_SEEDS = range(100, 105)
+GRID = list(itertools.product((6, 12, 24), (10, 0), (0, 0.5, 0.8)))
 SWEPT_RANKS = (3, 6, 9, 12, 18, 24, 30)
 # TensorLy fills the missing cells anew in each iteration, which needs far more than its default of 100.
 PEER_ITERATIONS = 1000
@@ -53,11 +61,16 @@ def swept_rank(noisy, hidden, random):
     return min(SWEPT_RANKS, key=error)
 
 
-def grid_case(rank, decibels, missing, seed):
-    """Whether the rank is exact, the hidden cells that intervals cover, all of them, and three errors."""
+def grid_tensor(rank, decibels, missing, seed):
+    """The random generator as it is left, the signal, the same with noise, and its hidden cells."""
     random = np.random.default_rng([rank, decibels, round(100 * missing), seed])
     signal = tensorly.cp_to_tensor((None, list(random.standard_normal((3, SIDE, rank)))))
-    noisy, hidden = damaged(signal, decibels, missing, random)
+    return random, signal, *damaged(signal, decibels, missing, random)
+
+
+def grid_case(rank, decibels, missing, seed):
+    """Whether the rank is exact, the hidden cells that intervals cover, all of them, and three errors."""
+    random, signal, noisy, hidden = grid_tensor(rank, decibels, missing, seed)
     result = sparsecli.complete(np.where(hidden, np.nan, noisy))
     fits = (
         rebuilt(result),
@@ -72,7 +85,7 @@ def grid_case(rank, decibels, missing, seed):
 def rank_grid(_: Path) -> None:
     def rows():
         everything = []
-        for rank, decibels, missing in itertools.product((6, 12, 24), (10, 0), (0, 0.5, 0.8)):
+        for rank, decibels, missing in GRID:
             cases = [grid_case(rank, decibels, missing, seed) for seed in GRID_SEEDS]
             everything += cases
             yield [rank, decibels, f"{missing:.0%}", *grid_figures(cases)]
@@ -86,6 +99,109 @@ def grid_figures(cases):
     exact, inside, hidden, *errors = np.sum(cases, axis=0)
     coverage = f"{inside / hidden:.1%}" if hidden else ""
     return [f"{exact:.0f} of {len(cases)}", coverage, *(f"{total / len(cases):.3f}" for total in errors)]
+
+
+def prior_row(prior, seeds):
+    found, start = [], time.process_time()
+    for case, seed in itertools.product(GRID, seeds):
+        _, signal, noisy, hidden = grid_tensor(*case, seed)
+        result = sparsecli.complete(np.where(hidden, np.nan, noisy), prior=prior, refine="never")
+        error = np.linalg.norm(rebuilt(result) - signal) / np.linalg.norm(signal)
+        found.append([result["rank"] == case[0], result["rank"] > case[0], error])
+    exact, over, error = np.sum(found, axis=0)
+    seconds = (time.process_time() - start) / len(found)
+    return [
+        prior,
+        f"{exact:.0f} of {len(found)}",
+        f"{over:.0f}",
+        f"{error / len(found):.3f}",
+        f"{seconds:.1f}",
+    ]
+
+
+def priors(_: Path) -> None:
+    rows = (prior_row(prior, range(100, 100 + SEEDS)) for prior in typing.get_args(PriorName))
+    print_table("The priors on the rank grid", ["Prior", "exact", "too high", "error", "CPU s a fit"], rows)
+
+
+def counts(_: Path) -> None:
+    def row(seed):
+        random = np.random.default_rng(seed)
+        rates = tensorly.cp_to_tensor((None, [random.gamma(0.5, 1, (length, 4)) for length in (30, 30, 25)]))
+        return [seed, *count_figures(random.poisson(rates), random.random(rates.shape) < 0.2, 4)]
+
+    headings = ["Seed", "rank", "mean fill over the truth's", "deviance", "cp_apr, gaps as 0", "cp_apr in EM"]
+    print_table("Poisson counts of rank 4, 20% hidden", headings, map(row, range(3)))
+
+
+def count_figures(truth, hidden, rank):
+    """cp_apr takes no mask. Its fit to zeros is scaled up, and then the gaps are filled with its own fit."""
+
+    def deviance(fill):
+        y, rate = truth[hidden], np.maximum(fill[hidden], 1e-6)
+        return f"{2 * np.mean(xlogy(y, y / rate) - y + rate):.4f}"
+
+    def cp_apr(values, start, steps):
+        model, _, output = pyttb.cp_apr(pyttb.tensor(values), rank, init=start, maxiters=steps, printitn=0)
+        return output["obj"], model
+
+    np.random.seed(0)  # noqa: NPY002
+    zeros = np.where(hidden, 0.0, truth)
+    _, model = max((cp_apr(zeros, "random", 300) for _ in range(3)), key=lambda fit: fit[0])
+    fill = first = model.full().data / (1 - hidden.mean())
+    for _ in range(20):
+        _, model = cp_apr(np.where(hidden, fill, truth), model, 20)
+        fill = model.full().data
+    result = sparsecli.complete(np.where(hidden, np.nan, truth))
+    bias = result["completed"][hidden].mean() / truth[hidden].mean()
+    return [result["rank"], f"{bias:.3f}", *map(deviance, (result["completed"], first, fill))]
+
+
+def simulated_ratings(seed):
+    """100,000 stars from 1 to 5 to learn from and 10,000 to predict, with uneven numbers for each user."""
+    random, shape = np.random.default_rng(seed), (1000, 1700)
+    fame = np.outer(*(random.lognormal(0, 0.7, length) for length in shape)).ravel()
+    users, films = np.unravel_index(random.choice(fame.size, 110_000, False, fame / fame.sum()), shape)
+    offsets, tastes = (
+        [random.normal(0, std, (n, rank)) for n in shape] for std, rank in ((0.4, 1), (0.5, 5))
+    )
+    stars = 3.5 + offsets[0][users, 0] + offsets[1][films, 0] + np.vecdot(tastes[0][users], tastes[1][films])
+    stars = np.clip(np.round(stars + random.normal(0, 0.7, len(stars))), 1, 5)
+    table = pd.DataFrame({"user": users, "film": films, "stars": stars}).sample(frac=1, random_state=seed)
+    return table[:100_000], table[100_000:]
+
+
+def ratings(_: Path) -> None:
+    seen, wanted = simulated_ratings(1)
+
+    def row(name, predict):
+        start = time.process_time()
+        fill = predict()
+        error, seconds = np.sqrt(np.mean((fill - wanted["stars"]) ** 2)), time.process_time() - start
+        return [name, f"{error:.4f}", f"{fill.min():.1f} to {fill.max():.1f}", f"{seconds:.1f}"]
+
+    def ours():
+        matrix = np.full((1000, 1700), np.nan)
+        matrix[seen["user"], seen["film"]] = seen["stars"]
+        return sparsecli.complete(matrix)["completed"][wanted["user"], wanted["film"]]
+
+    def peer(model):
+        model.fit(surprise.Dataset.load_from_df(seen, surprise.Reader()).build_full_trainset())
+        return np.array(
+            [model.predict(*pair).est for pair in zip(wanted["user"], wanted["film"], strict=True)]
+        )
+
+    rows = [row("sparsecli", ours), row("offsets alone", lambda: peer(surprise.BaselineOnly(verbose=False)))]
+    rows.append(row("SVD", lambda: peer(surprise.SVD(random_state=0))))
+    tuned = (
+        row(
+            f"SVD, rank {k}, penalty {penalty}, 100 epochs",
+            lambda k=k, penalty=penalty: peer(surprise.SVD(k, 100, reg_all=penalty, random_state=0)),
+        )
+        for k, penalty in itertools.product((5, 10, 20), (0.02, 0.05, 0.1))
+    )
+    rows.append(min(tuned, key=lambda figures: figures[1]))
+    print_table("Simulated ratings", ["", "RMSE", "range", "CPU s"], rows)
 
 
 def other_models(_: Path) -> None:
@@ -151,14 +267,16 @@ def amino(_: Path) -> None:
 
 
 def enron(_: Path) -> None:
-    counts, start = public("enron"), time.process_time()
-    first, *others = (
-        sparsecli.complete(counts, nonnegative=True, transform="log", seed=seed)["factors/0"]
-        for seed in range(5)
-    )
-    recurring = np.sum(np.min([(first.T @ other).max(axis=1) for other in others], axis=0) > 0.9)
-    row = [first.shape[1], recurring, f"{(time.process_time() - start) / 5:.0f}"]
-    print_table("Enron", ["Components", "whose senders recur in five seeds", "CPU s a fit"], [row])
+    tensor, rows, first = public("enron"), [], None
+    for seed in range(5):
+        start = time.process_time()
+        result = sparsecli.complete(tensor, seed=seed)
+        largest = [result[f"factors/{n}"][:, :4] for n in range(3)]
+        first = first or largest
+        congruence = np.prod([ours.T @ theirs for ours, theirs in zip(first, largest, strict=True)], axis=0)
+        matched = ", ".join(f"{value:.2f}" for value in congruence[linear_sum_assignment(-congruence)])
+        rows.append([seed, result["rank"], matched, f"{time.process_time() - start:.0f}"])
+    print_table("Enron", ["Seed", "components", "congruence of the largest four", "CPU s"], rows)
 
 
 def picture(_: Path) -> None:
@@ -216,6 +334,7 @@ def large(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        sections = rank_grid, other_models, traffic, amino, enron, picture, large
-        run_sections(*sections, packages=["tensorly", "scikit-image"])
+        sections = rank_grid, priors, counts, ratings, other_models, traffic, amino, enron, picture, large
+        run_sections(*sections, packages=["tensorly", "scikit-image", "pyttb", "scikit-surprise"])

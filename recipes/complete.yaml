@@ -13,8 +13,6 @@ jobs:
   - command: complete
     input: ../sample_data/mail.csv
     absent: zero
-    nonnegative: true
-    transform: log
     output: ../out/mail.h5
     plot: ../out/mail.png
 

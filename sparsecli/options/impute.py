@@ -41,7 +41,10 @@ class ImputeOptions(TableOptions):
         panel="Table",
     )
     id: tuple[str, ...] = flag(
-        (), "A column that tells whose rows are neighbours, such as a patient.", metavar="COLUMN", panel="Table"
+        (),
+        "A column that tells whose rows are neighbours, such as a patient.",
+        metavar="COLUMN",
+        panel="Table",
     )
     ignore: tuple[str, ...] = flag((), "A column to neither use nor fill.", metavar="COLUMN", panel="Table")
     missing: tuple[str, ...] = flag(

@@ -1,4 +1,4 @@
-"""From the observed cells to predictions: choose the units, fit, refine where the residuals ask for it, check."""
+"""From the observed cells to predictions: choose the units, fit, refine if that helps, and check."""
 
 import math
 from dataclasses import dataclass
@@ -96,7 +96,9 @@ def complete(
         exact = np.sqrt(np.nanmean(residual**2)) < EXACT
         if plan.refinement == "always" or not (exact or look_like_noise(residual)):
             refined = _refined(cells, settings, choice, fitted, seed, map_trials)
-    mean, std = (refined.mean, refined.std) if refined else choice.units.restored(fitted.scale * mean, std, index)
+    mean, std = (
+        (refined.mean, refined.std) if refined else choice.units.restored(fitted.scale * mean, std, index)
+    )
 
     smooth_modes: tuple[int, ...] = ()
     if adapts and is_dense:
@@ -119,7 +121,15 @@ def complete(
             units = choice.units
             if units.offsets and units.mixed_mode is None:
                 units = Units.with_offsets(seen)
-            trial = Trial(seen, hidden.index, units, settings, fitted.start if settings.rank else ranks, seed, bool(smooth_modes))
+            trial = Trial(
+                seen,
+                hidden.index,
+                units,
+                settings,
+                fitted.start if settings.rank else ranks,
+                seed,
+                bool(smooth_modes),
+            )
             prediction = predict_hidden(trial)
         scores = score(seen, hidden, within(prediction[0], bounds), prediction[1])
     return Completion(
@@ -128,7 +138,12 @@ def complete(
 
 
 def _refined(
-    cells: Cells, settings: TensorSettings, choice: Choice, fitted: TensorFit, seed: int, map_trials: OrderedMap
+    cells: Cells,
+    settings: TensorSettings,
+    choice: Choice,
+    fitted: TensorFit,
+    seed: int,
+    map_trials: OrderedMap,
 ) -> Refined:
     ranks = fitted.start
     if settings.model == "cp" and not settings.rank:

@@ -46,12 +46,18 @@ class ComponentPrior:
             return self
         centre = math.exp(np.log(energy).mean())
         shapes = HYPERBOLIC_SHAPES if learns_shape and self.name == _HYPERBOLIC else (self.shape,)
-        centred = (replace(self, variance=centre / _peak(self.name, s, self.size)[0], shape=s) for s in shapes)
+        centred = (
+            replace(self, variance=centre / _peak(self.name, s, self.size)[0], shape=s) for s in shapes
+        )
         return max(self, *centred, key=lambda prior: prior.log_density(energy).sum())
 
 
 def _member(name: str, shape: float) -> Prior:
-    return prior_named(name, tail_rate=shape**0.5, scale=shape**0.5) if name == _HYPERBOLIC else prior_named(name)
+    return (
+        prior_named(name, tail_rate=shape**0.5, scale=shape**0.5)
+        if name == _HYPERBOLIC
+        else prior_named(name)
+    )
 
 
 def _advantage(name: str, shape: float, size: int, energy: Array) -> Array:

@@ -23,6 +23,7 @@ from sparsecli.tensor.cells import Cells, distinct_columns
 from sparsecli.tensor.contraction import BLOCK_NUMBERS, at_cells, contraction, everywhere
 from sparsecli.tensor.model import Factors, cp_factors, suspects
 from sparsecli.tensor.noise import MAX_PRECISION, NoisePrecision
+from sparsecli.tensor.spectral_start import peeled
 
 # A step moves less than one of the Gaussian models' does, so a sweep takes several.
 STEPS_PER_SWEEP = 4
@@ -30,6 +31,7 @@ STEPS_PER_SWEEP = 4
 SWEEPS_WITHOUT_SHRINKING, SWEEPS_WITHOUT_DISPERSION = 8, 16
 # A component is gone when it explains fewer independent counts than this.
 MIN_COUNTS = 1.0
+CLEAR_RISE = 1.05
 MIN_SHAPE, MAX_SHAPE = 0.01, 1000.0
 # What tells counts from ratings and readings: shares of zeros and of ones, and the variance over the mean.
 MIN_ZEROS, MIN_ONES, MIN_DISPERSION = 0.05, 0.03, 0.9
@@ -38,16 +40,18 @@ MIN_ZEROS, MIN_ONES, MIN_DISPERSION = 0.05, 0.03, 0.9
 class CountCP:
     """A `TensorModel` of counts that have been divided by `scale`. Its variances include the counts' own."""
 
-    def __init__(
-        self, cells: Cells, ranks: tuple[int, ...], random: np.random.Generator, *, scale: float, prune: bool
-    ) -> None:
+    def __init__(self, cells: Cells, ranks: tuple[int, ...], *, scale: float, prune: bool) -> None:
         self._scale, self._prune, self._sweeps = scale, prune, 0
         self.observe(cells)
         self.noise, self.elbo, self.dispersion = NoisePrecision(MAX_PRECISION, fixed=True), -math.inf, 1.0
         self._discount = 1.0
         level = (max(self._values.sum(), 1) / cells.count / ranks[0]) ** (1 / len(cells.shape))
         self._shapes = [np.full((length, ranks[0]), 10.0) for length in cells.shape]
-        self._means = [level * random.gamma(2, 0.5, part.shape) for part in self._shapes]
+        self._means = [
+            # No entry starts near zero, from where it could not grow.
+            level * (0.5 + 0.5 * part / np.maximum(part.mean(axis=0), 1e-300))
+            for part in peeled(Cells(cells.shape, self._index, self._values), ranks[0])
+        ]
         self._prior_shapes = np.ones((len(cells.shape), ranks[0]))
         self._prior_means = np.full_like(self._prior_shapes, level)
 
@@ -60,14 +64,19 @@ class CountCP:
         self._index, self._values = cells.index[:, positive], self._scale * cells.values[positive]
         self._count, self._marks_gaps = cells.count, cells.rest_is_zero
         marked = cells.take(gaps) if cells.rest_is_zero else cells
-        self._marks = contraction(marked.with_values(np.ones(len(marked.values)))) if len(marked.values) else None
+        self._marks = (
+            contraction(marked.with_values(np.ones(len(marked.values)))) if len(marked.values) else None
+        )
         self._fibres = []
         for mode in range(len(cells.shape)) if cells.count == cells.size else ():
             fibres, owners = distinct_columns(np.delete(self._index, mode, axis=0))
             self._fibres.append((mode, fibres, np.bincount(owners, self._values)))
         height = max(BLOCK_NUMBERS // 16, max(cells.shape))
         self._blocks = [
-            (block, [_gather(row[block], length) for row, length in zip(self._index, cells.shape, strict=True)])
+            (
+                block,
+                [_gather(row[block], length) for row, length in zip(self._index, cells.shape, strict=True)],
+            )
             for block in (slice(start, start + height) for start in range(0, len(self._values), height))
         ]
 
@@ -76,8 +85,7 @@ class CountCP:
         for _ in range(STEPS_PER_SWEEP if self.ranks[0] else 0):
             self._step(learns_priors=self._sweeps > SWEEPS_WITHOUT_SHRINKING)
         if warming and self._sweeps > SWEEPS_WITHOUT_DISPERSION and self.ranks[0]:
-            self.dispersion = self._measured_dispersion()
-            self._discount = max([self.dispersion, *map(self._fibre_dispersion, self._fibres)])
+            self.dispersion, self._discount = self._dispersions()
         totals = np.sum(self._means[0] * self._exposure(self._means, 0), axis=0)
         if not warming:
             rates = at_cells(self._geometric_means(), self._index) + 1e-300
@@ -85,6 +93,13 @@ class CountCP:
             self.elbo = float(fit - self._divergence())
         if self._prune:
             self._keep((totals > MIN_COUNTS * self._discount) | (totals == totals.max(initial=0)))
+
+    def raise_dispersion(self) -> bool:
+        """Take the dispersion that the remaining components leave, if it is clearly higher."""
+        dispersion, discount = self._dispersions()
+        if is_higher := discount > CLEAR_RISE * self._discount:
+            self.dispersion, self._discount = dispersion, discount
+        return is_higher
 
     def smaller(self) -> Iterator[Self]:
         if self._prune and self.ranks[0] > 1:
@@ -134,7 +149,10 @@ class CountCP:
                 self._prior_shapes[mode] = np.clip(best, MIN_SHAPE, MAX_SHAPE)
 
     def _geometric_means(self) -> list[Array]:
-        return [mean * np.exp(digamma(shape)) / shape for mean, shape in zip(self._means, self._shapes, strict=True)]
+        return [
+            mean * np.exp(digamma(shape)) / shape
+            for mean, shape in zip(self._means, self._shapes, strict=True)
+        ]
 
     def _exposure(self, rows: list[Array], mode: int) -> Array:
         """For each slice, Σ over its observed cells of the product of the other modes' rows."""
@@ -144,7 +162,12 @@ class CountCP:
         whole = np.prod([part.sum(axis=0) for other, part in enumerate(rows) if other != mode], axis=0)
         return np.asarray(np.maximum(whole - marked, 0))
 
-    def _measured_dispersion(self) -> float:
+    def _dispersions(self) -> tuple[float, float]:
+        """That of a cell, and the one that discounts the evidence."""
+        dispersion = self._cell_dispersion()
+        return dispersion, max([dispersion, *map(self._fibre_dispersion, self._fibres)])
+
+    def _cell_dispersion(self) -> float:
         """Σ(y − λ)² / Σλ over the observed cells."""
         first, second = np.triu_indices(self.ranks[0])
         pairs = [part[:, first] * part[:, second] for part in self._means]
@@ -172,7 +195,9 @@ class CountCP:
 
     def _keep(self, kept: Array) -> None:
         if not kept.all():
-            self._shapes, self._means = ([part[:, kept] for part in parts] for parts in (self._shapes, self._means))
+            self._shapes, self._means = (
+                [part[:, kept] for part in parts] for parts in (self._shapes, self._means)
+            )
             self._prior_shapes, self._prior_means = self._prior_shapes[:, kept], self._prior_means[:, kept]
 
 

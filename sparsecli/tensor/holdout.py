@@ -32,7 +32,9 @@ def score(seen: Cells, hidden: Cells, mean: Array, std: Array) -> HoldoutScores:
     reach = COMPLEX_95 if hidden.values.dtype.kind == "c" else NORMAL_95
     means = mean_fill(seen, hidden.index)
     lines = (interpolated(seen, hidden.index, mode) for mode in range(len(seen.shape)))
-    line = min((np.where(np.isnan(fill), means, fill) for fill in lines), key=lambda f: norm(f - hidden.values))
+    line = min(
+        (np.where(np.isnan(fill), means, fill) for fill in lines), key=lambda f: norm(f - hidden.values)
+    )
     errors = [np.abs(fill - hidden.values) for fill in (mean, means, line)]
     ours, *simple = (float(norm(part)) / math.sqrt(hidden.count) for part in errors)
     best, size = int(np.argmin(simple)), float(np.abs(hidden.values).max()) or 1.0
@@ -61,7 +63,9 @@ def interpolated(cells: Cells, index: Array, mode: int) -> Array:
     """The straight line between each cell's nearest observed ones along a mode; NaN in an empty fibre."""
     if cells.rest_is_zero:  # Only the cells next to those of `index` are listed.
         steps = np.eye(len(index), dtype=index.dtype)[:, mode, None]
-        near, _ = distinct_columns(np.hstack([index - steps, index + steps]).clip(0, np.array(cells.shape)[:, None] - 1))
+        near, _ = distinct_columns(
+            np.hstack([index - steps, index + steps]).clip(0, np.array(cells.shape)[:, None] - 1)
+        )
         cells = Cells(cells.shape, near, cells.at(near)).listed()
     if not (known := len(cells.values)):
         return np.full(index.shape[1], np.nan)
@@ -73,7 +77,9 @@ def interpolated(cells: Cells, index: Array, mode: int) -> Array:
     sides = order[np.clip([after - 1, after], 0, known - 1)]
     weights = (fibres[sides] == fibres[known:]) / np.maximum(np.abs(keys[sides] - keys[known:]), 1)
     totals = weights.sum(axis=0)
-    return np.where(totals > 0, (weights * cells.values[sides]).sum(axis=0) / (totals + (totals == 0)), np.nan)
+    return np.where(
+        totals > 0, (weights * cells.values[sides]).sum(axis=0) / (totals + (totals == 0)), np.nan
+    )
 
 
 def clearly_smaller(errors: Array, others: Array) -> bool:

@@ -36,7 +36,9 @@ def unfolded_modes(shape: tuple[int, ...], along: int) -> list[int]:
     """The modes whose slices can serve as features."""
     size = np.prod(shape, dtype=float)
     lengths = enumerate(shape)
-    return [n for n, i in lengths if n != along and 2 < i <= min(MAX_FEATURES, size / i / MIN_ROWS_PER_FEATURE)]
+    return [
+        n for n, i in lengths if n != along and 2 < i <= min(MAX_FEATURES, size / i / MIN_ROWS_PER_FEATURE)
+    ]
 
 
 def unfolded_fill(piece: tuple[Array, int]) -> Array:
@@ -49,4 +51,4 @@ def unfolded_fill(piece: tuple[Array, int]) -> Array:
     std = np.sqrt((np.nansum((matrix - mean) ** 2, axis=0) + np.nanvar(matrix)) / counts) + 1e-12
     matrix = (matrix - mean) / std
     fill, _ = fit_factors(matrix, np.random.default_rng(mode)).filled(matrix, 0)
-    return np.moveaxis((mean + std * fill).reshape(moved.shape), -1, mode)
+    return np.asarray(np.moveaxis((mean + std * fill).reshape(moved.shape), -1, mode))

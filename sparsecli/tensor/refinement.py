@@ -58,7 +58,9 @@ def refine(
     for units in all_units:
         unit, scale = normalised(units.applied(cells))
         both = _averaged(unit.dense(), settings.in_units_of(scale), ranks, fits, seed, map_trials)
-        fills.append([units.restored(scale * mean, scale * np.sqrt(variance), None) for mean, variance in both])
+        fills.append(
+            [units.restored(scale * mean, scale * np.sqrt(variance), None) for mean, variance in both]
+        )
     held_out, (mean, std) = map(_by_precision, zip(*fills, strict=True))
     return Refined(mean, std, fits * len(all_units), held_out)
 
@@ -83,7 +85,9 @@ def _averaged(
     hidden = like_the_gaps(np.isnan(tensor), np.random.default_rng(seed))
     along = outage_mode(np.isnan(tensor)) if settings.model != "picture" and not settings.noise else None
     sizes = np.ones(()) if along is None else slice_sizes(tensor, along)
-    trials = (HoldoutFit(tensor, hidden, settings, ranks, (seed, n), sizes ** (1 - n % 2)) for n in range(fits))
+    trials = (
+        HoldoutFit(tensor, hidden, settings, ranks, (seed, n), sizes ** (1 - n % 2)) for n in range(fits)
+    )
     without = whole = Estimate(np.zeros(()), np.zeros(()), np.zeros(()))
     for first, second in map_trials(fit_with_holdout, trials):
         without, whole = without.plus(first, 1 / fits), whole.plus(second, 1 / fits)
@@ -115,7 +119,7 @@ def _averaged(
 
 
 def _shares(errors: Array) -> Array:
-    """Weights for fills with these errors [fill, cell]. A few outages are too few to learn their correlation."""
+    """Weights for fills with these errors [fill, cell]. Outages are too few to learn correlations."""
     weights = (np.abs(errors).sum(axis=1) + 1e-12) ** -SHARPNESS
     return np.asarray(weights / weights.sum())
 

@@ -15,6 +15,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.tensor.cells import Cells
+from sparsecli.tensor.counts import CountCP
 from sparsecli.tensor.model import TensorModel
 from sparsecli.tensor.noise import NoisePrecision
 from sparsecli.tensor.settings import TensorSettings
@@ -62,6 +63,8 @@ def fit(cells: Cells, settings: TensorSettings, seed: int, progress: Progress = 
     while True:
         search = RankSearch(cells, settings, start, np.random.default_rng(seed), scale, progress)
         converged = search.run()
+        while isinstance(search.model, CountCP) and search.model.raise_dispersion():
+            converged = search.run()
         kept = zip(search.model.ranks, start, full, strict=True)
         grows = not settings.rank and settings.model != "picture"
         crowded = [grows and rank >= began and began < most for rank, began, most in kept]

@@ -55,7 +55,7 @@ class TensorSettings:
             noise = noise if self.noise else NoisePrecision(PICTURE_NOISE**-2, fixed=True)
             return SmoothTrain(cells, ranks, noise=noise, prune=prune)
         if self.counts:
-            return CountCP(cells, ranks, random, scale=scale, prune=prune)
+            return CountCP(cells, ranks, scale=scale, prune=prune)
         if self.model == "cp":
             return CP(
                 cells, ranks, random, noise=noise, prune=prune, prior=self.prior, nonnegative=self.nonnegative

@@ -1,6 +1,6 @@
 """Choosing the units of a fit, by quick fits without some of the cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,7 +75,11 @@ def choose_units(
     map_trials: OrderedMap,
 ) -> Choice:
     """Among the data's own units, square roots, offsets, and standardised slices. For real cells."""
-    mixed = None if cells.rest_is_zero and cells.size > MAX_LISTED_ZEROS else mode_of_mixed_units(cells, column_mode)
+    mixed = (
+        None
+        if cells.rest_is_zero and cells.size > MAX_LISTED_ZEROS
+        else mode_of_mixed_units(cells, column_mode)
+    )
     has_offsets = mixed is None and _offsets_matter(cells)
     if has_offsets and cells.is_thin_matrix:  # Such as ratings, where trials would take most of the time.
         return Choice(Units.with_offsets(cells))
@@ -102,7 +106,13 @@ def choose_units(
     if errors[0] <= EXACT * np.max(weights * np.abs(hidden.values)):
         return Choice(final[0], None, predictions[0])
     best = int(errors.argmin()) if errors.min() < (1 - CLEAR_GAIN) * errors[0] else 0
-    units = final[best].with_even_noise(hidden.index, predictions[best][0] - hidden.values)
+    units = final[best]
+    if units.mixed_mode is not None:
+        # The first errors are those of a fit that took the noise for even, so a second fit measures it again.
+        misses = predictions[best][0] - hidden.values
+        again = replace(trials[best], units=trials[best].units.with_even_noise(hidden.index, misses))
+        predictions[best] = predict_hidden(again)
+        units = units.with_even_noise(hidden.index, predictions[best][0] - hidden.values)
     return Choice(units, float(1 - errors[best] / errors[0]), predictions[best], final[1].transform == "sqrt")
 
 

@@ -12,7 +12,7 @@ from sparsecli.tensor.cells import Cells
 # A variance on the log scale beyond this only says that nothing is known, and would swamp the mean.
 MAX_LOG_VARIANCE = 4.0
 OFFSET_ROUNDS = 8
-# A mode may mix units if its slices' spreads span this factor, and jump by this much in ln from one to the next.
+# A mode may mix units if its slices' spreads span this factor, and their logs jump by this much.
 MIXED_SPAN, MIXED_JUMP = 20.0, 1.4
 # The columns of a table need to span only this factor. A longer mode is no list of variables.
 COLUMN_SPAN, MAX_VARIABLES = 3.0, 200
@@ -110,7 +110,9 @@ def slice_moments(cells: Cells, mode: int) -> tuple[Array, Array]:
     size = float(np.abs(listed.values).max()) or 1.0
     positions, values, counts = listed.index[mode], listed.values / size, listed.counts(mode)
     means = np.bincount(positions, values, len(counts)) / np.maximum(counts, 1)
-    stds = np.sqrt(np.bincount(positions, (values - means[positions]) ** 2, len(counts)) / np.maximum(counts, 1))
+    stds = np.sqrt(
+        np.bincount(positions, (values - means[positions]) ** 2, len(counts)) / np.maximum(counts, 1)
+    )
     means[counts == 0], stds[counts < 2] = np.median(means[counts > 0]), np.median(stds[counts > 0])
     return size * means, size * stds
 

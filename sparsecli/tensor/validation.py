@@ -61,7 +61,7 @@ def _chosen(tensor: Array, mask: Array) -> Cells:
 
 def _in_empty_slices(missing: Array) -> Array:
     modes = range(missing.ndim)
-    empty = (missing.all(axis=tuple(n for n in modes if n != mode), keepdims=True) for mode in modes)
+    empty = (np.asarray(missing.all(tuple(n for n in modes if n != mode), keepdims=True)) for mode in modes)
     return functools.reduce(np.logical_or, empty)
 
 
@@ -98,7 +98,10 @@ class HoldoutFit:
 
 def fit_with_holdout(trial: HoldoutFit) -> list[Estimate]:
     """The estimate without the hidden cells and after going on with them."""
-    random, seen = np.random.default_rng(trial.seed), np.where(trial.hidden, np.nan, trial.tensor / trial.sizes)
+    random, seen = (
+        np.random.default_rng(trial.seed),
+        np.where(trial.hidden, np.nan, trial.tensor / trial.sizes),
+    )
     cells, scale = normalised(Cells.of(seen))
     search = RankSearch(cells, trial.settings, trial.ranks, random, scale)
     search.settle(FIRST_SWEEPS)

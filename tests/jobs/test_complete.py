@@ -160,7 +160,9 @@ def test_counts_get_roots_and_a_refined_fill_whatever_the_workers():
     random = np.random.default_rng(0)
     rates = tensorly.cp_to_tensor((None, [random.gamma(0.7, 4, (length, 2)) for length in (14, 12, 10)]))
     counts = np.where(random.random(rates.shape) < 0.4, np.nan, random.poisson(rates))
-    refined, again = (sparsecli.complete(counts, max_rank=5, workers=n) for n in (1, 2))
+    refined, again = (
+        sparsecli.complete(counts, max_rank=5, likelihood="gaussian", workers=n) for n in (1, 2)
+    )
     plain = sparsecli.complete(counts, max_rank=5, transform="none")
     assert refined.metrics["refined"]
     np.testing.assert_array_equal(refined["completed"], again["completed"])
@@ -181,7 +183,9 @@ def test_a_picture_is_mended_where_it_is_transparent(cli, sample_data):
     ("arguments", "message"),
     [
         ("t.npy --model tucker --nonnegative", "needs the model cp"),
-        ("t.npy --model tt --prior laplace", "needs the model cp"),
+        ("t.npy --model tt --likelihood counts", "needs the model cp"),
+        ("t.npy --likelihood counts", "needs whole numbers from 0"),
+        ("t.npy --min 2 --max 1", "min must be below max"),
         ("t.npy --model tucker --rank 2,3", "takes 3 ranks"),
         ("t.npy --transform sqrt", "values of 0 or more"),
         ("t.npy --mask small.npy", "has the shape (3, 3)"),

@@ -17,6 +17,7 @@ from tests.release.surface import surface
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/recipe.yaml"))
 RESULTS = [path for release in RELEASES for path in sorted(release.glob("results/*.h5"))]
 SCREEN_LINES = 32
+UNRELEASED = {"impute"}
 # Each command's main answer. A better solver moves it a little; another unit, order or meaning moves it far.
 ANSWERS = {
     "forecast": ("forecast", "lower", "upper"),
@@ -46,8 +47,8 @@ def stored_datasets(path):
     return found
 
 
-def test_every_command_has_a_result():
-    assert {released_result(path).command for path in RESULTS} == set(COMMANDS)
+def test_every_released_command_has_a_result():
+    assert {released_result(path).command for path in RESULTS} == set(COMMANDS) - UNRELEASED
 
 
 @every_release

@@ -59,6 +59,18 @@ def test_the_elbo_never_falls_while_the_ranks_stay(settings):
     assert search.history[-1][0] > search.history[0][0]
 
 
+def test_the_bound_for_counts_never_falls_and_finds_the_rank():
+    random = np.random.default_rng(0)
+    counts = random.poisson(4 * cp_signal(random, rank=2, draw=random.standard_exponential))
+    fitted = fit(
+        Cells.of(np.where(random.random(SHAPE) < 0.3, np.nan, counts)), TensorSettings(counts=True), 0
+    )
+    same_rank = np.diff(fitted.ranks[:, 0]) == 0
+    assert fitted.model.ranks == (2,)
+    assert same_rank.any()
+    assert np.diff(fitted.elbo)[same_rank].min() > -1e-3
+
+
 def test_every_prior_finds_the_rank_and_the_noise_by_a_fit_of_its_own():
     random = np.random.default_rng(1)
     signal = cp_signal(random)

@@ -62,7 +62,16 @@ def table_tensor(
     name = "count" if counting else values[0].name if len(values) == 1 else "value"
     lines = np.tile(table.lines, max(len(values), 1))
     return TensorFile(
-        table.name, "table", modes, numbers, positions, lines, name, notes=notes, warnings=table.warnings, column_mode=len(modes) - 1 if len(values) > 1 else None
+        table.name,
+        "table",
+        modes,
+        numbers,
+        positions,
+        lines,
+        name,
+        notes=notes,
+        warnings=table.warnings,
+        column_mode=len(modes) - 1 if len(values) > 1 else None,
     )
 
 

@@ -15,7 +15,9 @@ from sparsecli.core.errors import counted
 _SIGNED_NUMBER = re.compile(r"[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
-def write_csv(path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArray[Any]]], *, separator: str = ",") -> list[str]:
+def write_csv(
+    path: Path, header: Sequence[str], blocks: Iterable[Sequence[NDArray[Any]]], *, separator: str = ","
+) -> list[str]:
     """Write blocks of rows, each given as one array per column, and return any warnings. NaN is a blank."""
     guarded: set[str] = set()
 

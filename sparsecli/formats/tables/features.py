@@ -199,7 +199,9 @@ def _reason_to_leave_out(column: Column, source: Source, max_categories: int | N
 
 def is_identifier(column: Column) -> bool:
     """Whether a column of numbers only names the rows."""
-    if column.named and not (_IDENTIFIER.fullmatch(column.name) or _CAMEL_CASE_IDENTIFIER.fullmatch(column.name)):
+    if column.named and not (
+        _IDENTIFIER.fullmatch(column.name) or _CAMEL_CASE_IDENTIFIER.fullmatch(column.name)
+    ):
         return False
     filled = [cell for cell in column.cells if cell not in MISSING]
     return len(set(filled)) == len(filled) and all(cell.removesuffix(".0").isdecimal() for cell in filled)

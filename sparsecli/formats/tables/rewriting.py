@@ -15,11 +15,16 @@ CellChanges = dict[int, dict[int, str]]
 """New cells, by the row and then the column of a table."""
 
 
-def rewritten(table: Table, changes: CellChanges, source: Path | None, encoding: str) -> tuple[bytes, list[str]]:
+def rewritten(
+    table: Table, changes: CellChanges, source: Path | None, encoding: str
+) -> tuple[bytes, list[str]]:
     """The changed file, and any warnings. A table that came from no text file becomes plain CSV."""
     if source is None or table.separator is None:
         separator, encoding = ",", "utf-8"
-        rows = [[column.name for column in table.columns], *zip(*(c.cells for c in table.columns), strict=True)]
+        rows = [
+            [column.name for column in table.columns],
+            *zip(*(c.cells for c in table.columns), strict=True),
+        ]
         records = [[(_quoted(cell, separator), separator) for cell in row] for row in rows]
         edits = {row + 1: cells for row, cells in changes.items()}
         numbered = ((n, [*fields[:-1], (fields[-1][0], "\n")]) for n, fields in enumerate(records))

@@ -15,7 +15,7 @@ _MAX_PLAIN_DECIMALS = 20
 
 @dataclass(frozen=True)
 class NumberSpelling:
-    """The cells have from `min_decimals` to `decimals` digits after the `mark`."""
+    """The numbers need up to `decimals` digits after the `mark`, and zeros pad them to `min_decimals`."""
 
     decimals: int
     min_decimals: int
@@ -28,16 +28,18 @@ class NumberSpelling:
     def of(cls, table: Table, column: Column, like: Column) -> "NumberSpelling":
         """With the currency, unit and grouping of most cells of `like`, whose bare numbers `column` holds."""
         mark = "," if table.decimal_mark(column) == "comma" else "."
-        parts = [
-            match for cell in like.distinct if cell not in MISSING and (match := _PARTS.fullmatch(cell))
-        ]
-        decimals = [max(len(part[2].partition(mark)[2]) - int(part[3] or 0), 0) for part in parts] or [0]
-        affixes = collections.Counter((part[1].translate(_SIGNS), part[4].translate(_SIGNS)) for part in parts)
+        parts = [match for cell in like.distinct if cell not in MISSING and (match := _PARTS.fullmatch(cell))]
+        fractions = [(part[2].partition(mark)[2], int(part[3] or 0)) for part in parts] or [("", 0)]
+        decimals = max(0, *(len(digits.rstrip("0")) - exponent for digits, exponent in fractions))
+        padded = max(0, min(len(digits) - exponent for digits, exponent in fractions))
+        affixes = collections.Counter(
+            (part[1].translate(_SIGNS), part[4].translate(_SIGNS)) for part in parts
+        )
         wholes = (part[2].partition(mark)[0] for part in parts)
         groups = collections.Counter(whole[-4].strip("0123456789") for whole in wholes if len(whole) > 3)
         prefix, suffix = max(affixes, key=affixes.__getitem__, default=("", ""))
         group = max(groups, key=groups.__getitem__, default="")
-        return cls(max(decimals), min(decimals), mark, group, prefix, suffix)
+        return cls(decimals, padded, mark, group, prefix, suffix)
 
     def text(self, number: float) -> str:
         """For a number that has no more decimals than the column."""

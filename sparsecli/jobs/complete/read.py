@@ -192,7 +192,10 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
     """Refuses what the model does not support, and what would not fit in memory."""
     model: str = options.model or "cp"
     if options.picture or (
-        options.model in (None, "tt") and not options.needs_cp and options.prior == "normal-jeffreys" and _is_picture(tensor, cells)
+        options.model in (None, "tt")
+        and not options.needs_cp
+        and options.prior == "normal-jeffreys"
+        and _is_picture(tensor, cells)
     ):
         model = "picture"
         if (
@@ -222,7 +225,13 @@ def choose_settings(tensor: TensorFile, cells: Cells, options: CompleteOptions) 
         )
 
     settings = TensorSettings(
-        model, options.prior, options.nonnegative, options.rank, options.max_rank, options.noise, _has_counts(tensor, cells, model, options)
+        model,
+        options.prior,
+        options.nonnegative,
+        options.rank,
+        options.max_rank,
+        options.noise,
+        _has_counts(tensor, cells, model, options),
     )
     if len(options.rank) not in (0, 1, needed := len(settings.full_ranks(cells.shape))):
         raise InputError(

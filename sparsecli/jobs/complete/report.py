@@ -87,7 +87,9 @@ def summarise(
         metrics["holdout_interpolation_rmse"] = scores.interpolation_rmse
     warnings = observed.warnings + _warnings(tensor, cells, settings, completion)
     if scores and scores.beaten_by:
-        warnings.append(f"On hidden cells, {scores.beaten_by} does better than the model. Do not trust this fill.")
+        warnings.append(
+            f"On hidden cells, {scores.beaten_by} does better than the model. Do not trust this fill."
+        )
     if listed is not None:
         warnings += _unseen_labels(tensor.modes, listed)
     if options.min is not None or options.max is not None:
@@ -98,7 +100,9 @@ def summarise(
     return Report(read, assumed, learned, warnings, preview, metrics)
 
 
-def _learned(modes: list[Mode], settings: TensorSettings, completion: Completion, factors: Factors, noise: float) -> list[str]:
+def _learned(
+    modes: list[Mode], settings: TensorSettings, completion: Completion, factors: Factors, noise: float
+) -> list[str]:
     ranks = " × ".join(str(len(share)) for share in factors.shares)
     fixed = " (fixed)" if completion.fit.model.noise.fixed else ""
     model = ("non-negative " if settings.nonnegative else "") + _MODELS[settings.model]
@@ -108,7 +112,9 @@ def _learned(modes: list[Mode], settings: TensorSettings, completion: Completion
     lines = [f"{model} of rank {ranks}{' (fixed)' if settings.rank else ''}; {scatter}"]
     leading = 1 + int(np.searchsorted(np.cumsum(factors.shares[0]), LEADING_SHARE))
     if settings.model == "cp" and 2 * leading <= len(factors.shares[0]):
-        lines.append(f"{LEADING_SHARE:.0%} of the signal lies in {counted(leading, 'component')} (--rank {leading})")
+        lines.append(
+            f"{LEADING_SHARE:.0%} of the signal lies in {counted(leading, 'component')} (--rank {leading})"
+        )
     units, gain = completion.units, completion.gain
     described = _SCALES.get(units.transform)
     if units.offsets:

@@ -120,4 +120,6 @@ def _with_patches(completion: Completion, picture: Array, seed: int, map_pieces:
     planes = np.moveaxis(np.atleast_3d(picture), 2, 0)
     patched = restore(planes[None], noise=0.0, seed=seed, map_scenes=map_pieces).image
     change = np.moveaxis(patched, 0, 2).reshape(picture.shape) - completion.mean
-    return dataclasses.replace(completion, mean=within(completion.mean + PATCH_SHARE * change, completion.bounds))
+    return dataclasses.replace(
+        completion, mean=within(completion.mean + PATCH_SHARE * change, completion.bounds)
+    )

@@ -111,7 +111,9 @@ def problem_of(table: Table, options: ImputeOptions) -> ImputeProblem:
     if not modelled:
         raise InputError(f"{table.name} has no column of numbers or categories to fill.")
     most_gaps = max(int((~column.data.observed).sum()) for column in modelled)
-    needed = count * len(table.columns) * BYTES_PER_CELL + (most_gaps + options.holdout * count) * BYTES_PER_GAP
+    needed = (
+        count * len(table.columns) * BYTES_PER_CELL + (most_gaps + options.holdout * count) * BYTES_PER_GAP
+    )
     require_memory(needed + 100 * options.samples * most_gaps * len(modelled), f"Filling {table.name}")
     notes = marked.notes + [f"Skipped as {why}: {listing(names)}." for why, names in skipped.items()]
     covariates = [TableColumn(part[rows], "number") for part in _calendar(marked, free, timing)]

@@ -36,7 +36,9 @@ def summarise(
     by_kind = collections.defaultdict(list)
     for number, column in enumerate(problem.modelled):
         by_kind[column.data.kind].append(problem.name(number))
-    assumed = problem.notes + [f"Read as {_KINDS[kind]}: {listing(names)}." for kind, names in by_kind.items()]
+    assumed = problem.notes + [
+        f"Read as {_KINDS[kind]}: {listing(names)}." for kind, names in by_kind.items()
+    ]
     if timing.time is not None:
         assumed.append(f"The rows are ordered by {timing.time.name} (--time).")
     if timing.ids:
@@ -74,8 +76,9 @@ def _check_lines(
         *squares, covered = np.average(scores, axis=1, weights=cells)
         ours, mean, line = np.sqrt(squares)
         lines.append(
-            f"on {counted(int(cells.sum()), 'hidden number')}: RMSE {ours:.3f} column SDs, against {mean:.3f} "
-            f"for the column mean and {line:.3f} for interpolation; 95% intervals cover {covered:.1%}"
+            f"on {counted(int(cells.sum()), 'hidden number')}: RMSE {ours:.3f} column SDs, "
+            f"against {mean:.3f} for the column mean and {line:.3f} for interpolation; "
+            f"95% intervals cover {covered:.1%}"
         )
         metrics |= {"holdout_cells": int(cells.sum()), "holdout_rmse": ours, "holdout_coverage_95": covered}
         metrics |= {"holdout_mean_fill_rmse": mean, "holdout_interpolation_rmse": line}
@@ -96,14 +99,17 @@ def _warnings(problem: ImputeProblem, checks: dict[int, ColumnCheck]) -> list[st
         for number, check in checks.items()
         if check.beaten_by
     ]
-    if few := [problem.name(n) for n in problem.wanted if problem.modelled[n].data.observed.sum() < FEW_VALUES]:
+    if few := [
+        problem.name(n) for n in problem.wanted if problem.modelled[n].data.observed.sum() < FEW_VALUES
+    ]:
         warnings.append(f"There are under {FEW_VALUES} values in {listing(few)}, so fills and std are rough.")
     suspects = collections.defaultdict(list)
     for number, column in enumerate(problem.modelled):
         if column.data.is_numeric and (mark := _likely_mark(column.data.values)) is not None:
             suspects[mark].append(problem.name(number))
     warnings += [
-        f"{mark:g} recurs in {listing(names)}, far from all other values. If it marks gaps, add --missing {mark:g}."
+        f"{mark:g} recurs in {listing(names)}, far from all other values. "
+        f"If it marks gaps, add --missing {mark:g}."
         for mark, names in suspects.items()
     ]
     if not problem.wanted:
@@ -132,4 +138,6 @@ def _preview(problem: ImputeProblem, checks: dict[int, ColumnCheck]) -> list[lis
             scores = [f"{error:.4g}" if is_numeric else f"{error:.0%}" for error in errors]
             scores.append(f"{check.coverage:.0%}" if is_numeric else "")
         rows.append([f"{problem.name(number):.24}", f"{len(problem.gaps(number)):,}", *scores])
-    return [["column", "filled", "error", "of the mean", "of interpolation", "covered"], *rows] if rows else []
+    return (
+        [["column", "filled", "error", "of the mean", "of interpolation", "covered"], *rows] if rows else []
+    )

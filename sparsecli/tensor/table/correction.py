@@ -33,7 +33,7 @@ def corrections(groups: list[Array], residuals: Array, weights: Array) -> Array:
 
     A known row gets the fit that leaves it out, so its error is like that of a gap.
     """
-    known, outputs = residuals.shape
+    known = len(residuals)
     groups = [group for group in groups if group.shape[1]]
     owners = np.repeat(np.arange(len(groups)), [group.shape[1] for group in groups])
     design, roots = np.hstack(groups), np.sqrt(weights / weights.mean())[:, None]

@@ -93,7 +93,7 @@ def _variances(squares: Array, traits: Array) -> Array:
 
 
 def class_fill(truth: Array, scores: Array, frequencies: Array) -> ClassFill:
-    """A softmax, which for two classes is the Bernoulli likelihood, of least-squares `scores` [row, class]."""
+    """A softmax, for two classes the Bernoulli likelihood, of least-squares `scores` [row, class]."""
     known, rows = len(truth), np.arange(len(truth))
     base = np.broadcast_to(np.log(frequencies + 0.5), scores.shape)
     traits = np.stack([np.log(np.clip(scores, MIN_SCORE, 1)), scores, base], axis=2)
