@@ -112,7 +112,9 @@ def choose_units(
         misses = predictions[best][0] - hidden.values
         again = replace(trials[best], units=trials[best].units.with_even_noise(hidden.index, misses))
         predictions[best] = predict_hidden(again)
-        units = units.with_even_noise(hidden.index, predictions[best][0] - hidden.values)
+        units = units.with_even_noise(hidden.index, misses).with_even_noise(
+            hidden.index, predictions[best][0] - hidden.values
+        )
     return Choice(units, float(1 - errors[best] / errors[0]), predictions[best], final[1].transform == "sqrt")
 
 

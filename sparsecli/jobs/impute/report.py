@@ -16,6 +16,7 @@ SHOWN_COLUMNS = 14
 FEW_VALUES = 10
 # A number is taken for a mark of gaps if it lies this many standard deviations from all others, repeatedly.
 FAR, MIN_MARKS = 2.0, 3
+LOW_COVERAGE, MIN_COVERED_CELLS = 0.8, 50
 _KINDS = {"number": "numbers", "count": "counts", "binary": "two classes", "category": "categories"}
 
 
@@ -99,6 +100,14 @@ def _warnings(problem: ImputeProblem, checks: dict[int, ColumnCheck]) -> list[st
         for number, check in checks.items()
         if check.beaten_by
     ]
+    narrow = [
+        n for n, check in checks.items() if check.cells >= MIN_COVERED_CELLS and check.coverage < LOW_COVERAGE
+    ]
+    if narrow:
+        warnings.append(
+            f"In {listing(map(problem.name, narrow))}, the 95% intervals cover under {LOW_COVERAGE:.0%} "
+            "of the hidden cells, so std is too small."
+        )
     if few := [
         problem.name(n) for n in problem.wanted if problem.modelled[n].data.observed.sum() < FEW_VALUES
     ]:

@@ -140,7 +140,7 @@ def _fill(features: TableFeatures, model: FactorModel, number: int, seed: int) -
     traits = [np.log(variance), scores[:, 0], np.abs(scores[:, 0])]
     if number in features.ordered or features.order.series[-1] != features.order.series[0]:
         reaches = features.order.reaches(column.observed)[:, donors]
-        groups += _neighbours(features, model, number, rows, reaches)
+        groups.append(_neighbours(features, model, number, rows, matrix, reaches))
         traits.append(np.log(reaches.min(axis=0)))
     groups.append(hinges(filled[:, inputs], covariance[inputs] + 0.05, len(known), random))
     weights = variance[: len(known)] ** -0.5
@@ -182,19 +182,24 @@ def _rare_categories(
 
 
 def _neighbours(
-    features: TableFeatures, model: FactorModel, number: int, rows: Array, reaches: Array
-) -> list[Array]:
-    """Averages of a column around each row, and of what the other columns leave unexplained there."""
+    features: TableFeatures, model: FactorModel, number: int, rows: Array, matrix: Array, reaches: Array
+) -> Array:
+    """Averages of a column around the `rows`, and of what the other columns leave unexplained there.
+
+    `matrix` is what may be seen of those rows themselves.
+    """
     order, mine = features.order, features.owners == number
-    expected, _ = model.filled(np.where(mine, np.nan, features.matrix), features.first(number))
-    groups = []
-    for feature in np.flatnonzero(mine & ~features.is_lag):
-        values = features.matrix[:, feature]
-        for part in (values, values - expected[:, feature]):
-            line = np.nan_to_num(order.interpolated(part, rows, reaches))
-            groups.append(np.column_stack([line, order.averages(part, rows, reaches)]))
-        groups[-1] = np.column_stack([groups[-1], expected[rows, feature]])
-    return [np.hstack(groups)]
+    own = np.flatnonzero(mine & ~features.is_lag)
+    around, here = (
+        model.filled(np.where(mine, np.nan, part), own[0])[0][:, own] for part in (features.matrix, matrix)
+    )
+    parts = [here]
+    for values in (*features.matrix[:, own].T, *(features.matrix[:, own] - around).T):
+        parts += [
+            np.nan_to_num(order.interpolated(values, rows, reaches)),
+            order.averages(values, rows, reaches),
+        ]
+    return np.column_stack(parts)
 
 
 def _by_frequency(column: TableColumn) -> Array:
