@@ -79,7 +79,8 @@ def our_row(truth, table):
     fill[numbers] = fill[numbers].astype(float)
     scored = (table.isna() & truth.notna())[numbers]
     inside = (fill[numbers] - truth[numbers]).abs() <= 1.96 * std[numbers]
-    cover = (inside & scored).sum() / scored.sum()
+    # A column of two values has probabilities instead.
+    cover = ((inside & scored).sum() / scored.sum())[truth[numbers].nunique() > 2]
     unrounded = scores(truth, table, fill.assign(**means[numbers])).split()[0]
     return scores(truth, table, fill), unrounded, f"{cover.min():.1%} to {cover.max():.1%}", f"{seconds:.1f}"
 

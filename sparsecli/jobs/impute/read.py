@@ -124,10 +124,10 @@ def problem_of(table: Table, options: ImputeOptions) -> ImputeProblem:
 def _reason_to_skip(column: Column, gaps: frozenset[str] | set[str], *, is_id: bool) -> str | None:
     if column.kind in ("blank", "date"):
         return "blank" if column.kind == "blank" else "dates"
-    if is_id and not gaps.isdisjoint(column.distinct):
+    if is_id:  # Beside the averages of its series, an id's own feature would give a known value away.
         return "identifiers"
     if column.kind == "number" or len(units_of(column)) == 1:
-        return "identifiers" if is_id or is_identifier(column) else None
+        return "identifiers" if is_identifier(column) else None
     if not (labels := set(column.distinct) - gaps):
         return "blank"
     if len(labels) > MAX_CATEGORIES:

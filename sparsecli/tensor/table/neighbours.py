@@ -6,8 +6,8 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
-# How fast a neighbour's weight falls with each row. At 1, the average is that of the whole series.
-DECAYS = (0.3, 0.7, 0.9, 0.98, 1.0)
+# A neighbour's weight falls so with each row. None is 1: a mean of all other rows would give a row away.
+DECAYS = (0.3, 0.7, 0.9, 0.98)
 # A column follows the rows' order from this correlation of neighbours on, and this many standard errors.
 MIN_CORRELATION, SIGNIFICANT = 0.15, 4.0
 
