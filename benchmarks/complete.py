@@ -120,7 +120,9 @@ def prior_row(prior, seeds):
 
 
 def priors(_: Path) -> None:
-    rows = (prior_row(prior, range(100, 100 + SEEDS)) for prior in typing.get_args(PriorName))
+    names = typing.get_args(PriorName)
+    runs = [(names[0], range(100, 100 + SEEDS)), *((name, GRID_SEEDS) for name in names)]
+    rows = itertools.starmap(prior_row, runs)
     print_table("The priors on the rank grid", ["Prior", "exact", "too high", "error", "CPU s a fit"], rows)
 
 

@@ -83,7 +83,7 @@ class Units:
             return mean, std
         mean, variance = np.maximum(mean, 0), std**2
         if self.transform == "sqrt":
-            return mean**2 + variance, np.sqrt(4 * mean**2 * variance + 2 * variance**2)
+            return mean**2 + variance, std * np.sqrt(4 * mean**2 + 2 * variance)
         variance = np.minimum(variance, MAX_LOG_VARIANCE)
         return np.expm1(mean + variance / 2), np.exp(mean + variance / 2) * np.sqrt(np.expm1(variance))
 
@@ -138,8 +138,17 @@ def predict_from_offsets(cells: Cells, index: Array) -> tuple[Array, Array]:
     unit = cells.with_values(cells.values / size)
     level = np.nansum(unit.values) / unit.count
     mean = np.full(index.shape[1], level)
-    if not cells.rest_is_zero and cells.values.dtype.kind != "c":
+    if cells.rest_is_zero or cells.values.dtype.kind == "c":
+        offsets = tuple(_mean_excess(unit, mode, level) for mode in range(len(cells.shape)))
+    else:
         offsets = Units.with_offsets(unit).offsets
-        mean += sum(np.append(part, 0)[positions] for part, positions in zip(offsets, index, strict=True))
+    mean += sum(np.append(part, 0)[positions] for part, positions in zip(offsets, index, strict=True))
     # Nothing is known of the label, so the spread is that of all cells.
     return size * mean, np.full(len(mean), size * np.sqrt(max(unit.energy / unit.count - abs(level) ** 2, 0)))
+
+
+def _mean_excess(cells: Cells, mode: int, level: complex) -> Array:
+    """By how much each slice's mean exceeds the level, without listing any zeros."""
+    sums, counts = np.zeros(cells.shape[mode], cells.values.dtype), cells.counts(mode)
+    np.add.at(sums, cells.index[mode], np.nan_to_num(cells.values))
+    return np.asarray((sums - level * counts) / (counts + 1))

@@ -22,6 +22,7 @@ USES = {
     "regress": ("echo.h5", [], "x"),
     "graph": ("echo.h5", [], "x"),
     "complete": ("cat.png", [], "tensor"),
+    "impute": ("sales.csv", [], None),
     "prune": ("echo.h5", [], "x"),
     "show": ("phantom.h5", [], "kspace"),
     "run": ("../recipes/quickstart.yaml", [], None),
@@ -71,7 +72,8 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(cli, sample_data, com
             else "day,units\n" + "".join(f"2025-01-0{n},NaN\n" for n in "123")
         )
     elif fault == "truncated":
-        cut = {"forecast": content.find(b",tea"), "run": content.find(b", ../sample")}
+        cut = dict.fromkeys(("forecast", "impute"), content.find(b",tea"))
+        cut |= {"run": content.find(b", ../sample")}
         path.write_bytes(content[: cut.get(command, 3000)])
     elif fault != "missing":
         path.write_bytes(b"" if fault == "empty" else b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n" + bytes(range(256)))

@@ -71,7 +71,7 @@ def tensor_of_table(table: Table, options: CompleteOptions) -> TensorFile:
             raise
         raise InputError(f"{error} {hint}") from None
     if not has_flags and tensor.column_mode is not None and (gappy or options.missing is not None):
-        tensor.warnings.append(f"This looks like a table of different variables. {hint}")
+        tensor.warnings.append(f"If the columns are different variables, this is no tensor. {hint}")
     return tensor
 
 

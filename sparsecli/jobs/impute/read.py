@@ -158,10 +158,12 @@ def _modelled(table: Table, place: int, rows: Array, gaps: frozenset[str] | set[
 
 
 def _calendar(table: Table, free: list[Column], timing: RowTimes) -> list[Array]:
-    """The time of day, and how long after the first column of dates each other one lies."""
+    """The time of day, or a time that is a number; and how long after the first date each other one lies."""
     dates = [found for c in free if c.kind == "date" and (found := moments(table, c)) is not None]
     parts = [later - dates[0] for later in dates[1:]]
     if timing.time is not None and timing.time.kind != "number":
         angle = 2 * np.pi * (timing.times % MICROSECONDS_PER_DAY) / MICROSECONDS_PER_DAY
         parts += [np.sin(angle), np.cos(angle)]
+    elif timing.time is not None:
+        parts.append(timing.times / (np.abs(timing.times).max() or 1))
     return [part for part in parts if np.isfinite(part).any() and np.nanstd(part) > 1e-9]
