@@ -109,7 +109,9 @@ def growth(folder: Path) -> None:
         values = random.normal(size=(count, 3)) @ random.normal(size=(3, 10))
         table = pd.DataFrame(values + random.normal(0, 0.3, values.shape)).add_prefix("x").round(3)
         table.mask(random.random(values.shape) < HIDDEN).to_csv(folder / "rows.csv", index=False)
-        cost = measure(*SPARSECLI, "impute", "rows.csv", "-o", "filled.csv", "--workers", 1, cwd=folder)
+        cost = measure(
+            *SPARSECLI, "impute", "rows.csv", "-o", "filled.csv", "--workers", 1, "--quiet", cwd=folder
+        )
         return [f"{count:,}", f"{cost.cpu_seconds:.1f}", f"{cost.peak_bytes / 1e9:.2f}"]
 
     print_table("Ten columns of rank 3", ["Rows", "CPU s", "GB"], map(row, (1000, 10_000, 100_000)))
