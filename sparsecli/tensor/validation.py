@@ -15,6 +15,8 @@ from sparsecli.tensor.settings import TensorSettings
 HIDDEN_SHARE = 0.1
 # Fewer hidden cells than this decide nothing.
 MIN_HIDDEN_CELLS = 50
+# With fewer fibres, as in a table of few columns, all take some runs of gaps, and none takes a whole pattern.
+MIN_FIBRES = 50
 # More than this would tell nothing new.
 MAX_HIDDEN_CELLS = 2_000_000
 # These fits stop early: averaging several gains more than finishing one.
@@ -29,8 +31,14 @@ def like_the_gaps(missing: Array, random: np.random.Generator, share: float = HI
     along = np.moveaxis(lendable, mode, -1)
     fibres = along.reshape(-1, along.shape[-1])
     patterns = fibres[fibres.any(axis=1)] if lendable.any() else random.random(fibres.shape) < share
-    takers = random.random(len(fibres)) < share / max(patterns.mean(), 1e-9)
-    lent = patterns[random.integers(len(patterns), size=len(fibres))] & takers[:, None]
+    chance = share / max(patterns.mean(), 1e-9)
+    takers = random.random((len(fibres), 1)) < chance
+    lent = patterns[random.integers(len(patterns), size=len(fibres))]
+    if len(fibres) < MIN_FIBRES:
+        lent = np.roll(lent, random.integers(lent.shape[1]), axis=1)
+        runs = np.cumsum(np.diff(lent, prepend=False) & lent).reshape(lent.shape)
+        takers = (random.random(runs.max() + 1) < chance)[runs]
+    lent &= takers
     return np.moveaxis(lent.reshape(along.shape), -1, mode) & ~missing
 
 

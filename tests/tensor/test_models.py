@@ -18,6 +18,7 @@ from sparsecli.tensor.contraction import (
 from sparsecli.tensor.residuals import _both_ways
 from sparsecli.tensor.search import RankSearch, fit, normalised
 from sparsecli.tensor.settings import TensorSettings
+from sparsecli.tensor.validation import like_the_gaps
 
 SHAPE = (14, 12, 10)
 
@@ -190,3 +191,10 @@ def test_listing_the_gaps_among_zeros_equals_listing_every_cell():
         for cells in (short, Cells(SHAPE, np.array(np.nonzero(seen)), tensor[seen]))
     ]
     np.testing.assert_allclose(*(fitted.model.predict()[0] for fitted in fits), atol=1e-3)
+
+
+def test_every_column_of_a_narrow_matrix_lends_cells_to_the_check():
+    random = np.random.default_rng(0)
+    missing = np.repeat(random.random((200, 4)) < 0.2, 5, axis=0)
+    shares = like_the_gaps(missing, random).mean(axis=0)
+    assert ((shares > 0.03) & (shares < 0.16)).all()
