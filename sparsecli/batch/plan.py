@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sparsecli.batch.job import MAX_TASKS, Job, RecipeSetting
 from sparsecli.batch.links import expand_glob, real_path
-from sparsecli.batch.receipts import was_written_by_sparsecli
+from sparsecli.batch.receipts import shows_its_writer, was_written_by_sparsecli
 from sparsecli.batch.targets import check_replaceable, fill, task_targets
 from sparsecli.batch.task import STANDARD_STREAM, Target, Task, is_partitioned_table
 from sparsecli.core.array_names import split_array_name
@@ -218,9 +218,9 @@ class _Planner:
             ):
                 return target
             is_ours = was_written_by_sparsecli(target, task.options.command)
-            if not is_ours and target.extension in (".h5", ".csv"):
+            if not is_ours and shows_its_writer(target, task.options.command):
                 return target
-            # A picture or an array shows no sign of its writer, so the task compares the bytes.
+            # Any other file may be an input after all, so the task compares the bytes.
             outputs.add(resolved)
             return dataclasses.replace(target, may_be_input=not is_ours)
 

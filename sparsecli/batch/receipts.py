@@ -109,6 +109,11 @@ def earlier_report(task: Task, fingerprint: Fingerprint) -> Report | None:
     return report
 
 
+def shows_its_writer(target: Target, command: str) -> bool:
+    """Whether such an output is known by its content. A picture, an array or a filled table is not."""
+    return target.extension == ".h5" or (target.extension == ".csv" and command in _CSV_HEADERS)
+
+
 def was_written_by_sparsecli(target: Target, command: str) -> bool:
     """Whether the target holds an output of this command from an earlier run, even a stale or damaged one."""
     from sparsecli.formats.results.files import is_marked_as_result, read_provenance
@@ -117,7 +122,7 @@ def was_written_by_sparsecli(target: Target, command: str) -> bool:
         return is_marked_as_result(target.path) or read_provenance(target.path, "fingerprint") is not None
     if _receipt_path(target.path).exists():
         return True
-    if target.extension != ".csv" or command not in _CSV_HEADERS:
+    if not shows_its_writer(target, command):
         return False
     with target.path.open("rb") as file:
         header = file.readline(_MAX_HEADER_BYTES)

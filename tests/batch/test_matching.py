@@ -134,7 +134,18 @@ def test_every_csv_export_is_known_by_its_header(cli):
             target = Target(Path("export.csv"), ".csv")
             (command,) = [name for name in COMMANDS if was_written_by_sparsecli(target, name)]
             commands.add(command)
-    assert commands == {name for name, model in COMMANDS.items() if ".csv" in model.exports}
+    assert commands == {name for name, model in COMMANDS.items() if ".csv" in model.exports} - {"impute"}
+
+
+def test_a_filled_table_without_a_receipt_is_replaced_by_the_same_bytes_only(cli):
+    rows = [f"{row},{'' if row % 9 == 4 else 2 * row + row % 3}" for row in range(60)]
+    Path("x.csv").write_text("\n".join(["load,heat", *rows]))
+    command = ("impute", "x*.csv", "-o", "{stem}-full.csv")
+    assert [cli(*command).code, cli(*command).code, names(".")] == [0, 0, ["x-full.csv", "x.csv"]]
+    shutil.copyfile("x.csv", "x-full.csv")
+    finished = cli(*command)
+    assert (finished.code, "is also an input" in finished.err) == (2, True)
+    assert Path("x-full.csv").read_bytes() == Path("x.csv").read_bytes()
 
 
 def test_a_partitioned_table_is_one_input_whose_parts_are_hashed(folder):
