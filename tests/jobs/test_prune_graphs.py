@@ -234,6 +234,14 @@ def test_padding_changes_nothing():
     assert first.metrics["cosine"] == second.metrics["cosine"] > 0.9
 
 
+def test_a_budget_that_ruins_the_network_gets_a_warning(cli):
+    path, feed = two_ended()
+    np.savez("data.npz", **feed)
+    harmless, ruinous = (cli("prune", "data.npz", "--network", path, "--keep", keep) for keep in (0.5, 0.05))
+    assert (harmless.code, "pruning lost" in harmless.err) == (0, False)
+    assert (ruinous.code, "pruning lost" in ruinous.err) == (0, True)
+
+
 def test_a_result_that_is_no_faster_gets_a_warning(monkeypatch):
     monkeypatch.setattr(report, "latencies", lambda files, feed: [2.0, 2.1])
     path, feed = two_ended()

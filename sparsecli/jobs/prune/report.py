@@ -19,6 +19,8 @@ from sparsecli.network.regression import RegressionPlan
 TIMED_WORK = 2e7
 # Under this many milliseconds a call is all overhead, and under this speed-up it is no faster.
 MIN_LATENCY, MIN_SPEED_UP = 0.1, 1.03
+# A budget may cost some accuracy or R², but a batch job should not lose this much in silence.
+LARGE_LOSS = 0.1
 
 # Metric, heading and format.
 _COLUMNS = (
@@ -179,11 +181,12 @@ def _warnings(
         is_ours = isinstance(plan, PruningPlan) and plan.dense_epochs
         remedy = "Look at the targets." if is_ours else "Are the inputs in the units and order that it knows?"
         warnings.append(f"The dense network does no better than a constant guess. {remedy}")
+    lost = before[score] - after[score]
+    loss = f"On the {targets.shape[1]:,} test rows, pruning lost {100 * lost:.1f} points"
     if not plan.keep and share >= 1:
         warnings.append("Every cut lost more than a point, so nothing was removed. --keep sets a size.")
-    elif not plan.keep and (lost := before[score] - after[score]) > TOLERANCE:
-        warnings.append(
-            f"On the {targets.shape[1]:,} test rows, pruning lost {100 * lost:.1f} points, more than on the "
-            "validation rows. A larger --keep may lose less."
-        )
+    elif not plan.keep and lost > TOLERANCE:
+        warnings.append(f"{loss}, more than on the validation rows. A larger --keep may lose less.")
+    elif lost > LARGE_LOSS:
+        warnings.append(f"{loss}. Give a larger --keep or more rows, or fine-tune the export.")
     return warnings
