@@ -31,7 +31,8 @@ from sparsecli.jobs.forecast.read import (
     known_future,
     read_panel,
 )
-from sparsecli.jobs.forecast.report import Findings, build_report
+from sparsecli.jobs.forecast.report.findings import Findings
+from sparsecli.jobs.forecast.report.summary import build_report
 from sparsecli.options.forecast import MAX_HORIZON, ForecastOptions
 
 _BLOCK_POINTS = 50_000

@@ -1,0 +1,1 @@
+"""What the forecasts showed, and the summary that says so."""
