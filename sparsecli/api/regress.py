@@ -33,6 +33,7 @@ def regress(
     penalty: float | None = None,
     group: Sequence[Sequence[int | str] | str] = (),
     task: str | None = None,
+    likelihood: str = "auto",
     no_intercept: bool = False,
     level: float | Sequence[float] = 95,
     ignore: str | Sequence[str] = (),
@@ -45,14 +46,15 @@ def regress(
     Args:
         x: Features [row, feature], with NaN at gaps. A DataFrame with text, categories or dates is read as
             the command reads a table.
-        y: One number, or one of two classes, for each row.
+        y: One number, or one class, for each row.
         predict: New rows of `x`.
         method: A method that the command's guide lists, or auto to choose by cross-validation.
         prior: Use variational inference under horseshoe, student-t, normal-jeffreys, laplace or
             generalised-hyperbolic.
         penalty: Fix the penalty of a Lasso or ridge, on standardised features: scikit-learn's alpha.
         group: Features that stay or go together, by number or by name. Those of an array are x0, x1, …
-        task: Without it: classify if the target is yes or no, 0 or 1, or has two names.
+        task: Without it: classify if the target is text or has two values. There may be 100 classes.
+        likelihood: How a numeric target scatters: gaussian, counts, or auto to let held-out rows decide.
         no_intercept: Fit no constant term, as in compressive sensing.
         level: The coverage of each interval, in percent.
         ignore: Columns to leave out.
@@ -82,6 +84,7 @@ def regress(
                 members if isinstance(members, str) else ",".join(map(named, members)) for members in group
             ],
             "task": task,
+            "likelihood": likelihood,
             "no_intercept": no_intercept,
             "level": np.atleast_1d(level).tolist(),
             "ignore": names(ignore),

@@ -23,7 +23,7 @@ class Prediction(Protocol):
 
 
 class LinearLikelihood(Protocol):
-    """A likelihood of one score for each row, which a linear model fits by weighted least squares."""
+    """A likelihood of scores [row] or [row, class], which a linear model fits by weighted least squares."""
 
     @property
     def is_quadratic(self) -> bool:
@@ -34,10 +34,10 @@ class LinearLikelihood(Protocol):
         """The widest prior that a standardised feature's coefficient may have."""
 
     def deviance(self, scores: Array, targets: Array) -> Array:
-        """For each row, −log p(target | score), up to a constant and a factor."""
+        """For each row, −log p(target | score), up to a constant; and a factor, if it is quadratic."""
 
-    def starting_score(self, targets: Array) -> float:
-        """The score of a model without features."""
+    def starting_score(self, targets: Array) -> float | Array:
+        """The score of a model without features, or that of each class."""
 
     def mean(self, scores: Array) -> Array:
         """The expected observation at each score."""
@@ -56,6 +56,9 @@ class LinearLikelihood(Protocol):
 
     def strata(self, targets: Array) -> Array:
         """A label for each row. Every fold of a cross-validation gets its share of each label."""
+
+    def adapted(self, scores: Array, targets: Array) -> "LinearLikelihood":
+        """The likelihood whose own parameters, other than the dispersion, suit these scores."""
 
     def predictive(
         self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int

@@ -2,28 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.likelihoods.gaussian import StudentPrediction
 
-# A row never weighs less, which damps the steps where the classes nearly separate.
-MIN_WEIGHT = 0.01
+# A row never weighs less, which keeps its working response finite where the classes separate.
+MIN_WEIGHT = 1e-6
 # In log odds, squared. It is finite because one feature may separate the classes.
 MAX_EFFECT_VARIANCE = 25.0
 
 
 @dataclass(frozen=True, eq=False)
 class BernoulliPrediction:
-    """A `Prediction` of the second class. Its intervals are those of the probability."""
+    """A `Prediction` of the second class, or of each. Its intervals are those of the probability."""
 
+    mean: Array
     log_odds: StudentPrediction
-
-    @property
-    def mean(self) -> Array:
-        # The probit approximation of the average over the log odds (MacKay, Neural Computation 4, 1992).
-        return _expit(self.log_odds.mean / np.sqrt(1 + math.pi / 8 * self.log_odds.std**2))
 
     @property
     def std(self) -> Array:
@@ -45,9 +42,9 @@ class BernoulliLikelihood:
         return _expit(scores)
 
     def deviance(self, scores: Array, targets: Array) -> Array:
-        return np.asarray(np.logaddexp(0, scores) - targets * scores)
+        return np.asarray(np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores))) - targets * scores)
 
-    def starting_score(self, targets: Array) -> float:
+    def starting_score(self, targets: Array) -> float | Array:
         from scipy.special import logit
 
         return float(logit((targets.sum() + 0.5) / (len(targets) + 1)))
@@ -69,10 +66,15 @@ class BernoulliLikelihood:
     def strata(self, targets: Array) -> Array:
         return targets
 
+    def adapted(self, scores: Array, targets: Array) -> Self:
+        return self
+
     def predictive(
         self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int
     ) -> BernoulliPrediction:
-        return BernoulliPrediction(StudentPrediction(scores, np.sqrt(variances), degrees_of_freedom))
+        # The probit approximation of the average over the log odds (MacKay, Neural Computation 4, 1992).
+        mean = _expit(scores / np.sqrt(1 + math.pi / 8 * variances))
+        return BernoulliPrediction(mean, StudentPrediction(scores, np.sqrt(variances), degrees_of_freedom))
 
 
 def _expit(log_odds: Array) -> Array:

@@ -1,6 +1,7 @@
 """Numbers with Gaussian noise: y ~ N(score, variance)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from sparsecli.core.arrays import Array
 
 # A network's noise variance is at least this share of the targets'. Less would switch the prior off.
 MIN_NETWORK_NOISE = 1e-3
+# Held-out errors overrule an interval when it covers a share of them that is this many standard errors off.
+MISCOVERED = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,12 +20,26 @@ class StudentPrediction:
     mean: Array
     std: Array
     degrees_of_freedom: int
+    held_out_errors: Array | None = None
+    """Sizes of errors over their own `std`. Where they belie Student's t, their quantile takes its place."""
 
     def interval(self, levels: tuple[float, ...]) -> tuple[Array, Array]:
+        reach = self.std[..., None] * np.array([self._reach(level / 100) for level in levels])
+        return self.mean[..., None] - reach, self.mean[..., None] + reach
+
+    def log_density(self, values: Array) -> Array:
+        """Of real values, with the t taken as normal."""
+        return np.asarray(-(((values - self.mean) / self.std) ** 2 + np.log(2 * np.pi * self.std**2)) / 2)
+
+    def _reach(self, share: float) -> float:
         from scipy.special import stdtrit
 
-        reach = self.std[:, None] * stdtrit(self.degrees_of_freedom, 0.5 + np.array(levels) / 200)
-        return self.mean[:, None] - reach, self.mean[:, None] + reach
+        reach, errors = float(stdtrit(self.degrees_of_freedom, 0.5 + share / 2)), self.held_out_errors
+        if errors is None:
+            return reach
+        if abs(np.mean(errors <= reach) - share) <= MISCOVERED * np.sqrt(share * (1 - share) / len(errors)):
+            return reach
+        return float(np.quantile(errors, share, method="weibull"))
 
 
 @dataclass(frozen=True)
@@ -58,6 +75,9 @@ class GaussianLikelihood:
 
     def strata(self, targets: Array) -> Array:
         return np.zeros(len(targets))
+
+    def adapted(self, scores: Array, targets: Array) -> Self:
+        return self
 
     def predictive(
         self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int

@@ -57,6 +57,15 @@ class NegativeBinomial:
         halves = np.array(levels) / 200
         return self.quantiles(0.5 - halves), self.quantiles(0.5 + halves)
 
+    def log_density(self, counts: Floats) -> Floats:
+        """The log probability of a count in each row."""
+        from scipy.special import betaln
+
+        excess = self._excess
+        shape = self.mean / excess + 1e-300
+        ways = -betaln(shape, counts + 1) - np.log(shape + counts)
+        return np.asarray(ways - shape * np.log1p(excess) - counts * np.log1p(1 / excess))
+
     def draw(self, random: np.random.Generator) -> Floats:
         """One count for each mean."""
         return random.poisson(random.gamma(self.mean / self._excess, self._excess)).astype(float)

@@ -22,6 +22,7 @@ MethodName = Literal[
     "adaptive-lasso",
     "group-lasso",
     "ridge",
+    "gp",
 ]
 PENALISED = ("lasso", "elastic-net", "adaptive-lasso", "group-lasso", "ridge")
 
@@ -29,7 +30,7 @@ PENALISED = ("lasso", "elastic-net", "adaptive-lasso", "group-lasso", "ridge")
 class RegressOptions(TableOptions):
     """Find the few features that explain a target, and predict it with intervals.
 
-    The method and its penalty are chosen by cross-validation. A yes/no target gives probabilities.
+    The method and its penalty are chosen by cross-validation. Counts get counts, and classes probabilities.
     """
 
     command = "regress"
@@ -40,6 +41,7 @@ class RegressOptions(TableOptions):
         "sparsecli regress flats.csv --target rent --plot rent.png",
         "sparsecli regress flats.csv --target rent --predict new_flats.csv -o rents.csv",
         "sparsecli regress genes.csv --target yield --method lasso -o coefficients.csv",
+        "sparsecli regress rides.csv --target riders --method gp --plot curves.png",
         "sparsecli regress echo.h5 --no-intercept",
     )
 
@@ -54,7 +56,7 @@ class RegressOptions(TableOptions):
     method: MethodName = flag(
         "auto",
         "ard, ard-l1, omp, basis-pursuit, lasso, adaptive-lasso, group-lasso, elastic-net, ridge, "
-        "bayesian or variational. auto tries ard, elastic-net and ridge.",
+        "bayesian, variational, or gp for a sum of kernels. auto tries ard, elastic-net, ridge and gp.",
         metavar="NAME",
     )
     prior: PriorName | None = flag(
@@ -70,7 +72,11 @@ class RegressOptions(TableOptions):
         (), "Columns that are kept or dropped together, as in a,b,c or temp_*.", metavar="COLUMNS"
     )
     task: Literal["classify", "regress"] | None = flag(
-        None, "Without it: classify if the target is yes or no, 0 or 1, or has two names."
+        None, "Without it: classify if the target is text or has two values. There may be 100 classes."
+    )
+    likelihood: Literal["auto", "gaussian", "counts"] = flag(
+        "auto",
+        "How a numeric target scatters. auto: counts for whole numbers from 0, if held-out rows agree.",
     )
     no_intercept: bool = flag(False, "Fit no constant term, as in compressive sensing.")
     level: Levels = flag(
@@ -89,13 +95,35 @@ class RegressOptions(TableOptions):
             raise ValueError(f"penalty needs one of the methods {', '.join(PENALISED)}.")
         if self.group and self.method not in ("auto", "group-lasso", "variational"):
             raise ValueError(f"group needs the method group-lasso or variational, not {self.method}.")
+        if self.likelihood != "auto" and self.task == "classify":
+            raise ValueError(f"the likelihood {self.likelihood} needs the task regress.")
+        if self.likelihood == "counts" and self.method == "basis-pursuit":
+            raise ValueError("basis-pursuit needs the likelihood gaussian.")
+        if self.method == "gp" and self.no_intercept:
+            raise ValueError("the method gp needs an intercept, since its curves are centred.")
         return self
 
     @property
+    def target_task(self) -> str | None:
+        """The task, which a likelihood of numbers implies."""
+        return self.task if self.likelihood == "auto" else "regress"
+
+    @property
+    def may_be_counts(self) -> bool:
+        """Whether the target decides that. A fixed penalty would mean something else for counts."""
+        is_free = self.penalty is None and not self.no_intercept and self.method != "basis-pursuit"
+        return self.likelihood == "auto" and is_free
+
+    @property
+    def may_use_kernels(self) -> bool:
+        """Whether nothing asks for a linear model."""
+        return self.method == "auto" and not (self.prior or self.group or self.no_intercept)
+
+    @property
     def methods(self) -> tuple[str, ...]:
-        """Those to choose among, from sparse to dense."""
+        """The linear ones to choose among, from sparse to dense."""
         if self.prior:
             return ("variational",)
-        if self.method != "auto":
+        if self.method not in ("auto", "gp"):
             return (self.method,)
         return ("group-lasso",) if self.group else ("ard", "elastic-net", "ridge")

@@ -12,12 +12,15 @@ DEPENDENT = 1e-10
 
 
 class DesignMatrix:
-    """Stands for √weights·(x − centre), on the rows whose weight is not 0."""
+    """Stands for √weights·(x − centre), on the rows whose weight is not 0.
 
-    def __init__(self, x: Array, weights: Array, has_intercept: bool) -> None:
+    `rows` counts the observations, where x has fewer rows with the same sums of products.
+    """
+
+    def __init__(self, x: Array, weights: Array, has_intercept: bool, rows: int | None = None) -> None:
         self._x, self._weights, self._rows = x, weights, np.flatnonzero(weights)
         self._roots, self._gram_rows = np.sqrt(weights[self._rows]), dict[int, Array]()
-        self.rows, self.features, self.dtype = len(self._rows), x.shape[1], x.dtype
+        self.rows, self.features, self.dtype = rows or len(self._rows), x.shape[1], x.dtype
         self.total = float(weights.sum())
         self.centre = self._sums / self.total * has_intercept
 

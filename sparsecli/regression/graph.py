@@ -13,7 +13,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.regression.methods import Method
-from sparsecli.regression.model import RegressionData
+from sparsecli.regression.data import RegressionData
 from sparsecli.regression.precision import DETERMINED, GraphicalLasso, Refit, refit
 from sparsecli.regression.regression import tuned_model
 from sparsecli.regression.validation import MIN_PATIENCE
@@ -75,7 +75,7 @@ def neighbourhoods(x: Array, method: Method, seed: int, progress: Progress = no_
     for variable in range(variables):
         others = np.delete(np.arange(variables), variable)
         model = tuned_model(RegressionData(x[:, others], x[:, variable], groups), method, seed)
-        chosen[variable, others[model.fit.kept]] = True
+        chosen[variable, others[model.kept]] = True
         progress(variable + 1, variables)
     fit = refit(x.T @ x / len(x), chosen & chosen.T)
     return Graph(fit.precision, None, fit.converged)

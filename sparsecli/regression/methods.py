@@ -9,22 +9,32 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.priors import prior_named
 from sparsecli.regression import greedy, lasso, relevance, ridge
+from sparsecli.regression.data import RegressionData
 from sparsecli.regression.problem import RegressionFit, RegressionProblem, squared_norm
 from sparsecli.regression.variational import variational
 
 
-def _no_penalty(problem: RegressionProblem) -> Array:
-    return np.array([np.nan])
-
-
 @dataclass(frozen=True)
 class Method:
-    """`solve` takes a penalty and perhaps a nearby fit. One that tunes itself has the single penalty NaN."""
+    """`solve` takes a penalty and perhaps a nearby fit."""
 
     name: str
     solve: Callable[[RegressionProblem, float, RegressionFit | None], RegressionFit]
-    penalties: Callable[[RegressionProblem], Array] = _no_penalty
+    penalties: Callable[[RegressionProblem], Array] | None = None
     """Those that cross-validation tries, from the strongest."""
+    penalty: float = np.nan
+    """The only one otherwise: NaN for a method that tunes itself."""
+
+    @property
+    def needs_tuning(self) -> bool:
+        """Whether cross-validation has a penalty to choose."""
+        return self.penalties is not None
+
+    def path(self, rows: RegressionData) -> list[float]:
+        """The penalties for these rows. Of several classes, the one that needs the strongest sets them."""
+        if self.penalties is None:
+            return [self.penalty]
+        return list(np.max([self.penalties(step.problem) for step in rows.first_steps], axis=0).tolist())
 
 
 def method_named(name: str, prior: str = "horseshoe", penalty: float | None = None) -> Method:
@@ -42,7 +52,7 @@ def method_named(name: str, prior: str = "horseshoe", penalty: float | None = No
         "ard-l1": Method(name, relevance.reweighted),
         "variational": Method(name, functools.partial(variational, prior_named(prior))),
     }[name]
-    return method if penalty is None else Method(name, method.solve, lambda problem: np.array([penalty]))
+    return method if penalty is None else Method(name, method.solve, penalty=penalty)
 
 
 def _basis_pursuit(

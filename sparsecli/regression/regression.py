@@ -1,71 +1,58 @@
-"""From standardised rows to a model, its held-out predictions, and error bars that those have calibrated."""
+"""From standardised rows to the linear model that cross-validation prefers."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.core.scores import variance_scale
-from sparsecli.likelihoods import Prediction
-from sparsecli.regression.methods import Method
-from sparsecli.regression.model import RegressionData, RegressionModel, fit_model
-from sparsecli.regression.validation import PenaltyPath, choose, folds_of
+from sparsecli.regression.calibration import CalibratedRegression, calibrated
+from sparsecli.regression.data import RegressionData
+from sparsecli.regression.folds import Fold, folds_of, summed_folds
+from sparsecli.regression.methods import Method, method_named
+from sparsecli.regression.model import RegressionModel, fit_model
+from sparsecli.regression.validation import PenaltyPath, choose
 
-
-@dataclass(frozen=True, eq=False)
-class CalibratedRegression:
-    """`held_out` has each row's prediction by a model that did not see it."""
-
-    model: RegressionModel
-    method: str
-    penalty: float
-    """NaN for a method without one."""
-    noise: float
-    """A variance. It is 1 for log odds."""
-    held_out: Array
-
-    def coefficient_std(self) -> Array:
-        """Given the choice of features."""
-        return np.sqrt(self.noise * self.model.posterior.variances())
-
-    def predict(self, x: Array) -> Prediction:
-        """The distribution of a new observation at each row of standardised features."""
-        return self.model.centred.problem.likelihood.predictive(
-            self.model.scores(x),
-            self.model.score_variances(x),
-            dispersion=self.noise,
-            degrees_of_freedom=len(self.held_out) - 1,
-        )
+# A fit to this many rows, in all and for each feature, starts that of a taller table.
+START_ROWS, START_RATIO = 5000, 50
 
 
 def regress(
     rows: RegressionData, methods: list[Method], seed: int, progress: Progress = no_progress
-) -> CalibratedRegression:
+) -> CalibratedRegression[RegressionModel]:
     """The best of the methods, which go from sparse to dense."""
-    folds = folds_of(rows, seed)
-    trial = choose([PenaltyPath(method, rows, folds) for method in methods], progress)
-    scores, variances, noises = np.empty_like(rows.y), np.empty(len(rows.y)), np.empty(len(rows.y))
-    for number, fold in enumerate(folds):
-        model = trial.model(number)
-        scores[fold.numbers], noises[fold.numbers] = model.scores(fold.x), model.noise
-        variances[fold.numbers] = model.score_variances(fold.x)
-    model = _along_path(rows, trial.method, trial.penalties)
-    # Choosing features on the same rows makes the noise look too small. The folds show by how much.
-    optimism = variance_scale(scores - rows.y, noises * (1 + variances))
-    noise = rows.likelihood.dispersion(optimism * model.noise)
-    held_out = rows.likelihood.predictive(
-        scores, variances, dispersion=noise, degrees_of_freedom=len(scores) - 1
-    ).mean
-    return CalibratedRegression(model, trial.method.name, trial.penalties[-1], noise, held_out)
+    whole, folds = _whole_and_folds(rows, methods[0], seed)
+    trial = choose([PenaltyPath(method, whole, folds) for method in methods], progress)
+    model, penalty = _along_path(whole, trial.method, trial.penalties), trial.penalties[-1]
+    if whole.sums and not rows.likelihood.is_quadratic:
+        model = fit_model(rows, trial.method, penalty, model)
+    fold_models = [trial.model(number) for number in range(len(folds))]
+    return calibrated(model, fold_models, rows, folds, method=trial.method.name, penalty=penalty)
 
 
 def tuned_model(rows: RegressionData, method: Method, seed: int) -> RegressionModel:
-    """One method's fit, with cross-validation only if it has a penalty to choose."""
-    penalties = method.penalties(rows.centred.problem).tolist()
+    """One method's fit to a Gaussian target, with cross-validation only if it has a penalty to choose."""
+    penalties = method.path(rows)
     if len(penalties) > 1:
-        penalties = choose([PenaltyPath(method, rows, folds_of(rows, seed))]).penalties
+        penalties = choose([PenaltyPath(method, *_whole_and_folds(rows, method, seed))]).penalties
     return _along_path(rows, method, penalties)
+
+
+def rough_model(rows: RegressionData, method: Method | None = None) -> RegressionModel:
+    """A fit without cross-validation: by a method that has a single penalty, or else by ARD."""
+    method = method if method and not method.needs_tuning else method_named("ard")
+    start, stride = None, len(rows.y) // max(START_ROWS, START_RATIO * rows.x.shape[1])
+    if stride > 2 and not rows.likelihood.is_quadratic:
+        # In the order of the targets, so that a rare class gets its share.
+        some = np.sort(np.argsort(rows.likelihood.strata(rows.y), kind="stable")[::stride])
+        start = fit_model(replace(rows, x=rows.x[some], y=rows.y[some]), method, method.penalty)
+    return fit_model(rows, method, method.penalty, start)
+
+
+def _whole_and_folds(rows: RegressionData, method: Method, seed: int) -> tuple[RegressionData, list[Fold]]:
+    if not rows.is_tall:
+        return rows, folds_of(rows, seed)
+    scores = rows.y if rows.likelihood.is_quadratic else rough_model(rows, method).scores(rows.x)
+    return summed_folds(rows, seed, scores)
 
 
 def _along_path(rows: RegressionData, method: Method, penalties: list[float]) -> RegressionModel:
@@ -73,5 +60,5 @@ def _along_path(rows: RegressionData, method: Method, penalties: list[float]) ->
     first, *others = penalties[::-3][::-1]
     model = fit_model(rows, method, first)
     for penalty in others:
-        model = fit_model(rows, method, penalty, model.fit)
+        model = fit_model(rows, method, penalty, model)
     return model

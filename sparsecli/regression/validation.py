@@ -1,15 +1,14 @@
 """Cross-validation: of one method's penalty, and between methods."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.regression.data import RegressionData
+from sparsecli.regression.folds import FOLDS, Fold
 from sparsecli.regression.methods import Method
-from sparsecli.regression.model import RegressionData, RegressionModel, fit_model
+from sparsecli.regression.model import RegressionModel, fit_model
 
-FOLDS = 5
 # A path ends this many penalties after its best one; or fewer, once the loss is this much above the best.
 PATIENCE, MIN_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
 # Differences of loss, in standard errors: a tie, and enough to overrule a model with no feature. That is also
@@ -19,36 +18,15 @@ TIE, SIGNIFICANT, ROWS_TO_GIVE_UP = 0.5, 2.0, 80
 TIED_LOSS = 1.05
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """Rows to learn from, and the others with their numbers."""
-
-    training: RegressionData
-    x: Array
-    y: Array
-    numbers: Array
-
-
-def folds_of(rows: RegressionData, seed: int) -> list[Fold]:
-    """Each has its share of both classes."""
-    order = np.random.default_rng(seed).permutation(len(rows.y))
-    order = order[np.argsort(rows.likelihood.strata(rows.y)[order], kind="stable")]
-    folds = []
-    for fold in range(FOLDS):
-        numbers, included = np.sort(order[fold::FOLDS]), np.ones(len(order), bool)
-        included[numbers], x = False, rows.x[numbers]
-        folds.append(Fold(replace(rows, part_of=(rows, included, x)), x, rows.y[numbers], numbers))
-    return folds
-
-
 class PenaltyPath:
     """One method along its path of penalties. Each fold goes only as far as is asked."""
 
     def __init__(self, method: Method, rows: RegressionData, folds: list[Fold]) -> None:
         self.method, self._folds = method, folds
-        self._penalties = method.penalties(rows.centred.problem).tolist()
-        self._paths: list[list[tuple[Array, RegressionModel]]] = [[] for _ in folds]
+        self._penalties = method.path(rows)
+        self._paths: list[list[tuple[float, RegressionModel]]] = [[] for _ in folds]
         self._step = 0
+        self._losses: dict[tuple[int, int], Array] = {}
 
     @property
     def penalties(self) -> list[float]:
@@ -57,27 +35,28 @@ class PenaltyPath:
 
     def losses(self, fold_count: int) -> Array:
         """Of each row of the first folds, at the penalty that is best on them."""
-        best = np.array([np.inf])
+        best = np.inf
         for step in range(len(self._penalties)):
-            losses = np.concatenate([self._at(fold, step)[0] for fold in range(fold_count)])
-            if losses.mean() < best.mean():
-                best, self._step = losses, step
-            elif step - self._step >= (
-                MIN_PATIENCE if losses.mean() > CLEARLY_WORSE * best.mean() else PATIENCE
-            ):
+            loss = sum(self._at(fold, step)[0] for fold in range(fold_count))
+            if loss < best:
+                best, self._step = loss, step
+            elif step - self._step >= (MIN_PATIENCE if loss > CLEARLY_WORSE * best else PATIENCE):
                 break
-        return best
+        for fold in range(fold_count):
+            if (fold, self._step) not in self._losses:
+                self._losses[fold, self._step] = self._folds[fold].losses(self.model(fold))
+        return np.concatenate([self._losses[fold, self._step] for fold in range(fold_count)])
 
     def model(self, fold: int) -> RegressionModel:
         """A fold's model at the best penalty."""
         return self._at(fold, self._step)[1]
 
-    def _at(self, number: int, step: int) -> tuple[Array, RegressionModel]:
+    def _at(self, number: int, step: int) -> tuple[float, RegressionModel]:
         path, fold = self._paths[number], self._folds[number]
         while len(path) <= step:
-            start = path[-1][1].fit if path else None
+            start = path[-1][1] if path else None
             model = fit_model(fold.training, self.method, self._penalties[len(path)], start)
-            path.append((fold.training.likelihood.deviance(model.scores(fold.x), fold.y), model))
+            path.append((fold.total_loss(model), model))
         return path[step]
 
 
@@ -86,12 +65,12 @@ def choose(trials: list[PenaltyPath], progress: Progress = no_progress) -> Penal
     for count in range(1, FOLDS + 1):
         losses = [trial.losses(count) for trial in trials]
         best = min(losses, key=np.mean)
-        behind = [_standard_errors(own - best) for own in losses]
+        behind = [standard_errors(own - best) for own in losses]
         if count < FOLDS and len(best) >= ROWS_TO_GIVE_UP:
             trials = [trial for trial, lag in zip(trials, behind, strict=True) if lag < SIGNIFICANT]
         progress(count, FOLDS + 1)
     # The best of many penalties looks better than it is, which on pure noise would be enough to win.
-    empty = len(trials) > 1 and sum(len(trials[0].model(fold).fit.kept) for fold in range(FOLDS)) < FOLDS / 2
+    empty = len(trials) > 1 and sum(len(trials[0].model(fold).kept) for fold in range(FOLDS)) < FOLDS / 2
     if empty and behind[0] <= SIGNIFICANT:
         return trials[0]
     tied = (
@@ -100,5 +79,6 @@ def choose(trials: list[PenaltyPath], progress: Progress = no_progress) -> Penal
     return next(trial for trial, is_tied in zip(trials, tied, strict=True) if is_tied)
 
 
-def _standard_errors(differences: Array) -> float:
+def standard_errors(differences: Array) -> float:
+    """How far the mean of paired differences is above 0."""
     return float(differences.mean() * np.sqrt(len(differences)) / (differences.std() or 1))

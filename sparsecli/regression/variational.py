@@ -9,7 +9,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.priors import Prior
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.problem import MAX_ROUNDS, RegressionFit, RegressionProblem
+from sparsecli.regression.problem import MAX_ROUNDS, RegressionFit, RegressionProblem, squared_norm
 from sparsecli.regression.relevance import noise_variance, sequential
 
 INNER_STEPS = 10
@@ -25,13 +25,13 @@ def variational(
     """A group's precision comes from its posterior mean square. The noise is that of a sparse fit."""
     sparse = sequential(problem, penalty)
     noise, groups = noise_variance(problem, sparse), problem.groups
-    variances = np.maximum(sparse.variances, NEGLIGIBLE / len(problem.y))
+    variances = np.maximum(sparse.variances, NEGLIGIBLE / problem.x.rows)
     sizes, fitted = problem.parts * np.bincount(groups), np.zeros_like(problem.y)
     scale, converged = float(np.median(variances)), False
     for _ in range(MAX_ROUNDS):
         posterior = CoefficientPosterior(problem, variances)
         before, fitted = fitted, problem.x.apply(posterior.mean)
-        if converged := np.mean(np.abs(fitted - before) ** 2) < TOLERANCE**2 * noise:
+        if converged := squared_norm(fitted - before) / problem.x.rows < TOLERANCE**2 * noise:
             break
         # What the rest of the model says of each coefficient stays fixed, while its own variance moves.
         posterior_variances = np.maximum(posterior.variances(), 1e-12 * variances)

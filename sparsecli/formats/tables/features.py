@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -40,10 +41,14 @@ class Source:
         return self.categories[1:] if len(self.categories) == 2 else self.categories
 
     @property
+    def label(self) -> str:
+        """The column's name, made unique."""
+        return f"{self.column} ({self.occurrence + 1})" if self.occurrence else self.column
+
+    @property
     def names(self) -> list[str]:
         """Of its features."""
-        label = f"{self.column} ({self.occurrence + 1})" if self.occurrence else self.column
-        return [f"{label}={category}" for category in self.indicated] or [label]
+        return [f"{self.label}={category}" for category in self.indicated] or [self.label]
 
     def find(self, table: Table) -> Column | None:
         """Its column in a table, in any letter case."""
@@ -61,6 +66,15 @@ class Source:
             return table.numbers(column)[:, None]
         cells = np.array(column.cells)[:, None]
         return np.where(np.isin(cells, self.categories), cells == self.indicated, np.nan)
+
+    def unseen_warnings(self, table: Table, column: Column) -> list[str]:
+        """Of the categories in another table's column that it does not know."""
+        if not self.categories or not (unseen := sorted(set(column.distinct) - {"", *self.categories})):
+            return []
+        return [
+            f"{table.name} has {counted(len(unseen), 'new category', 'new categories')} "
+            f"of {self.column}, taken as the average one: {listing(unseen)}."
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,27 +95,26 @@ class Features:
     @cached_property
     def owners(self) -> Array:
         """For each feature, the number of its source."""
-        return np.repeat(
-            np.arange(len(self.sources)), [len(source.indicated) or 1 for source in self.sources]
-        )
+        sizes = np.array([len(source.indicated) or 1 for source in self.sources], int)
+        return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def table_features(table: Table, without: list[Column], *, max_categories: int | None = None) -> Features:
-    """Identifiers, dates and free text are left out. `max_categories` binds even `--categorical` columns."""
+def table_features(
+    table: Table,
+    without: list[Column],
+    *,
+    max_categories: int | None = None,
+    derived: Collection[Column] = (),
+) -> Features:
+    """Identifiers, dates and free text are left out. `max_categories` binds even `--categorical` columns.
+
+    The caller has another use for the `derived` columns, so they are not reported as skipped.
+    """
     used: dict[Source, Column] = {}
     warnings = []
     left_out: dict[str, list[Column]] = {}
-    seen: dict[str, int] = {}
-    for column in table.columns:
-        occurrence = seen[column.name] = seen.get(column.name, -1) + 1
-        if column in without:
-            continue
-        units = units_of(column)
-        if len(units) == 1:
-            source = Source(column.name, (), occurrence, units[0])
-        else:
-            source = Source(column.name, _categories(column), occurrence)
-        if len(units) > 1:
+    for source, column in sourced_columns(table, without):
+        if len(units := units_of(column)) > 1:
             warnings.append(
                 f"'{column.name}' mixes the units {listing(units)}, so it counts as text. Use one unit."
             )
@@ -112,13 +125,15 @@ def table_features(table: Table, without: list[Column], *, max_categories: int |
             continue
         used[source] = column
         warnings += category_warnings(column) if source.categories else []
-    if not (sources := list(used)):
+    if not (sources := list(used)) and not derived:
         raise InputError(f"{table.name} has no column of numbers or categories to learn from.")
     count = sum(len(source.indicated) or 1 for source in sources)
     require_memory(8.0 * MATRIX_COPIES * count * len(table.lines), f"The {count:,} features of {table.name}")
-    values = np.hstack([source.encode(table, column) for source, column in used.items()])
+    values = _side_by_side([source.encode(table, column) for source, column in used.items()], table)
     notes = [
-        f"Skipped as {reason}: {listing(c.name for c in columns)}." for reason, columns in left_out.items()
+        f"Skipped as {reason}: {listing(names)}."
+        for reason, columns in left_out.items()
+        if (names := [column.name for column in columns if column not in derived])
     ]
     if texts := [f"{source.column} ({len(source.categories)})" for source in sources if source.categories]:
         notes.append(f"Each category is a feature of 0 or 1 in {listing(texts)}.")
@@ -126,6 +141,24 @@ def table_features(table: Table, without: list[Column], *, max_categories: int |
         notes.append(f"Read as numbers with a unit: {listing(measured)}.")
     label = next(iter(left_out.get("identifiers") or left_out.get("dates") or []), None)
     return Features(sources, values, label, notes, warnings)
+
+
+def sourced_columns(table: Table, without: list[Column]) -> Iterator[tuple[Source, Column]]:
+    """The other columns, each with the features that it would give."""
+    seen: dict[str, int] = {}
+    for column in table.columns:
+        occurrence = seen[column.name] = seen.get(column.name, -1) + 1
+        if column in without:
+            continue
+        if len(units := units_of(column)) == 1:
+            yield Source(column.name, (), occurrence, units[0]), column
+        else:
+            yield Source(column.name, _categories(column), occurrence), column
+
+
+def has_many_categories(column: Column, source: Source) -> bool:
+    """Whether they are too many for a feature each, and yet too few to name the rows."""
+    return not column.is_categorical and MAX_CATEGORIES < len(source.categories) <= len(column.cells) // 2
 
 
 def category_warnings(column: Column) -> list[str]:
@@ -153,12 +186,8 @@ def encode_like(features: Features, table: Table) -> tuple[Array, list[str], lis
             blocks.append(np.full((len(table.lines), len(source.names)), np.nan))
             continue
         blocks.append(source.encode(table, column))
-        if source.categories and (unseen := sorted(set(column.distinct) - {"", *source.categories})):
-            warnings.append(
-                f"{table.name} has {counted(len(unseen), 'new category', 'new categories')} "
-                f"of {source.column}, taken as the average one: {listing(unseen)}."
-            )
-    return np.hstack(blocks), absent, warnings
+        warnings += source.unseen_warnings(table, column)
+    return _side_by_side(blocks, table), absent, warnings
 
 
 def numbers_read_as_text(column: Column) -> list[str]:
@@ -176,6 +205,10 @@ def units_of(column: Column) -> list[str]:
     values = set(column.distinct) - MISSING if column.kind == "text" and not column.is_categorical else set()
     matches = list(filter(None, map(_WITH_UNIT.fullmatch, values)))
     return sorted({match[1] for match in matches}) if len(matches) == len(values) > FEW_VALUES else []
+
+
+def _side_by_side(blocks: list[Array], table: Table) -> Array:
+    return np.hstack(blocks) if blocks else np.empty((len(table.lines), 0))
 
 
 def _categories(column: Column) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A column as the target of a model: numbers, two classes, or labels."""
+"""A column as the target of a model: numbers, classes, or labels."""
 
 import re
 
@@ -10,48 +10,53 @@ from sparsecli.formats.tables.numbers import MISSING, NO_ANSWER
 from sparsecli.formats.tables.table import Column, Table
 
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
+MAX_CLASSES = 100
 
 
 def text_classes(table: Table, target: Column, task: str | None) -> tuple[str, ...]:
-    """The two classes of a column of text, sorted. Any other number of values is refused."""
+    """The classes of a column of text, sorted."""
     values = set(target.distinct) - {""}
-    # R writes NA for a missing class, which cannot be a third one in a model of two.
-    if len(values - NO_ANSWER) == 2 and not target.is_categorical:
+    # R writes NA for a missing class.
+    if len(values - NO_ANSWER) >= 2 and not target.is_categorical:
         values -= NO_ANSWER
-    if len(values) != 2 or task == "regress":
+    if task == "regress" or not 2 <= len(values) <= MAX_CLASSES:
+        wanted = "a number" if task == "regress" else f"a number, or one of 2 to {MAX_CLASSES} classes"
         raise InputError(
             f"The target '{target.name}' in {table.name} has the values {listing(sorted(values))}. It must "
-            "be a number, or one of two classes. Name a value that means missing with --na; for more "
-            "classes, see sparsecli prune."
+            f"be {wanted}. Name a value that means missing with --na."
         )
     return tuple(sorted(values))
 
 
 def target_values(table: Table, column: Column, classes: tuple[str, ...]) -> Array:
-    """The column's numbers or, with `classes`, 1 for the second of them and 0 for the first."""
+    """The column's numbers or, with `classes`, the number of each row's class. NaN stands for any other."""
     if not classes or (classes == ("no", "yes") and (column.is_yes_or_no or column.kind == "number")):
         return table.numbers(column)
     if column.kind == "number" and all(map(_PLAIN_NUMBER.fullmatch, classes)):
         return as_classes(table.numbers(column), classes)
-    cells = np.array(column.cells)
-    return np.where(np.isin(cells, classes), cells == classes[1], np.nan)
+    numbers = {label: float(number) for number, label in enumerate(classes)}
+    return np.array([numbers.get(cell, np.nan) for cell in column.distinct])[column.codes]
 
 
 def numeric_classes(values: Array, task: str | None) -> tuple[str, ...]:
-    """The two classes that numbers stand for, if `task` says so or they are 0 and 1, or −1 and 1."""
-    levels = np.unique(values[~np.isnan(values)]).tolist()
-    if task == "classify" and (len(levels) != 2 or values.dtype.kind == "c"):
-        raise InputError(f"--task classify needs a target of two values, and this one has {len(levels):,}.")
-    is_binary = task == "classify" or (task is None and levels in ([0, 1], [-1, 1]))
-    return tuple(f"{level:.15g}" for level in levels) if is_binary and values.dtype.kind != "c" else ()
+    """The classes that numbers stand for, from the least: if `task` says so, or there are just two."""
+    levels, is_real = np.unique(values[~np.isnan(values)]).tolist(), values.dtype.kind != "c"
+    if task == "classify" and not (is_real and 2 <= len(levels) <= MAX_CLASSES):
+        raise InputError(
+            f"--task classify needs a target of 2 to {MAX_CLASSES} real values, and this one has {len(levels):,}."
+        )
+    has_classes = task == "classify" or (task is None and len(levels) == 2 and is_real)
+    return tuple(f"{level:.15g}" for level in levels) if has_classes else ()
 
 
 def as_classes(values: Array, classes: tuple[str, ...]) -> Array:
-    """1 for numbers nearer to the second of two classes, and 0 for the others."""
+    """The number of each value's class, and NaN for a value that is none of them."""
     if not classes:
         return values
-    first, second = map(float, classes)
-    return np.where(np.isnan(values), np.nan, np.abs(values - second) < np.abs(values - first))
+    numbers = np.full(len(values), np.nan)
+    for number, label in enumerate(classes):
+        numbers[np.abs(values - float(label)) <= 1e-14 * abs(float(label))] = number
+    return numbers
 
 
 def numbers_or_labels(table: Table, column: Column) -> tuple[Array, Array]:

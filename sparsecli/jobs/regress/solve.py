@@ -1,27 +1,42 @@
-"""From a sample to the datasets of a regression."""
+"""From a sample to its models: a linear one of the plain features, and the one that predicts."""
 
-import fnmatch
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.errors import InputError, counted, listing, suggestion
+from sparsecli.core.errors import InputError, counted, listing
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
-from sparsecli.formats.arrays.matrices import MIN_ROWS
-from sparsecli.formats.tables.features import Features
+from sparsecli.formats.tables.derived import CYCLE_DAYS
 from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.regress.read import NewRows, RegressionSample, read_sample
-from sparsecli.jobs.regress.report import summarise
-from sparsecli.likelihoods import BernoulliLikelihood, GaussianLikelihood
+from sparsecli.jobs.regress.read import RegressionSample, feature_groups, read_sample
+from sparsecli.jobs.regress.report import RegressionOutcome, datasets_of, summarise
+from sparsecli.likelihoods import (
+    BernoulliLikelihood,
+    CountLikelihood,
+    GaussianLikelihood,
+    LinearLikelihood,
+    MultinomialLikelihood,
+)
 from sparsecli.options.regress import RegressOptions
+from sparsecli.regression.additive.bases import InputKind
+from sparsecli.regression.folds import FOLDS
+from sparsecli.regression.linear_predictor import (
+    LinearPredictor,
+    RegressionColumns,
+    RegressionTask,
+    linear_predictor,
+)
 from sparsecli.regression.methods import method_named
-from sparsecli.regression.model import RegressionData
-from sparsecli.regression.regression import CalibratedRegression, regress
-from sparsecli.regression.standardise import Scaling, standardised
-
-MIN_ROWS_OF_A_CLASS = 3
+from sparsecli.regression.selection import (
+    Term,
+    is_clearly_better,
+    kernels_for,
+    misses_a_pattern,
+    prefers_counts,
+)
 
 
 def run(source: Path, options: RegressOptions, context: JobContext) -> Report:
@@ -35,93 +50,102 @@ def regress_sample(
     sample: RegressionSample, options: RegressOptions, progress: Progress
 ) -> tuple[Datasets, Report]:
     """Options that name files are not read."""
-    features, known = sample.features, ~np.isnan(sample.y)
+    sample.check(options)
+    features, known = sample.features, sample.known
     kind = np.result_type(features.values, sample.y)
-    x = (features.values if known.all() else features.values[known]).astype(kind, copy=False)
-    y = sample.y[known].astype(kind)
-    _check_target(sample, y, options)
-    columns, scaling = standardised(x, centre=not options.no_intercept)
-    if not len(scaling.used):
-        raise InputError(f"{sample.name} has no feature that varies.")
-    groups = np.unique(_groups(features, options.group)[scaling.used], return_inverse=True)[1]
-    likelihood = BernoulliLikelihood() if sample.classes else GaussianLikelihood()
-    rows = RegressionData(columns, y, groups, likelihood, not options.no_intercept)
     methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in options.methods]
-    fitted = regress(rows, methods, options.seed, progress)
-
-    def in_own_units(values: Array) -> tuple[Array, tuple[str, ...]]:
-        everywhere = np.zeros(x.shape[1], values.dtype)
-        everywhere[scaling.used] = values / scaling.scales
-        return everywhere, ("feature",)
-
-    origin = -(scaling.centres / scaling.scales)[None]
-    datasets: Datasets = {
-        "feature": (np.array(features.names), ("feature",)),
-        "coefficient": in_own_units(fitted.model.fit.coefficients),
-        "coefficient_std": in_own_units(fitted.coefficient_std()),
-        "feature_std": in_own_units(scaling.scales**2),
-        "intercept": (fitted.model.scores(origin).reshape(()), ()),
-        "held_out/prediction": (fitted.held_out, ("example",)),
-        "held_out/target": (y, ("example",)),
-    }
-    new = sample.new or NewRows(sample.name, features.values, label=features.label)
-    used = set(features.owners[np.flatnonzero(datasets["coefficient"][0])].tolist())
-    if needed := [s.column for n, s in enumerate(features.sources) if n in used and s.column in new.absent]:
-        raise InputError(
-            f"{new.name} lacks {counted(len(needed), 'column')} that the model uses: {listing(needed)}."
-        )
-    datasets |= _predictions(fitted, scaling, new, options.level)
-    return datasets, summarise(
-        sample, options, fitted, scaling, np.isnan(x), {k: v[0] for k, v in datasets.items()}
+    y, times = sample.y[known].astype(kind), _times(sample)
+    task = RegressionTask(y, methods, not options.no_intercept, times, options.seed, progress)
+    columns = RegressionColumns(
+        features.values[known].astype(kind, copy=False), feature_groups(features, options.group)
     )
+    plain = linear_predictor(columns, _plain_likelihood(sample), task)
+    if plain is not None:
+        _check_new_rows(sample, plain)
+    linear = _best_linear(sample, options, plain, columns, task)
+    outcome = RegressionOutcome(sample, plain, linear)
+    may_curve = options.may_use_kernels and kind.kind != "c"
+    if options.method == "gp" or (may_curve and misses_a_pattern(linear)):
+        kernels = kernels_for(linear, _terms(outcome), task)
+        is_taken = options.method == "gp" or is_clearly_better(kernels, linear)
+        outcome = replace(outcome, kernels=kernels if is_taken else None, tried_kernels=True)
+    datasets = datasets_of(outcome, options.level)
+    return datasets, summarise(outcome, options, {name: values for name, (values, _) in datasets.items()})
 
 
-def _check_target(sample: RegressionSample, y: Array, options: RegressOptions) -> None:
-    if len(y) < MIN_ROWS:
+def _plain_likelihood(sample: RegressionSample) -> LinearLikelihood:
+    if len(sample.classes) > 2:
+        return MultinomialLikelihood(len(sample.classes))
+    return BernoulliLikelihood() if sample.classes else GaussianLikelihood()
+
+
+def _times(sample: RegressionSample) -> Array | None:
+    """The trend of the dates, if it has enough values to give each fold its own."""
+    if not sample.derived.dates:
+        return None
+    times = sample.derived.rows.values[sample.known, 0]
+    return times if len(np.unique(times)) >= FOLDS else None
+
+
+def _check_new_rows(sample: RegressionSample, plain: LinearPredictor) -> None:
+    if sample.new is None:
+        return
+    features, absent = sample.features, sample.new.absent
+    used = set(features.owners[plain.scaling.used[plain.fitted.model.kept]].tolist())
+    if needed := [s.column for n, s in enumerate(features.sources) if n in used and s.column in absent]:
         raise InputError(
-            f"{sample.name} has {counted(len(y), 'row')} with a {sample.target}, and needs {MIN_ROWS}."
-        )
-    if (y == y[0]).all():
-        raise InputError(f"The target {sample.target} in {sample.name} is the same in every row.")
-    if sample.classes and (y.dtype.kind == "c" or "basis-pursuit" in options.methods):
-        raise InputError("Complex features and basis-pursuit need a target of numbers. Add --task regress.")
-    if sample.classes and (fewest := int(min(y.sum(), len(y) - y.sum()))) < MIN_ROWS_OF_A_CLASS:
-        raise InputError(
-            f"The rarer class of {sample.target} in {sample.name} has {counted(fewest, 'row')}, "
-            f"and needs {MIN_ROWS_OF_A_CLASS}."
+            f"{sample.new.name} lacks {counted(len(needed), 'column')} that the model uses: {listing(needed)}."
         )
 
 
-def _groups(features: Features, wanted: tuple[str, ...]) -> Array:
-    """The categories of one column are a group anyway."""
-    names, groups = [source.column for source in features.sources], np.arange(len(features.sources))
-    for number, patterns in enumerate(wanted, len(groups)):
-        for pattern in [patterns] if patterns in names else map(str.strip, patterns.split(",")):
-            members = [
-                n for n, name in enumerate(names) if name == pattern or fnmatch.fnmatchcase(name, pattern)
-            ]
-            if not members:
-                raise InputError(f"--group: no feature is '{pattern}'. {suggestion(pattern, names)}")
-            if twice := [names[n] for n in members if len(groups) <= groups[n] < number]:
-                raise InputError(f"--group: {listing(twice)} would be in two groups.")
-            groups[members] = number
-    return np.asarray(groups[features.owners])
+def _best_linear(
+    sample: RegressionSample,
+    options: RegressOptions,
+    plain: LinearPredictor | None,
+    columns: RegressionColumns,
+    task: RegressionTask,
+) -> LinearPredictor:
+    """With the derived features, without the columns that the new rows lack, and perhaps for counts."""
+    linear = plain
+    if sample.derived.columns or (sample.new and sample.new.absent):
+        columns = _extended(sample, columns)
+        linear = linear_predictor(columns, _plain_likelihood(sample), task)
+    if linear is None:
+        raise InputError(f"{sample.name} has no feature that varies.")
+    if options.likelihood == "counts" or (options.may_be_counts and sample.looks_like_counts):
+        counts = linear_predictor(columns, CountLikelihood(), task)
+        if counts and (options.likelihood == "counts" or prefers_counts(linear, counts)):
+            return counts
+    return linear
 
 
-def _predictions(
-    fitted: CalibratedRegression, scaling: Scaling, new: NewRows, levels: tuple[float, ...]
-) -> Datasets:
-    """For classes, the bounds are those of the probability."""
-    prediction = fitted.predict(scaling.apply(new.x))
-    mean, std = prediction.mean, prediction.std
-    datasets: Datasets = {}
-    if mean.dtype.kind != "c":
-        for name, bound in zip(("lower", "upper"), prediction.interval(levels), strict=True):
-            datasets[name] = bound, ("row", "level")
-        datasets["level"] = np.array(levels), ("level",)
-    labels = np.arange(1, len(mean) + 1) if new.label is None else np.array(new.label.cells)
-    return datasets | {
-        "row": (labels, ("row",)),
-        "prediction": (mean, ("row",)),
-        "prediction_std": (std, ("row",)),
-    }
+def _extended(sample: RegressionSample, plain: RegressionColumns) -> RegressionColumns:
+    features, derived, known = sample.features, sample.derived, sample.known
+    is_absent = np.isin([s.column for s in features.sources], sample.new.absent if sample.new else [])
+    values = np.hstack([np.where(is_absent[features.owners], 0, plain.values), derived.rows.values[known]])
+    sizes = np.array([len(date.names) for date in derived.dates], int)
+    groups = np.append(
+        plain.groups, plain.groups.max(initial=0) + 1 + np.repeat(np.arange(len(sizes)), sizes)
+    )
+    pairs = zip(derived.rows.codes, derived.categories, strict=True)
+    return RegressionColumns(values, groups, [(codes[known], len(s.categories)) for codes, s in pairs])
+
+
+def _terms(outcome: RegressionOutcome) -> list[Term]:
+    sample = outcome.sample
+    parts: list[tuple[str, InputKind, int]] = [
+        (source.label, "category", len(source.names))
+        if len(source.names) > 1
+        else (source.names[0], "number", 1)
+        for source in sample.features.sources
+    ]
+    for date in sample.derived.dates:
+        kind: InputKind = (
+            "category" if date.part == "weekday" else "cycle" if date.part in CYCLE_DAYS else "number"
+        )
+        parts.append((date.name, kind, len(date.names)))
+    parts += [(name, "effect", 1) for name in outcome.effect_names]
+    ends = np.cumsum([size for *_, size in parts]).tolist()
+    return [
+        Term(name, kind, range(end - size, end)) for (name, kind, size), end in zip(parts, ends, strict=True)
+    ]
