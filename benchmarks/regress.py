@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import sparsecli
+from sparsecli.regression.data import RegressionData
 from sparsecli.regression.methods import method_named
-from sparsecli.regression.model import RegressionData
 from sparsecli.regression.regression import tuned_model
 from sparsecli.regression.standardise import standardised
 
@@ -132,13 +132,13 @@ def true_precision(kind, random, size=100):
     return precision
 
 
-def graphical_lasso_path(x):
+def graphical_lasso_path(x, reach=4, count=PATH_PENALTIES):
     """scikit-learn's precision matrices from no edge to many, and the one of least extended BIC (γ = ½)."""
     (rows, variables), correlations = x.shape, np.corrcoef(x.T)
     largest = np.abs(correlations - np.eye(variables)).max()
-    penalties = np.geomspace(largest, largest / 4, PATH_PENALTIES)
+    penalties = np.geomspace(largest, largest / reach, count)
     # At the inner solver's default tolerance, the outer one often does not converge.
-    path = [graphical_lasso(correlations, penalty, enet_tol=1e-7)[1] for penalty in penalties]
+    path = [graphical_lasso(correlations, penalty, enet_tol=1e-7, max_iter=1000)[1] for penalty in penalties]
 
     def extended_bic(precision):
         deviance = rows * (np.vdot(correlations, precision) - np.linalg.slogdet(precision)[1])
@@ -177,6 +177,50 @@ def graphs(_: Path) -> None:
     print_table("Graphs", ["Method", "chain: edge F1", "CPU s", "random: edge F1", "CPU s"], rows.values())
 
 
+def sachs(_: Path) -> None:
+    x = pd.read_csv(data_folder() / "tables" / "sachs.csv")
+    truth = np.zeros((x.shape[1], x.shape[1]), bool)
+    for cause, effect in pd.read_csv(data_folder() / "tables" / "sachs_edges.csv").to_numpy():
+        truth[x.columns.get_loc(cause), x.columns.get_loc(effect)] = True
+    logs = np.log(x.to_numpy())
+    found = {
+        f"--transform {name}": sparsecli.graph(x, transform=name)["precision"] for name in ("auto", "none")
+    }
+    found["--method neighbourhood"] = sparsecli.graph(x, method="neighbourhood")["precision"]
+    for reach in 10, 100, 1000:
+        found[f"`graphical_lasso` on logs, down to 1/{reach}"] = graphical_lasso_path(logs, reach, 50)[1]
+    edges = {name: np.triu(precision, 1) != 0 for name, precision in found.items()}
+    rows = ([name, own.sum(), f"{f1(own, np.triu(truth | truth.T, 1)):.3f}"] for name, own in edges.items())
+    print_table("Sachs", ["Method", "edges", "edge F1"], rows)
+
+
+def weak_graph(random, size):
+    """As many edges as variables, whose entries run from 0.1 to 0.35 in size."""
+    precision = np.eye(size)
+    while np.count_nonzero(precision) < 3 * size:
+        ends, trial = random.choice(size, 2, replace=False), precision.copy()
+        trial[ends, ends[::-1]] = random.choice([-1, 1]) * random.uniform(0.1, 0.35)
+        if np.linalg.eigvalsh(trial)[0] >= 0.1:
+            precision = trial
+    return precision
+
+
+def edges(_: Path, seeds=range(100, 160)) -> None:
+    probabilities, real = [], []
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        for size, rows in (15, 60), (40, 100), (40, 400), (100, 150):
+            truth = weak_graph(random, size)
+            x = random.multivariate_normal(np.zeros(size), np.linalg.inv(truth), rows)
+            result = sparsecli.graph(np.exp(x) if seed % 2 else x)
+            probabilities.extend(result["edge_probability"])
+            real.extend(truth[tuple(result["edges"].T)] != 0)
+    frame = pd.DataFrame({"stated": probabilities, "real": real})
+    bins = frame.groupby(pd.cut(frame["stated"], [0, 0.5, 0.7, 0.8, 0.9, 0.97, 1]), observed=True)
+    rows = ([span, len(own), *(f"{mean:.3f}" for mean in own.mean())] for span, own in bins)
+    print_table("Edge probabilities", ["Probability", "edges", "mean", "share that is real"], rows)
+
+
 def scaling(_: Path) -> None:
     def row(shape):
         x, y, *_ = design(0, *shape)
@@ -193,4 +237,4 @@ def scaling(_: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        run_sections(support, methods, real, graphs, scaling, packages=["scikit-learn"])
+        run_sections(support, methods, real, graphs, sachs, edges, scaling, packages=["scikit-learn"])

@@ -1,4 +1,4 @@
-"""`sparsecli regress` on counts, classes, curves and tall tables: python benchmarks/regress_tables.py [SECTION ...]."""
+"""Benchmarks of counts, classes, curves and tall tables: python benchmarks/regress_tables.py [SECTION ...]."""
 
 import time
 import warnings
@@ -37,7 +37,9 @@ def for_peers(x, dates=()):
         first = times[0].dt
         x["days"] = (times[0] - times[0].min()).dt.total_seconds() / 86_400
         x["hour"], x["day_of_week"] = first.hour + first.minute / 60, first.day_name()
-        x["year_cos"], x["year_sin"] = (wave(2 * np.pi * first.dayofyear / 365.25) for wave in (np.cos, np.sin))
+        x["year_cos"], x["year_sin"] = (
+            wave(2 * np.pi * first.dayofyear / 365.25) for wave in (np.cos, np.sin)
+        )
     if len(times) > 1:
         x["duration"] = (times[1] - times[0]).dt.total_seconds()
     return x.astype(dict.fromkeys(x.select_dtypes(object), "category"))
@@ -46,7 +48,10 @@ def for_peers(x, dates=()):
 def linear(model):
     """On standardised numbers and indicators."""
     columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), make_column_selector(dtype_include="category")),
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            make_column_selector(dtype_include="category"),
+        ),
         remainder=SimpleImputer(),
     )
     return make_pipeline(columns, StandardScaler(), model)
@@ -59,7 +64,9 @@ def logistic():
 def poisson():
     grid = {"alpha": np.geomspace(1e-3, 1e3, 13)}
     folds = KFold(5, shuffle=True, random_state=0)
-    return GridSearchCV(PoissonRegressor(solver="newton-cholesky"), grid, scoring="neg_mean_poisson_deviance", cv=folds)
+    return GridSearchCV(
+        PoissonRegressor(solver="newton-cholesky"), grid, scoring="neg_mean_poisson_deviance", cv=folds
+    )
 
 
 def timed(function, *arguments, **keywords):
@@ -83,7 +90,9 @@ def compared(name, x, y, score, peers, dates=(), shuffles=None, **flags):
                 inside.extend((result["lower"][:, 0] <= y[test]) & (y[test] <= result["upper"][:, 0]))
             for who, peer in peers.items():
                 seconds[who] += timed(peer.fit, peer_x.iloc[train], y[train])[1]
-                predictions[who].extend((peer.predict_proba if has_classes else peer.predict)(peer_x.iloc[test]))
+                predictions[who].extend(
+                    (peer.predict_proba if has_classes else peer.predict)(peer_x.iloc[test])
+                )
     ours, *theirs = (
         f"{score(truth, own):.4g} ({seconds[who] / len(results):.2f} s)" for who, own in predictions.items()
     )
@@ -91,7 +100,11 @@ def compared(name, x, y, score, peers, dates=(), shuffles=None, **flags):
     chosen = "; ".join(f"{method}: {count}" for method, count in methods.items())
     coverage = f"{np.mean(inside):.1%}" if inside else ""
     versus = "; ".join(f"{who} {figure}" for who, figure in zip(peers, theirs, strict=True))
-    print_table(name, ["Score", "sparsecli", "95% cover", "Peers", "Chosen"], [[score.__name__, ours, coverage, versus, chosen]])
+    print_table(
+        name,
+        ["Score", "sparsecli", "95% cover", "Peers", "Chosen"],
+        [[score.__name__, ours, coverage, versus, chosen]],
+    )
     return results
 
 
@@ -114,8 +127,14 @@ def friedman(_: Path) -> None:
         x, y = datasets.make_friedman1(500, 50, noise=1, random_state=seed)
         x, peers = pd.DataFrame(x).add_prefix("x"), {"boosting": HistGradientBoostingRegressor()}
         results = compared(f"Friedman, sample {seed}", x, y, root_mean_squared_error, peers, shuffles=[seed])
-        used = [{name for name in x if any(f"({name})" in kernel for kernel in r.get("kernel", ()))} for r in results]
-        found, extra = sum(own >= set(x.columns[:5]) for own in used), sum(len(own - set(x.columns[:5])) for own in used)
+        used = [
+            {name for name in x if any(f"({name})" in kernel for kernel in r.get("kernel", ()))}
+            for r in results
+        ]
+        found, extra = (
+            sum(own >= set(x.columns[:5]) for own in used),
+            sum(len(own - set(x.columns[:5])) for own in used),
+        )
         print(f"{found} of {len(used)} fits find the five, with {extra} idle features among them.")
 
 
@@ -134,7 +153,10 @@ def others(_: Path) -> None:
         peers = {"LogisticRegressionCV": linear(logistic()), "boosting": HistGradientBoostingClassifier()}
         compared(name, x, y.to_numpy(), log_loss, peers, shuffles=[1], task="classify")
     x, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
-    peers = {"RidgeCV": linear(RidgeCV(np.geomspace(1e-2, 1e4, 25))), "boosting": HistGradientBoostingRegressor()}
+    peers = {
+        "RidgeCV": linear(RidgeCV(np.geomspace(1e-2, 1e4, 25))),
+        "boosting": HistGradientBoostingRegressor(),
+    }
     compared("diabetes", x, y.to_numpy(), root_mean_squared_error, peers, shuffles=[1])
     visits = more.randhie.load_pandas()
     peers = {"PoissonRegressor": linear(poisson()), "boosting": HistGradientBoostingRegressor(loss="poisson")}
@@ -150,7 +172,10 @@ def tall(_: Path) -> None:
         (x, x_test), (y, y_test) = np.split(x, [shape[0]]), np.split(y, [shape[0]])
         runs = [(timed(sparsecli.regress, x, y)[1], timed(logistic().fit, x, y)) for _ in range(3)]
         ours, theirs = min(run[0] for run in runs), min(run[1][1] for run in runs)
-        probabilities = sparsecli.regress(x, y, predict=x_test)["prediction"], runs[0][1][0].predict_proba(x_test)
+        probabilities = (
+            sparsecli.regress(x, y, predict=x_test)["prediction"],
+            runs[0][1][0].predict_proba(x_test),
+        )
         losses = [f"{log_loss(y_test, own):.4f}" for own in probabilities]
         return [*shape, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}", *losses]
 

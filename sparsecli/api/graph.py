@@ -19,6 +19,7 @@ def graph(
     method: str = "glasso",
     solver: str | None = None,
     penalty: float | None = None,
+    transform: str = "auto",
     ignore: str | Sequence[str] = (),
     na: str | float | Sequence[str | float] = (),
     categorical: str | Sequence[str] = (),
@@ -33,6 +34,7 @@ def graph(
         solver: The regressions of neighbourhood: ard, ard-l1, omp, lasso or adaptive-lasso. Without it:
             ard.
         penalty: Fix the penalty of glasso, on standardised columns: scikit-learn's alpha.
+        transform: Replace columns by the normal scores of their ranks: the skewed ones, none, or all (rank).
         ignore: Columns to leave out.
         na: Texts or numbers that mark a missing value in a table.
         categorical: Columns that hold categories, even if they look like numbers.
@@ -49,6 +51,7 @@ def graph(
             "method": method,
             "solver": solver,
             "penalty": penalty,
+            "transform": transform,
             "ignore": names(ignore),
             "na": na,
             "categorical": names(categorical) + category_names(x),

@@ -1,7 +1,7 @@
 """Two classes, 0 and 1: the score is the log odds of the second."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -34,6 +34,9 @@ class BernoulliPrediction:
 @dataclass(frozen=True)
 class BernoulliLikelihood:
     """A `LinearLikelihood`. The weights of a step hold all of its noise, so the dispersion is 1."""
+
+    averages: bool = field(default=True, kw_only=True)
+    """Whether a probability is the average over the posterior of its score, or that of the score itself."""
 
     is_quadratic = False
     max_effect_variance = MAX_EFFECT_VARIANCE
@@ -69,12 +72,29 @@ class BernoulliLikelihood:
     def adapted(self, scores: Array, targets: Array) -> Self:
         return self
 
+    def calibrated(self, scores: Array, variances: Array, targets: Array) -> Self:
+        """It averages if that suits these held-out rows. Near separation the posterior is too skewed."""
+        plain, averaged = (
+            self.deviance(own, targets).sum() for own in (scores, _averaged(scores, variances))
+        )
+        return replace(self, averages=bool(averaged < plain))
+
     def predictive(
         self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int
     ) -> BernoulliPrediction:
-        # The probit approximation of the average over the log odds (MacKay, Neural Computation 4, 1992).
-        mean = _expit(scores / np.sqrt(1 + math.pi / 8 * variances))
-        return BernoulliPrediction(mean, StudentPrediction(scores, np.sqrt(variances), degrees_of_freedom))
+        mean = self.mean(_averaged(scores, variances) if self.averages else scores)
+        log_odds = StudentPrediction(self.log_odds(scores), np.sqrt(variances), degrees_of_freedom)
+        return BernoulliPrediction(mean, log_odds)
+
+    def log_odds(self, scores: Array) -> Array:
+        """Of the class that each score stands for."""
+        return scores
+
+
+def _averaged(scores: Array, variances: Array) -> Array:
+    """The probit approximation (MacKay, Neural Computation 4, 1992), with one variance for all classes."""
+    shared = variances.mean(axis=1, keepdims=True) if variances.ndim == 2 else variances
+    return np.asarray(scores / np.sqrt(1 + math.pi / 8 * shared))
 
 
 def _expit(log_odds: Array) -> Array:

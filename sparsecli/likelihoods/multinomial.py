@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.likelihoods.bernoulli import MIN_WEIGHT, BernoulliLikelihood, BernoulliPrediction
-from sparsecli.likelihoods.gaussian import StudentPrediction
+from sparsecli.likelihoods.bernoulli import MIN_WEIGHT, BernoulliLikelihood
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,6 @@ class MultinomialLikelihood(BernoulliLikelihood):
         weights = np.maximum(probabilities * (1 - probabilities), MIN_WEIGHT)
         return scores + ((targets[:, None] == np.arange(self.classes)) - probabilities) / weights, weights
 
-    def predictive(
-        self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int
-    ) -> BernoulliPrediction:
-        probabilities = self.mean(scores)
-        bounded = np.clip(probabilities, 1e-300, 1 - 1e-16)
-        log_odds = np.log(bounded) - np.log1p(-bounded)
-        return BernoulliPrediction(
-            probabilities, StudentPrediction(log_odds, np.sqrt(variances), degrees_of_freedom)
-        )
+    def log_odds(self, scores: Array) -> Array:
+        probabilities = np.clip(self.mean(scores), 1e-300, 1 - 1e-16)
+        return np.asarray(np.log(probabilities) - np.log1p(-probabilities))

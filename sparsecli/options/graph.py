@@ -11,7 +11,7 @@ from sparsecli.options.table import TableOptions
 class GraphOptions(TableOptions):
     """Find which columns depend on each other, once all the other columns are known.
 
-    The edges are chosen by the data, and come with their partial correlations.
+    The edges are chosen by the data, and come with their partial correlations and probabilities.
     """
 
     command = "graph"
@@ -34,6 +34,9 @@ class GraphOptions(TableOptions):
     )
     penalty: float | None = flag(
         None, "Fix the penalty of glasso, on standardised columns: scikit-learn's alpha.", gt=0
+    )
+    transform: Literal["auto", "none", "rank"] = flag(
+        "auto", "Replace columns by the normal scores of their ranks: the skewed ones, none, or all."
     )
 
     @model_validator(mode="after")

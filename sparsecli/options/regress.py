@@ -56,7 +56,8 @@ class RegressOptions(TableOptions):
     method: MethodName = flag(
         "auto",
         "ard, ard-l1, omp, basis-pursuit, lasso, adaptive-lasso, group-lasso, elastic-net, ridge, "
-        "bayesian, variational, or gp for a sum of kernels. auto tries ard, elastic-net, ridge and gp.",
+        "bayesian, variational, or gp for a sum of kernels. auto tries ard, elastic-net, ridge, gp and, "
+        "for classes, lasso.",
         metavar="NAME",
     )
     prior: PriorName | None = flag(
@@ -119,11 +120,12 @@ class RegressOptions(TableOptions):
         """Whether nothing asks for a linear model."""
         return self.method == "auto" and not (self.prior or self.group or self.no_intercept)
 
-    @property
-    def methods(self) -> tuple[str, ...]:
+    def methods(self, *, has_classes: bool) -> tuple[str, ...]:
         """The linear ones to choose among, from sparse to dense."""
         if self.prior:
             return ("variational",)
         if self.method not in ("auto", "gp"):
             return (self.method,)
-        return ("group-lasso",) if self.group else ("ard", "elastic-net", "ridge")
+        if self.group:
+            return ("group-lasso",)
+        return ("ard", "lasso", "elastic-net", "ridge") if has_classes else ("ard", "elastic-net", "ridge")

@@ -1,10 +1,11 @@
-"""The kept features with their intervals, and held-out predictions against the truth."""
+"""The kept features or kernels, the curves, and held-out predictions against the truth."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from sparsecli.core.result import Result
 from sparsecli.core.scores import NORMAL_95
@@ -13,20 +14,22 @@ from sparsecli.plots.style import ACCENT, MUTED
 MAX_FEATURES, MAX_POINTS, BINS = 25, 5000, 10
 # With more features than this, their order may mean something, as in a spectrum or an echo.
 MIN_FOR_A_PROFILE = 60
+MAX_CURVES, CURVES_IN_A_ROW = 24, 4
 
 
 def draw(result: Result) -> Figure:
-    """Complex values are shown by their size, or their real part."""
-    many = len(result["feature"]) >= MIN_FOR_A_PROFILE
+    """The model that predicts. Complex values are shown by their size, or their real part."""
+    if "kernel" in result:
+        return _draw_kernel_sum(result)
+    group = "extended/" if "extended/feature" in result else ""
+    coefficients = result[f"{group}coefficient"][()]
+    coefficients = np.abs(coefficients) if coefficients.dtype.kind == "c" else coefficients
+    many = len(coefficients) >= MIN_FOR_A_PROFILE and coefficients.ndim == 1
     figure = Figure(figsize=(11, 6.8 if many else 4.8))
     layout: Any = [["effects", "held out"], *[["all", "all"]] * many]
     panels = figure.subplot_mosaic(layout, height_ratios=[4.8, 2][: len(layout)])
-    coefficients = result["coefficient"][()]
-    coefficients = np.abs(coefficients) if coefficients.dtype.kind == "c" else coefficients
-    _draw_effects(panels["effects"], result, coefficients)
-    (_draw_calibration if result.metrics["task"] == "classify" else _draw_held_out)(
-        panels["held out"], result
-    )
+    _draw_effects(panels["effects"], result, group, coefficients)
+    _draw_check(panels["held out"], result)
     if many:
         kept = np.flatnonzero(coefficients)
         panels["all"].vlines(kept, 0, coefficients[kept], color=ACCENT, linewidth=1.2)
@@ -35,17 +38,80 @@ def draw(result: Result) -> Figure:
     return figure
 
 
-def _draw_effects(panel: Axes, result: Result, coefficients: np.typing.NDArray[np.float64]) -> None:
-    stds, kept = result["feature_std"][()], np.count_nonzero(coefficients)
-    effects, reach = coefficients * stds, NORMAL_95 * result["coefficient_std"][()] * stds
+def _score_name(result: Result) -> str:
+    if result.metrics["task"] == "classify":
+        return "log odds"
+    return f"{'log ' * (result.metrics.get('likelihood') == 'counts')}{result.metrics['target']}"
+
+
+def _draw_effects(panel: Axes, result: Result, group: str, coefficients: NDArray[np.float64]) -> None:
+    stds, names = result[f"{group}feature_std"][()], [f"{name:.36}" for name in result[f"{group}feature"][:]]
+    if coefficients.ndim == 2:
+        classes = result["class"][:]
+        names = [f"{name}, for {label:.16}" for name in names for label in classes]
+        stds = np.repeat(stds, len(classes))
+    effects = coefficients.ravel() * stds
+    reach, kept = NORMAL_95 * result[f"{group}coefficient_std"][()].ravel() * stds, np.count_nonzero(effects)
     shown = np.argsort(-np.abs(effects), kind="stable")[: min(kept, MAX_FEATURES)]
     panel.axvline(0, color=MUTED, linewidth=0.8)
     panel.errorbar(effects[shown], range(len(shown)), xerr=reach[shown], fmt="o", color=ACCENT, markersize=4)
-    panel.set_yticks(range(len(shown)), [f"{name:.28}" for name in result["feature"][:][shown]])
-    unit = "log odds" if result.metrics["task"] == "classify" else result.metrics["target"]
-    count = f"The {len(shown)} strongest of {kept:,} kept features" if kept > len(shown) else "Kept features"
+    panel.set_yticks(range(len(shown)), [names[number] for number in shown])
+    count = f"The {len(shown)} strongest of {kept:,} effects" if kept > len(shown) else "Kept features"
     panel.set(title=f"{count}, with 95% intervals" if kept else "No feature was kept")
-    panel.set(xlabel=f"change in {unit} for one standard deviation", ylim=(max(len(shown), 1) - 0.4, -0.6))
+    panel.set(xlabel=f"change in {_score_name(result)} for one standard deviation")
+    panel.set(ylim=(max(len(shown), 1) - 0.4, -0.6))
+
+
+def _draw_kernel_sum(result: Result) -> Figure:
+    names = result["curve"][:]
+    rows = -(-min(len(names), MAX_CURVES) // CURVES_IN_A_ROW)
+    figure = Figure(figsize=(11, 4 + 2.1 * rows))
+    grid = figure.add_gridspec(2, height_ratios=[4, 2.1 * rows or 1e-3])
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    sizes, check = top.subplots(1, 2)
+    _draw_kernel_sizes(sizes, result)
+    _draw_check(check, result)
+    for number, name in enumerate(names[:MAX_CURVES]):
+        panel = bottom.add_subplot(rows, CURVES_IN_A_ROW, number + 1)
+        _draw_curve(panel, result, number)
+        panel.set(title=f"{name:.36}", ylabel="" if number % CURVES_IN_A_ROW else _score_name(result))
+    if len(names):
+        count = f"The {MAX_CURVES} strongest of {len(names)} curves" if len(names) > MAX_CURVES else "Curves"
+        bottom.suptitle(
+            f"{count}, with 95% bands: what each feature adds on its own", x=0.01, ha="left", size=10
+        )
+    return figure
+
+
+def _draw_kernel_sizes(panel: Axes, result: Result) -> None:
+    names, sizes = result["kernel"][:], result["kernel_std"][()][:MAX_FEATURES]
+    panel.barh(range(len(sizes)), sizes, color=ACCENT)
+    panel.set_yticks(range(len(sizes)), [f"{name:.64}" for name in names[:MAX_FEATURES]], size=8)
+    title = (
+        f"The {len(sizes)} strongest of {len(names)} kernels" if len(names) > len(sizes) else "Kept kernels"
+    )
+    panel.set(title=title if len(names) else "No kernel was kept", ylim=(max(len(sizes), 1) - 0.4, -0.6))
+    panel.set(xlabel=f"SD of the effect on {_score_name(result)}")
+
+
+def _draw_curve(panel: Axes, result: Result, number: int) -> None:
+    used = ~np.isnan(result["curve_x"][number])
+    x, mean, std, labels = (result[f"curve_{part}"][number][used] for part in ("x", "mean", "std", "label"))
+    panel.axhline(0, color=MUTED, linewidth=0.6)
+    if any(labels) or len(x) == 2:
+        panel.errorbar(x, mean, yerr=NORMAL_95 * std, fmt="o", color=ACCENT, markersize=3)
+        ticks = [f"{label:.12}" or f"{place:.4g}" for label, place in zip(labels, x, strict=True)]
+        panel.set_xticks(x, ticks, rotation=90 * (len("".join(ticks)) > 26), size=8 if len(x) < 16 else 4)
+        panel.margins(x=0.15)
+    else:
+        panel.fill_between(
+            x, mean - NORMAL_95 * std, mean + NORMAL_95 * std, color=ACCENT, alpha=0.2, linewidth=0
+        )
+        panel.plot(x, mean, color=ACCENT)
+
+
+def _draw_check(panel: Axes, result: Result) -> None:
+    (_draw_calibration if result.metrics["task"] == "classify" else _draw_held_out)(panel, result)
 
 
 def _draw_held_out(panel: Axes, result: Result) -> None:
@@ -59,6 +125,11 @@ def _draw_held_out(panel: Axes, result: Result) -> None:
 
 def _draw_calibration(panel: Axes, result: Result) -> None:
     truth, predicted = result["held_out/target"][()], result["held_out/prediction"][()]
+    if "held_out/probability" in result:  # Each class against the rest.
+        truth, predicted = (
+            (truth[:, None] == result["class"][:]).ravel(),
+            result["held_out/probability"][()].ravel(),
+        )
     bins = np.array_split(np.argsort(predicted), np.clip(len(truth) // 10, 2, BINS))
     step = -(-len(truth) // MAX_POINTS)
     panel.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8)

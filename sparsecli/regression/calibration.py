@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.scores import variance_scale
-from sparsecli.likelihoods import LinearLikelihood, Prediction
+from sparsecli.likelihoods import BernoulliLikelihood, LinearLikelihood, Prediction
 from sparsecli.likelihoods.gaussian import StudentPrediction
 from sparsecli.regression.data import RegressionData
 from sparsecli.regression.folds import Fold
@@ -33,6 +33,7 @@ class ScoreModel(Protocol):
 
 
 ModelType = TypeVar("ModelType", bound=ScoreModel, covariant=True)
+FittedType = TypeVar("FittedType", bound=ScoreModel)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +66,14 @@ class CalibratedRegression(Generic[ModelType]):
 
 
 def calibrated(
-    model: ModelType,
+    model: FittedType,
     fold_models: Sequence[ScoreModel],
     rows: RegressionData,
     folds: Sequence[Fold],
     *,
     method: str,
     penalty: float = np.nan,
-) -> CalibratedRegression[ModelType]:
+) -> CalibratedRegression[FittedType]:
     """Choosing features on the same rows makes the noise look too small. The folds show by how much."""
     order, pairs = (
         np.argsort(np.concatenate([fold.numbers for fold in folds])),
@@ -82,8 +83,11 @@ def calibrated(
     variances = np.concatenate([own.score_variances(fold.x) for own, fold in pairs])[order]
     noises = np.concatenate([np.full(len(fold.y), own.noise) for own, fold in pairs])[order]
     likelihood = rows.likelihood
-    responses, weights = likelihood.working_response(scores, rows.y)
-    optimism = variance_scale(np.sqrt(weights) * (responses - scores), noises * (1 + weights * variances).T)
-    noise = likelihood.dispersion(optimism * model.noise)
+    if isinstance(likelihood, BernoulliLikelihood):
+        likelihood, noise = likelihood.calibrated(scores, variances, rows.y), 1.0
+    else:
+        responses, weights = likelihood.working_response(scores, rows.y)
+        optimism = variance_scale(np.sqrt(weights) * (responses - scores), noises * (1 + weights * variances))
+        noise = likelihood.dispersion(optimism * model.noise)
     held_out = likelihood.predictive(scores, variances, dispersion=noise, degrees_of_freedom=len(scores) - 1)
     return CalibratedRegression(model, method, penalty, likelihood, noise, held_out, scores, rows.y)

@@ -29,7 +29,7 @@ class CategoryEffects:
     values: Array
     """[category, score]."""
     held_out: Array
-    """[row, score], each from the other folds. An effect that knew its own row's target would be overrated."""
+    """[row, score], from the other folds. An effect that knew its own row's target would be overrated."""
 
     def at(self, codes: Array) -> Array:
         """[row, score]. The code −1 is a new category, which gets the average: 0."""

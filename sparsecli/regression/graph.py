@@ -12,8 +12,8 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.regression.methods import Method
 from sparsecli.regression.data import RegressionData
+from sparsecli.regression.methods import Method
 from sparsecli.regression.precision import DETERMINED, GraphicalLasso, Refit, refit
 from sparsecli.regression.regression import tuned_model
 from sparsecli.regression.validation import MIN_PATIENCE

@@ -37,7 +37,8 @@ class LinearScore:
     @property
     def intercept(self) -> complex:
         """The score where all standardised features are 0."""
-        return self.centred.level - np.dot(self.centred.centre, self.fit.coefficients).item()  # type: ignore[no-any-return]
+        shift: complex = np.dot(self.centred.centre, self.fit.coefficients).item()
+        return self.centred.level - shift
 
     @property
     def noise(self) -> float:
@@ -50,7 +51,9 @@ class LinearScore:
 
     def values(self, x: Array) -> Array:
         """At each row."""
-        return np.asarray(self.intercept + x @ self.fit.coefficients)
+        values: Array = x @ self.fit.coefficients
+        values += self.intercept
+        return values
 
     def variances(self, x: Array) -> Array:
         """Of the values, without the noise."""
@@ -59,7 +62,7 @@ class LinearScore:
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel:
-    """A single score or, from three classes, one for each. Its arrays then end with the axis of the classes."""
+    """A single score or, from three classes, one for each. Its arrays then end with an axis of classes."""
 
     parts: Sequence[LinearScore]
     settled: bool = True
@@ -115,7 +118,7 @@ def fit_model(
         return _reweighted(rows, method, penalty, start, max_rounds)
     return RegressionModel(
         [
-            LinearScore(method.solve(step.problem, penalty, start and start.parts[number].fit), step)
+            LinearScore(method.solve(step.problem, penalty, start.parts[number].fit if start else None), step)
             for number, step in enumerate(rows.first_steps)
         ]
     )

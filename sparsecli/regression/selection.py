@@ -16,9 +16,7 @@ from sparsecli.regression.validation import SIGNIFICANT, standard_errors
 
 # Whole numbers that never come this near to 0 are as well described by a Gaussian, unless counts do better.
 SMALL_COUNT = 20
-# Kernels are fitted if the linear model's residuals are less likely than this under that model.
-MAX_CHANCE = 0.1
-# They are taken if their held-out loss is lower by this many standard errors, and by this share.
+# Kernels are taken if their held-out loss is lower by this many standard errors, and by this share.
 MIN_LEAD, MIN_GAIN = 1.0, 0.01
 
 
@@ -58,7 +56,7 @@ def kernels_for(
 
 def misses_a_pattern(linear: LinearPredictor) -> bool:
     """Whether its residuals show a curve or a product, so that kernels are worth their time."""
-    return screened(linear.rows, linear.fitted.model).chance < MAX_CHANCE
+    return screened(linear.rows, linear.fitted.model).shows_a_pattern
 
 
 def is_clearly_better(kernels: CalibratedRegression[KernelSum], linear: LinearPredictor) -> bool:

@@ -13,6 +13,7 @@ from sparsecli.regression.model import RegressionModel
 
 # A feature that is tied at the boundary, as a category is, must settle rows that chance would not.
 MAX_CHANCE = 1e-3
+FIRST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,22 @@ def separation(rows: RegressionData, model: RegressionModel) -> Separation | Non
     """By one kept feature, even with ties at the boundary; or else by the model's scores."""
     probabilities = rows.likelihood.mean(model.scores(rows.x))
     by_class = {1: probabilities} if probabilities.ndim == 1 else dict(enumerate(probabilities.T))
+    # A few rows acquit most features of a tall table.
+    some = slice(None, None, 1 + len(rows.y) // FIRST_ROWS)
     for label in by_class:
         for feature in model.kept.tolist():
-            if _separates(rows.x[:, feature], rows.y == label):
+            values, is_member = rows.x[:, feature], rows.y == label
+            if not _overlap(values[some], is_member[some]) and _separates(values, is_member):
                 return Separation(label, feature)
     for label, own in by_class.items():
         if own[rows.y == label].min() > own[rows.y != label].max():
             return Separation(label, None)
     return None
+
+
+def _overlap(values: Array, is_member: Array) -> bool:
+    sides = (values[is_member], values[~is_member]), (values[~is_member], values[is_member])
+    return all(low.max(initial=-np.inf) > high.min(initial=np.inf) for low, high in sides)
 
 
 def _separates(values: Array, is_member: Array) -> bool:

@@ -16,6 +16,9 @@ PATIENCE, MIN_PATIENCE, CLEARLY_WORSE = 10, 2, 1.08
 TIE, SIGNIFICANT, ROWS_TO_GIVE_UP = 0.5, 2.0, 80
 # With few rows a standard error is large. A tie also needs a loss within this multiple of the best.
 TIED_LOSS = 1.05
+# Where classes separate, the loss falls for ever with the penalty. A gain in all rows together of fewer nats
+# than these is none: along a path, and between methods.
+STEP_NATS, TIED_NATS = 0.25, 2.0
 
 
 class PenaltyPath:
@@ -25,7 +28,7 @@ class PenaltyPath:
         self.method, self._folds = method, folds
         self._penalties = method.path(rows)
         self._paths: list[list[tuple[float, RegressionModel]]] = [[] for _ in folds]
-        self._step = 0
+        self._step, self.is_in_nats = 0, not rows.likelihood.is_quadratic
         self._losses: dict[tuple[int, int], Array] = {}
 
     @property
@@ -38,7 +41,7 @@ class PenaltyPath:
         best = np.inf
         for step in range(len(self._penalties)):
             loss = sum(self._at(fold, step)[0] for fold in range(fold_count))
-            if loss < best:
+            if loss < best - STEP_NATS * self.is_in_nats:
                 best, self._step = loss, step
             elif step - self._step >= (MIN_PATIENCE if loss > CLEARLY_WORSE * best else PATIENCE):
                 break
@@ -74,7 +77,9 @@ def choose(trials: list[PenaltyPath], progress: Progress = no_progress) -> Penal
     if empty and behind[0] <= SIGNIFICANT:
         return trials[0]
     tied = (
-        lag <= TIE and own.mean() <= TIED_LOSS * best.mean() for own, lag in zip(losses, behind, strict=True)
+        (lag <= TIE and own.mean() <= TIED_LOSS * best.mean())
+        or (trials[0].is_in_nats and own.sum() - best.sum() < TIED_NATS)
+        for own, lag in zip(losses, behind, strict=True)
     )
     return next(trial for trial, is_tied in zip(trials, tied, strict=True) if is_tied)
 

@@ -36,7 +36,7 @@ def test_a_header_of_wavelengths_makes_no_edges(run):
     spectra = pd.DataFrame(noise(200, 5), columns=range(900, 910, 2)).rename(index="s{}".format)
     result, summary = run("graph", spectra.reset_index(names="sample"))
     assert (len(result["edges"]), "200 rows" in summary) == (0, True)
-    assert len(run("graph", "t.csv", "--header", "none")[0]["edges"]) == 10
+    assert len(run("graph", "t.csv", "--header", "none", "--transform", "none")[0]["edges"]) == 10
 
 
 def test_years_along_the_header_before_a_note(run):
@@ -51,8 +51,8 @@ def test_none_is_a_category(run):
     x = noise(120, 2)
     pain = np.array(["none", "mild", "severe"])[np.digitize(x[:, 0], [-0.4, 0.4])]
     table = pd.DataFrame({"a": x[:, 0], "phone": np.where(x[:, 1] > 0, "yes", "none"), "pain": pain})
-    assert "mild, none, severe" in run("regress", table, "--target", "pain", code=2)[1]
     flags = ("--target", "pain", "--method", "ard")
+    assert run("regress", table, *flags)[0]["class"].tolist() == ["mild", "none", "severe"]
     assert f"Skipped {sum(pain == 'none')} rows" in run("regress", table, *flags, "--na", "none")[1]
     assert run("prune", table, "--target", "pain", "--epochs", 1, "--keep", 0.5, "--hidden", 8)[0][
         "class"

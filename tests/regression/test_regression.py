@@ -10,9 +10,10 @@ from sklearn.linear_model import BayesianRidge, ElasticNet, Lasso, LogisticRegre
 
 import sparsecli
 from sparsecli.options.kinds import PriorName
-from sparsecli.regression.model import RegressionData
+from sparsecli.regression.data import RegressionData
+from sparsecli.regression.folds import folds_of
 from sparsecli.regression.posterior import CoefficientPosterior
-from sparsecli.regression.validation import choose, folds_of
+from sparsecli.regression.validation import choose
 
 METHODS = [
     "auto",
@@ -129,7 +130,7 @@ def test_a_folds_posterior_is_the_dense_one_of_its_rows(features, kind):
         np.linspace(0.01, 1, features),
     )
     problem, (own_x, own_y) = (
-        fold.training.centred.problem,
+        fold.training.first_steps[0].problem,
         (np.delete(a, fold.numbers, axis=0) for a in (x, y)),
     )
     centred = own_x - own_x.mean(axis=0)
@@ -232,9 +233,9 @@ def test_more_variables_than_rows_of_noise_give_few_edges(method):
 @pytest.mark.parametrize(("excess", "chosen"), [(0.03, 0), (0.2, 1)])
 def test_a_tie_needs_a_loss_near_the_best_however_noisy_it_is(excess, chosen):
     scatter = np.tile([4.0, -4.0], 20)
-    model = SimpleNamespace(fit=SimpleNamespace(kept=[0]))
+    model = SimpleNamespace(kept=[0])
     trials = [
-        SimpleNamespace(losses=lambda _, own=own: own, model=lambda _: model)
+        SimpleNamespace(losses=lambda _, own=own: own, model=lambda _: model, is_in_nats=False)
         for own in (5 * (1 + excess + scatter), np.full(40, 5.0))
     ]
     assert choose(trials) is trials[chosen]

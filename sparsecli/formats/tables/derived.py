@@ -1,4 +1,4 @@
-"""Columns that are no features as they stand: dates, which give a trend and a calendar, and large categories."""
+"""Features that are derived from columns: a trend and a calendar from dates, and codes of many categories."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -95,7 +95,8 @@ def derived_features(table: Table, without: list[Column], new_table: Table | Non
     """Of the rows of both tables. A column that the new one lacks is not used."""
     days: dict[Source, Days] = {}
     new_days: dict[Source, Days] = {}
-    categories, codes, new_codes, columns, notes, warnings = [], [], [], [], [], []
+    notes: list[str] = []
+    categories, codes, new_codes, columns, warnings = [], [], [], [], []
     for source, column in sourced_columns(table, without):
         is_date = column.kind == "date" and len(set(column.distinct) - MISSING) > 1
         if not (is_date or has_many_categories(column, source)):
@@ -133,12 +134,12 @@ def derived_features(table: Table, without: list[Column], new_table: Table | Non
         blocks = [feature.encode(its_days) for feature in dates]
         return DerivedRows(np.hstack([np.empty((len(own.lines), 0)), *blocks]), its_codes)
 
-    new_rows = new_table and encoded(new_table, new_days, new_codes)
+    new_rows = encoded(new_table, new_days, new_codes) if new_table else None
     return DerivedFeatures(encoded(table, days, codes), new_rows, dates, categories, columns, notes, warnings)
 
 
 def _date_features(days: dict[Source, Days]) -> list[DateFeature]:
-    """The fullest column gives the trend. Each other gives its gap to that, and a calendar unless it is close."""
+    """The fullest column gives the trend. Others give their gap to it and, unless it is short, a calendar."""
     features: list[DateFeature] = []
     for source in sorted(days, key=lambda source: np.isnan(days[source].local).sum()):
         distinct = np.unique(days[source].local[~np.isnan(days[source].local)])

@@ -43,7 +43,8 @@ def numeric_classes(values: Array, task: str | None) -> tuple[str, ...]:
     levels, is_real = np.unique(values[~np.isnan(values)]).tolist(), values.dtype.kind != "c"
     if task == "classify" and not (is_real and 2 <= len(levels) <= MAX_CLASSES):
         raise InputError(
-            f"--task classify needs a target of 2 to {MAX_CLASSES} real values, and this one has {len(levels):,}."
+            f"--task classify needs a target of 2 to {MAX_CLASSES} real values, "
+            f"and this one has {len(levels):,}."
         )
     has_classes = task == "classify" or (task is None and len(levels) == 2 and is_real)
     return tuple(f"{level:.15g}" for level in levels) if has_classes else ()

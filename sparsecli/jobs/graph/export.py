@@ -10,9 +10,9 @@ from sparsecli.jobs.context import Exporter
 def export_csv(result: Result, path: Path) -> list[str]:
     """One row for each edge, from the strongest."""
     ends = result["feature"][:][result["edges"][()]]
-    return write_csv(
-        path, ["from", "to", "partial_correlation"], [[*ends.T, result["partial_correlation"][()]]]
-    )
+    # A result of release 0.1 has no probabilities.
+    names = [name for name in ("partial_correlation", "edge_probability") if name in result]
+    return write_csv(path, ["from", "to", *names], [[*ends.T, *(result[name][()] for name in names)]])
 
 
 EXPORTERS: dict[str, Exporter] = {".csv": export_csv}

@@ -1,5 +1,7 @@
 """The closing summary of a graph."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from sparsecli.core.arrays import Array
@@ -14,10 +16,21 @@ from sparsecli.regression.standardise import Scaling
 SHOWN_EDGES = 10
 
 
+@dataclass(frozen=True, eq=False)
+class GraphFindings:
+    """A graph with each edge's probability, the columns that were ranked, and those that others determine."""
+
+    graph: Graph
+    probabilities: Array
+    ranked: Array
+    computed: Array
+
+
 def summarise(
-    features: Features, options: GraphOptions, graph: Graph, scaling: Scaling, gaps: Array, computed: Array
+    features: Features, options: GraphOptions, findings: GraphFindings, scaling: Scaling, gaps: Array
 ) -> Report:
-    """`gaps` covers the rows that were used, and `computed` lists the columns that others determine."""
+    """`gaps` covers the rows that were used."""
+    graph, computed = findings.graph, findings.computed
     (ends, partial), names, rows = graph.edges(), features.names, len(gaps)
     edges = scaling.used[ends]
     metrics: dict[str, Scalar] = {"method": options.method, "edges": len(edges), "converged": graph.converged}
@@ -39,12 +52,18 @@ def summarise(
     if empty := len(features.values) - rows:
         read.append(f"Skipped {counted(empty, 'row')} without a value.")
     assumed = features.notes + scaling_notes(names, gaps, scaling, "draws given the other columns")
-    return Report(read, assumed, learned, warnings, _strongest(names, edges, partial), metrics)
+    if len(findings.ranked):
+        reason = " as skewed" if options.transform == "auto" else ""
+        assumed.append(f"Ranked{reason} (--transform): {listing(names[n] for n in findings.ranked)}.")
+    preview = _strongest(names, edges, partial, findings.probabilities)
+    return Report(read, assumed, learned, warnings, preview, metrics)
 
 
-def _strongest(names: list[str], edges: Array, partial: Array) -> list[list[str]]:
+def _strongest(names: list[str], edges: Array, partial: Array, probabilities: Array) -> list[list[str]]:
     rows = [
-        [f"{names[first]:.30}", f"{names[second]:.30}", f"{value:+.2f}"]
-        for (first, second), value in zip(edges[:SHOWN_EDGES], partial, strict=False)
+        [f"{names[first]:.30}", f"{names[second]:.30}", f"{value:+.2f}", f"{probability:.2f}"]
+        for (first, second), value, probability in zip(
+            edges[:SHOWN_EDGES], partial, probabilities, strict=False
+        )
     ]
-    return [["from", "to", "partial correlation"], *rows] if rows else []
+    return [["from", "to", "partial correlation", "probability"], *rows] if rows else []

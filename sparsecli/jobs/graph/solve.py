@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, counted
 from sparsecli.core.progress import Progress
 from sparsecli.core.result import Datasets, Report
@@ -12,10 +13,12 @@ from sparsecli.formats.machine import require_memory
 from sparsecli.formats.tables.features import Features
 from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.graph.read import MAX_VARIABLES, read_variables
-from sparsecli.jobs.graph.report import summarise
+from sparsecli.jobs.graph.report import GraphFindings, summarise
 from sparsecli.options.graph import GraphOptions
+from sparsecli.regression.edge_probability import edge_probabilities
 from sparsecli.regression.graph import determined_columns, drawn_into_gaps, graphical_lasso, neighbourhoods
 from sparsecli.regression.methods import method_named
+from sparsecli.regression.ranks import normal_scores, skewed_columns
 from sparsecli.regression.standardise import standardised
 
 
@@ -44,9 +47,12 @@ def graph_of(
             f"A graph needs {MIN_ROWS} rows or more, and 2 to {MAX_VARIABLES:,} columns."
         )
     require_memory(16.0 * len(names) ** 2, f"The precision matrix of the {len(names):,} columns of {name}")
-    scales = scaling.scales
-    if gaps[:, scaling.used].any():
-        x, again = standardised(drawn_into_gaps(x, gaps[:, scaling.used], options.seed))
+    scales, own_gaps = scaling.scales, gaps[:, scaling.used]
+    # Ranks would hide a sum of columns.
+    computed = scaling.used[determined_columns(x)]
+    ranked = _rank(x, own_gaps, options.transform)
+    if own_gaps.any():
+        x, again = standardised(drawn_into_gaps(x, own_gaps, options.seed))
         scales = scales * again.scales
     if options.method == "glasso":
         graph = graphical_lasso(x, options.penalty, progress)
@@ -63,6 +69,20 @@ def graph_of(
         "precision": (precision, ("feature", "other_feature")),
         "edges": (edges, ("edge", "end")),
         "partial_correlation": (partial, ("edge",)),
+        "edge_probability": (edge_probabilities(x, ends), ("edge",)),
     }
-    computed = scaling.used[determined_columns(x)]
-    return datasets, summarise(features, options, graph, scaling, gaps, computed)
+    findings = GraphFindings(graph, datasets["edge_probability"][0], scaling.used[ranked], computed)
+    return datasets, summarise(features, options, findings, scaling, gaps)
+
+
+def _rank(x: Array, gaps: Array, transform: str) -> Array:
+    """Replace columns by their normal scores, at the same scale, and return their numbers."""
+    if transform == "none":
+        return np.zeros(0, int)
+    values = np.where(gaps, np.nan, x)
+    ranked = np.arange(x.shape[1]) if transform == "rank" else np.flatnonzero(skewed_columns(values))
+    for column in ranked:
+        x[:, column] = np.nan_to_num(normal_scores(values[:, column])) * np.sqrt(
+            np.nanmean(values[:, column] ** 2)
+        )
+    return ranked

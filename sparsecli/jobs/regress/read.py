@@ -64,7 +64,7 @@ class RegressionSample:
     def looks_like_counts(self) -> bool:
         """Whether the target has over two values, all of them whole and none negative."""
         y = self.y[self.known]
-        return not (self.classes or self._is_complex) and _are_counts(y).all() and len(np.unique(y)) > 2
+        return not (self.classes or self._is_complex) and bool(_are_counts(y).all()) and len(np.unique(y)) > 2
 
     @property
     def _is_complex(self) -> bool:
@@ -79,7 +79,7 @@ class RegressionSample:
             )
         if (y == y[0]).all():
             raise InputError(f"The target {where} is the same in every row.")
-        if self.classes and (self._is_complex or "basis-pursuit" in options.methods):
+        if self.classes and (self._is_complex or options.method == "basis-pursuit"):
             raise InputError(
                 "Complex features and basis-pursuit need a target of numbers. Add --task regress."
             )
@@ -87,12 +87,13 @@ class RegressionSample:
             raise InputError(f"{self.name} is complex, and the method gp and counts need real numbers.")
         if options.likelihood == "counts" and len(wrong := y[~_are_counts(y)]):
             raise InputError(
-                f"--likelihood counts needs whole numbers from 0 to {MAX_COUNT:g}, and {where} has {wrong[0]:g}."
+                f"--likelihood counts needs whole numbers from 0 to {MAX_COUNT:g}, "
+                f"and {where} has {wrong[0]:g}."
             )
         if self.classes and (sizes := np.bincount(y.astype(int))).min() < MIN_ROWS_OF_A_CLASS:
             raise InputError(
-                f"The class '{self.classes[sizes.argmin()]:.40}' of {where} has {counted(sizes.min(), 'row')}, and "
-                f"needs {MIN_ROWS_OF_A_CLASS}. Correct it, or skip its rows with --na."
+                f"The class '{self.classes[sizes.argmin()]:.40}' of {where} has "
+                f"{counted(sizes.min(), 'row')}, and needs {MIN_ROWS_OF_A_CLASS}. Correct it, or skip its rows with --na."
             )
 
 

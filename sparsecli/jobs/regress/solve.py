@@ -53,7 +53,8 @@ def regress_sample(
     sample.check(options)
     features, known = sample.features, sample.known
     kind = np.result_type(features.values, sample.y)
-    methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in options.methods]
+    names = options.methods(has_classes=bool(sample.classes))
+    methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in names]
     y, times = sample.y[known].astype(kind), _times(sample)
     task = RegressionTask(y, methods, not options.no_intercept, times, options.seed, progress)
     columns = RegressionColumns(
@@ -94,7 +95,8 @@ def _check_new_rows(sample: RegressionSample, plain: LinearPredictor) -> None:
     used = set(features.owners[plain.scaling.used[plain.fitted.model.kept]].tolist())
     if needed := [s.column for n, s in enumerate(features.sources) if n in used and s.column in absent]:
         raise InputError(
-            f"{sample.new.name} lacks {counted(len(needed), 'column')} that the model uses: {listing(needed)}."
+            f"{sample.new.name} lacks {counted(len(needed), 'column')} "
+            f"that the model uses: {listing(needed)}."
         )
 
 

@@ -3,7 +3,8 @@
 This is sequential relevance determination (Tipping and Faul, AISTATS 2003) for groups. With the rest of the
 model integrated out, let a group's Gram matrix have the eigenvalues s, and its correlations with the target
 be q along them. The weight γ then gains Σ (γq²/(1 + γs)/noise − ln(1 + γs))/2 nats. Kept weights follow
-MacKay's fixed point (Neural Computation 4, 1992).
+MacKay's fixed point (Neural Computation 4, 1992). A kept kernel costs the log of their number, as a feature
+does in `relevance.py`, and half a nat for its weight.
 """
 
 import math
@@ -22,7 +23,6 @@ TOLERANCE = 0.05
 ADMITTED = 4
 # The weights that are tried, over the variance of an effect that the rows could just show.
 WEIGHT_GRID = np.geomspace(0.1, 1e9, 41)
-PENALTY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class _Search:
         self._sizes = np.bincount(problem.groups)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self.weights = np.zeros(len(self._sizes))
-        self._penalty = PENALTY * math.log(len(self._sizes)) + 0.5
+        self._penalty = math.log(len(self._sizes)) + 0.5
         norms = np.bincount(problem.groups, np.nan_to_num(problem.x.norms, posinf=0))
         unit = 1 / np.maximum(norms, 1e-9 * norms.max() or 1)
         self._grid = np.minimum(unit[:, None] * WEIGHT_GRID, problem.likelihood.max_effect_variance)
@@ -130,7 +130,7 @@ class _Search:
             groups = np.flatnonzero((self._sizes == size) & (self.weights == 0))
             members = self._starts[groups, None] + np.arange(size)
             explained = gram.T[members] @ regressions.T[members].transpose(0, 2, 1)
-            values, vectors = np.linalg.eigh(np.array(list(map(self._own_gram, groups))) - explained)
+            values, vectors = np.linalg.eigh(np.array(list(map(self._own_gram, groups.tolist()))) - explained)
             qualities = (correlations[members][:, None] @ vectors) ** 2 / posterior.noise
             weights = self._grid[groups][:, :, None]
             ratios = weights * np.maximum(values, 0)[:, None]
@@ -158,7 +158,7 @@ class _Search:
             upper = lapack.dpotri(lapack.dpotrf(roots[:, None] * gram * roots + np.eye(len(roots)))[0])[0]
             covariance = roots[:, None] * (upper + np.triu(upper, 1).T) * roots
         mean = covariance @ problem.correlations[columns]
-        misfit = max(problem.energy - mean @ problem.correlations[columns], ROUNDING * problem.energy)
+        misfit = max(problem.energy - float(mean @ problem.correlations[columns]), ROUNDING * problem.energy)
         noise = problem.likelihood.dispersion(misfit / problem.degrees_of_freedom)
         return _Posterior(columns, mean, covariance, noise)
 

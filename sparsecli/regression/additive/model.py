@@ -5,6 +5,7 @@ Yin, Theodoridis, Chatzis and Chang, IEEE Signal Processing Magazine 39, 2022). 
 then the products of those that matter.
 """
 
+import collections
 import itertools
 from dataclasses import dataclass, replace
 
@@ -12,10 +13,11 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
+from sparsecli.core.scores import rmse
 from sparsecli.regression.additive.bases import Basis, Kernel, KernelInput, bases_of, expanded
 from sparsecli.regression.additive.evidence import kernel_weights, tuned_weights
 from sparsecli.regression.additive.screening import Screen, screened
-from sparsecli.regression.calibration import CalibratedRegression, calibrated
+from sparsecli.regression.calibration import CalibratedRegression, ScoreModel, calibrated
 from sparsecli.regression.data import RegressionData
 from sparsecli.regression.folds import folds_of
 from sparsecli.regression.methods import Method
@@ -31,6 +33,8 @@ MAX_NEW_INPUTS, MAX_PAIRED_INPUTS = 30, 8
 SEARCH_ROUNDS = 3
 # A product's score test alone makes its inputs matter from this chance.
 MAX_PRODUCT_CHANCE = 0.05
+# In root mean squares. Less resists outliers better, and cuts more off a true peak or a skewed noise.
+MAX_RESIDUAL = 3.0
 
 _SEARCH, _TUNING = Method("gp", kernel_weights), Method("gp", tuned_weights)
 
@@ -93,14 +97,28 @@ def fit_kernels(rows: RegressionData, inputs: list[KernelInput], seed: int) -> K
     screen = screened(rows, pilot)
     bases = {source: bases_of(source, some.x) for source in _promising(inputs, pilot, screen)}
     singles = [Kernel((source,), (basis,)) for source, own in bases.items() for basis in own]
-    model = _fitted(some, singles, _SEARCH, None, SEARCH_ROUNDS)
-    products = _products(_paired(model, list(bases), screen), bases)
-    model = _fitted(some, singles + products, _SEARCH, model, SEARCH_ROUNDS)
-    return _fitted(rows, [model.kernels[number] for number in model.kept] or singles[:1], _TUNING, model)
+    model = _fitted(_winsorised(some, pilot), singles, _SEARCH, None, SEARCH_ROUNDS)
+    products = _products(_paired(model, [s for s in bases if s.kind != "effect"], screen), bases)
+    model = _fitted(_winsorised(some, model), singles + products, _SEARCH, model, SEARCH_ROUNDS)
+    return _fitted(
+        _winsorised(rows, model),
+        [model.kernels[number] for number in model.kept] or singles[:1],
+        _TUNING,
+        model,
+    )
 
 
 def _subset(rows: RegressionData, some: Array) -> RegressionData:
     return replace(rows, x=rows.x[some], y=rows.y[some], times=None)
+
+
+def _winsorised(rows: RegressionData, model: ScoreModel) -> RegressionData:
+    """Huber's pseudo-observations. Under Gaussian noise, kernels would bend to reach each outlier."""
+    if not rows.likelihood.is_quadratic:
+        return rows
+    scores = model.scores(rows.x)
+    reach = MAX_RESIDUAL * rmse(rows.y - scores)
+    return replace(rows, y=np.clip(rows.y, scores - reach, scores + reach))
 
 
 def _promising(inputs: list[KernelInput], pilot: RegressionModel, screen: Screen) -> list[KernelInput]:
@@ -114,7 +132,7 @@ def _promising(inputs: list[KernelInput], pilot: RegressionModel, screen: Screen
 
 def _paired(model: KernelSum, inputs: list[KernelInput], screen: Screen) -> list[KernelInput]:
     """The inputs with the largest effects. Two that only act together are known by their score test."""
-    sizes = dict.fromkeys(inputs, 0.0)
+    sizes: dict[KernelInput, float] = collections.defaultdict(float)
     for part in model.linear.parts:
         energies = np.nan_to_num(part.centred.problem.x.norms, posinf=0) * part.fit.coefficients**2
         for kernel, energy in zip(model.kernels, np.bincount(model.groups, energies), strict=True):

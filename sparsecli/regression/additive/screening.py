@@ -14,6 +14,9 @@ MAX_ROWS = 20_000
 BINS, REACH = 12, 2.5
 MAX_PAIRED_FEATURES = 60
 BLOCK_VALUES = 100_000
+# A pattern must be less likely than this, even after it has explained so much of the residuals' variance. A
+# larger chance finds weaker curves, and spends more time on straight lines.
+MAX_CHANCE, MIN_SHARE = 0.01, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +28,13 @@ class Screen:
 
     curves: Array
     products: Array
+    rows: int
 
     @property
-    def chance(self) -> float:
-        """The least of all."""
-        return float(min(self.curves.min(), self.products.min()))
+    def shows_a_pattern(self) -> bool:
+        """Whether one is both unlikely by chance and large enough to matter."""
+        chance = min(self.curves.min(), self.products.min())
+        return bool(chance < MAX_CHANCE * np.exp(-self.rows * MIN_SHARE / 2))
 
 
 def screened(rows: RegressionData, model: RegressionModel) -> Screen:
@@ -47,7 +52,9 @@ def screened(rows: RegressionData, model: RegressionModel) -> Screen:
     strengths = np.abs(by_score(model.coefficients)).max(axis=0)
     paired = np.lexsort((curves, -strengths))[:MAX_PAIRED_FEATURES]
     products[paired] = _product_chances(x[:, paired], gradients)
-    return Screen(2 * len(curves) * curves, np.where(products < 1, len(paired) ** 2 / 2 * products, np.inf))
+    return Screen(
+        2 * len(curves) * curves, np.where(products < 1, len(paired) ** 2 / 2 * products, np.inf), len(x)
+    )
 
 
 def _curve_chances(x: Array, gradients: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.result import Datasets
+from sparsecli.formats.tables.derived import CYCLE_DAYS
 from sparsecli.jobs.regress.report.outcome import RegressionOutcome
 from sparsecli.regression.additive.curves import POINTS, curves_of, kernel_sizes
 from sparsecli.regression.linear_predictor import LinearPredictor
@@ -97,6 +98,10 @@ def _kernels(outcome: RegressionOutcome) -> Datasets:
             features = [outcome.names[feature] for feature in outcome.linear.scaling.used[places]]
             labels[number, :count] = [name.removeprefix(f"{curve.source.name}=") for name in features]
             places = np.arange(count)
+        elif curve.source.kind == "cycle":
+            places = places * (
+                24 if curve.source.name.endswith("time of day") else CYCLE_DAYS["time of year"]
+            )
         values[:, number, :count] = places, curve.mean, curve.std
     by_point = ("curve", "point")
     return {

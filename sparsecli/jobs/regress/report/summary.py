@@ -108,8 +108,8 @@ def _models(outcome: RegressionOutcome, options: RegressOptions, arrays: dict[st
         return f"{len(fitted.model.kept):,} of {counted(count, 'feature')} kept, by {how}"
 
     line = linear_line(outcome.linear, len(outcome.names))
-    if len(options.methods) > 1:
-        line += f", chosen from {listing(options.methods)} by cross-validation (--method)"
+    if len(methods := options.methods(has_classes=bool(outcome.sample.classes))) > 1:
+        line += f", chosen from {listing(methods)} by cross-validation (--method)"
     if outcome.kernels is None:
         lines = [line + ("; a sum of kernels was not clearly better" if outcome.tried_kernels else "")]
     else:
@@ -144,8 +144,9 @@ def _warnings(outcome: RegressionOutcome) -> list[str]:
             else outcome.names[linear.scaling.used[found.feature]]
         )
         warnings.append(
-            f"Separation: rows of the class {sample.classes[found.label]} are told from the others without error "
-            f"by {cause}. The prior then sets the size of the coefficients, so do not rely on their intervals."
+            f"Separation: the class {sample.classes[found.label]} is told from the rest without error by "
+            f"{cause}, in some rows or all. The prior then sets the size of the coefficients, "
+            "so do not rely on their intervals."
         )
     elif not sample.classes and len(plain.fitted.model.kept) == 1 and len(outcome.names) > 1:
         problem = plain.fitted.model.parts[0].centred.problem
