@@ -1,7 +1,8 @@
-"""Benchmarks of counts, classes, curves and tall tables: python benchmarks/regress_tables.py [SECTION ...]."""
+"""Counts, classes, curves and tall tables: python benchmarks/regress_tables.py [SECTION ...]."""
 
 import time
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import sparsecli
 
-# The constants were chosen with shuffle 0 in view.
+# The constants were chosen on the even rows of each table, under other shuffles, and on other samples.
 SHUFFLES = range(1, 6)
 
 
@@ -75,10 +76,10 @@ def timed(function, *arguments, **keywords):
 
 
 def compared(name, x, y, score, peers, dates=(), shuffles=None, **flags):
-    """A row of a table: the score over all shuffles of five folds, ours first; and our results."""
+    """Print the scores over all shuffles of five folds, and return our results."""
     peer_x, has_classes, results = for_peers(x, dates), score is log_loss, []
     predictions, seconds = {who: [] for who in ("sparsecli", *peers)}, dict.fromkeys(("sparsecli", *peers), 0)
-    truth, inside = [], []
+    truth, inside, is_odd = [], [], []
     for shuffle in shuffles or SHUFFLES:
         for train, test in KFold(5, shuffle=True, random_state=shuffle).split(x):
             result, spent = timed(sparsecli.regress, x.iloc[train], y[train], predict=x.iloc[test], **flags)
@@ -86,6 +87,7 @@ def compared(name, x, y, score, peers, dates=(), shuffles=None, **flags):
             seconds["sparsecli"] += spent
             predictions["sparsecli"].extend(result["probability" if has_classes else "prediction"])
             truth.extend(y[test])
+            is_odd.extend(test % 2 == 1)
             if not has_classes:
                 inside.extend((result["lower"][:, 0] <= y[test]) & (y[test] <= result["upper"][:, 0]))
             for who, peer in peers.items():
@@ -93,18 +95,19 @@ def compared(name, x, y, score, peers, dates=(), shuffles=None, **flags):
                 predictions[who].extend(
                     (peer.predict_proba if has_classes else peer.predict)(peer_x.iloc[test])
                 )
-    ours, *theirs = (
-        f"{score(truth, own):.4g} ({seconds[who] / len(results):.2f} s)" for who, own in predictions.items()
-    )
-    methods = pd.Series([f"{r.metrics['method']}, {r.metrics['likelihood']}" for r in results]).value_counts()
-    chosen = "; ".join(f"{method}: {count}" for method, count in methods.items())
-    coverage = f"{np.mean(inside):.1%}" if inside else ""
-    versus = "; ".join(f"{who} {figure}" for who, figure in zip(peers, theirs, strict=True))
-    print_table(
-        name,
-        ["Score", "sparsecli", "95% cover", "Peers", "Chosen"],
-        [[score.__name__, ours, coverage, versus, chosen]],
-    )
+
+    def row(who):
+        odd = score(np.array(truth)[is_odd], np.array(predictions[who])[is_odd])
+        return [
+            who,
+            f"{score(truth, predictions[who]):.4g}",
+            f"{odd:.4g}",
+            f"{seconds[who] / len(results):.2f}",
+        ]
+
+    print_table(name, ["Method", score.__name__, "on the odd rows", "CPU s a fit"], map(row, predictions))
+    chosen = Counter(f"{result.metrics['method']} on {result.metrics['likelihood']}" for result in results)
+    print(f"\nChosen: {dict(chosen)}." + (f" 95% intervals cover {np.mean(inside):.1%}." if inside else ""))
     return results
 
 

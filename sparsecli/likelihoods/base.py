@@ -6,6 +6,20 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 
+# Held-out errors overrule an interval when it covers a share of them that is this many standard errors off.
+MISCOVERED = 2.0
+
+
+def checked_threshold(threshold: float, share: float, held_out: Array | None) -> float:
+    """A threshold that a `share` of errors should not exceed, or their own quantile if they belie it."""
+    if held_out is None:
+        return threshold
+    if abs(np.mean(held_out <= threshold) - share) <= MISCOVERED * np.sqrt(
+        share * (1 - share) / len(held_out)
+    ):
+        return threshold
+    return float(np.quantile(held_out, share, method="weibull"))
+
 
 class Prediction(Protocol):
     """The distribution of new observations, one for each row."""

@@ -10,7 +10,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.likelihoods.gaussian import StudentPrediction
 
 # A row never weighs less, which keeps its working response finite where the classes separate.
-MIN_WEIGHT = 1e-6
+MIN_WEIGHT = 1e-10
 # In log odds, squared. It is finite because one feature may separate the classes.
 MAX_EFFECT_VARIANCE = 25.0
 

@@ -4,11 +4,13 @@ Without overdispersion this is the quasi-Poisson model, and at a dispersion of 1
 (McCullagh and Nelder, Generalized Linear Models, 1989).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods.base import checked_threshold
 from sparsecli.likelihoods.negative_binomial import NegativeBinomial
 
 # In log rates, squared. It is finite because a category may have only zeros.
@@ -17,6 +19,23 @@ MAX_EFFECT_VARIANCE = 25.0
 MIN_SCORE, MAX_SCORE = -20.0, 36.0
 # So many rows settle the two numbers of the variance.
 MAX_VARIANCE_ROWS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class CountPrediction(NegativeBinomial):
+    """A `Prediction` whose intervals held-out rows may correct. Whole bounds alone cover more than they say."""
+
+    held_out_shares: Array | None = None
+    """For each such row, the coverage of the narrowest central interval that holds its count."""
+
+    def checked_by(self, held_out: Self, counts: Array) -> Self:
+        """With the shares of these held-out predictions."""
+        below, above = held_out.cumulative(counts - 1), 1 - held_out.cumulative(counts)
+        return replace(self, held_out_shares=np.clip(2 * np.maximum(below, above) - 1, 1e-9, 1 - 1e-9))
+
+    def interval(self, levels: tuple[float, ...]) -> tuple[Array, Array]:
+        shares = (checked_threshold(level / 100, level / 100, self.held_out_shares) for level in levels)
+        return super().interval(tuple(100 * share for share in shares))
 
 
 @dataclass(frozen=True)
@@ -73,11 +92,12 @@ class CountLikelihood:
             return -float(NegativeBinomial(means, dispersions).log_density(counts).mean())
 
         half = np.log(max(np.sum((counts - means) ** 2) / means.sum(), 2)) / 2
-        found = minimize(cost, [half, half], method="Nelder-Mead", bounds=[(0, MAX_SCORE)] * 2, tol=0.01)
+        options = {"eps": 1e-4, "gtol": 1e-3}  # Large counts leave the cost too few digits for a finer step.
+        found = minimize(cost, [half, half], method="L-BFGS-B", bounds=[(0, MAX_SCORE)] * 2, options=options)
         return CountLikelihood(float(np.expm1(found.x[1])) / typical)
 
     def predictive(
         self, scores: Array, variances: Array, *, dispersion: float, degrees_of_freedom: int
-    ) -> NegativeBinomial:
+    ) -> CountPrediction:
         means = self.mean(scores)
-        return NegativeBinomial(means, dispersion * (1 + (self.overdispersion + variances) * means))
+        return CountPrediction(means, dispersion * (1 + (self.overdispersion + variances) * means))

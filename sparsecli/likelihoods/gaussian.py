@@ -1,16 +1,15 @@
 """Numbers with Gaussian noise: y ~ N(score, variance)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
+from sparsecli.likelihoods.base import checked_threshold
 
 # A network's noise variance is at least this share of the targets'. Less would switch the prior off.
 MIN_NETWORK_NOISE = 1e-3
-# Held-out errors overrule an interval when it covers a share of them that is this many standard errors off.
-MISCOVERED = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +22,25 @@ class StudentPrediction:
     held_out_errors: Array | None = None
     """Sizes of errors over their own `std`. Where they belie Student's t, their quantile takes its place."""
 
+    def checked_by(self, held_out: Self, values: Array) -> Self:
+        """With the errors of these held-out predictions."""
+        return replace(self, held_out_errors=np.abs(values - held_out.mean) / held_out.std)
+
     def interval(self, levels: tuple[float, ...]) -> tuple[Array, Array]:
-        reach = self.std[..., None] * np.array([self._reach(level / 100) for level in levels])
+        from scipy.special import stdtrit
+
+        factors = [
+            checked_threshold(
+                stdtrit(self.degrees_of_freedom, 0.5 + level / 200), level / 100, self.held_out_errors
+            )
+            for level in levels
+        ]
+        reach = self.std[..., None] * np.array(factors)
         return self.mean[..., None] - reach, self.mean[..., None] + reach
 
     def log_density(self, values: Array) -> Array:
         """Of real values, with the t taken as normal."""
         return np.asarray(-(((values - self.mean) / self.std) ** 2 + np.log(2 * np.pi * self.std**2)) / 2)
-
-    def _reach(self, share: float) -> float:
-        from scipy.special import stdtrit
-
-        reach, errors = float(stdtrit(self.degrees_of_freedom, 0.5 + share / 2)), self.held_out_errors
-        if errors is None:
-            return reach
-        if abs(np.mean(errors <= reach) - share) <= MISCOVERED * np.sqrt(share * (1 - share) / len(errors)):
-            return reach
-        return float(np.quantile(errors, share, method="weibull"))
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,13 @@ class NegativeBinomial:
         halves = np.array(levels) / 200
         return self.quantiles(0.5 - halves), self.quantiles(0.5 + halves)
 
+    def cumulative(self, counts: Floats) -> Floats:
+        """The probability of at most this count, in each row."""
+        from scipy.special import betainc
+
+        shape, success = self.mean / self._excess + 1e-300, 1 / (1 + self._excess)
+        return np.where(counts < 0, 0, betainc(shape, np.maximum(counts, 0) + 1, success))
+
     def log_density(self, counts: Floats) -> Floats:
         """The log probability of a count in each row."""
         from scipy.special import betaln

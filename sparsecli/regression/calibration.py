@@ -1,14 +1,15 @@
 """A model with its held-out predictions, and error bars that those have calibrated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.scores import variance_scale
 from sparsecli.likelihoods import BernoulliLikelihood, LinearLikelihood, Prediction
+from sparsecli.likelihoods.counts import CountPrediction
 from sparsecli.likelihoods.gaussian import StudentPrediction
 from sparsecli.regression.data import RegressionData
 from sparsecli.regression.folds import Fold
@@ -59,9 +60,8 @@ class CalibratedRegression(Generic[ModelType]):
             dispersion=self.noise,
             degrees_of_freedom=len(self.targets) - 1,
         )
-        if isinstance(prediction, StudentPrediction):
-            errors = np.abs(self.targets - self.held_out.mean) / self.held_out.std
-            return replace(prediction, held_out_errors=errors)
+        if isinstance(prediction, StudentPrediction | CountPrediction):
+            return prediction.checked_by(cast(Any, self.held_out), self.targets)
         return prediction
 
 

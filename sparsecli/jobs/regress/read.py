@@ -93,7 +93,8 @@ class RegressionSample:
         if self.classes and (sizes := np.bincount(y.astype(int))).min() < MIN_ROWS_OF_A_CLASS:
             raise InputError(
                 f"The class '{self.classes[sizes.argmin()]:.40}' of {where} has "
-                f"{counted(sizes.min(), 'row')}, and needs {MIN_ROWS_OF_A_CLASS}. Correct it, or skip its rows with --na."
+                f"{counted(sizes.min(), 'row')}, and needs {MIN_ROWS_OF_A_CLASS}. "
+                "Correct it, or skip its rows with --na."
             )
 
 
