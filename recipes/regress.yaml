@@ -16,6 +16,11 @@ jobs:
     input: ../sample_data/echo.h5
     no_intercept: true
 
+  # Hourly counts, from their time stamps alone: the curves of the day and the week.
+  - command: regress
+    input: ../sample_data/traffic.csv
+    target: vehicles
+
   # Which readings of a plant depend on each other directly?
   - command: graph
     input: ../sample_data/plant.csv

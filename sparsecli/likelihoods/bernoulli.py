@@ -11,8 +11,9 @@ from sparsecli.likelihoods.gaussian import StudentPrediction
 
 # A row never weighs less, which keeps its working response finite where the classes separate.
 MIN_WEIGHT = 1e-10
-# In log odds, squared. It is finite because one feature may separate the classes.
-MAX_EFFECT_VARIANCE = 25.0
+# In log odds, squared. It is finite because the features may separate the classes. Wider priors are then too
+# sure of new rows, and narrower ones too unsure: chosen on iris, wine and half of the penguins.
+MAX_EFFECT_VARIANCE = 400.0
 
 
 @dataclass(frozen=True, eq=False)

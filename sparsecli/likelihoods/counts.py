@@ -23,7 +23,7 @@ MAX_VARIANCE_ROWS = 5000
 
 @dataclass(frozen=True, eq=False)
 class CountPrediction(NegativeBinomial):
-    """A `Prediction` whose intervals held-out rows may correct. Whole bounds alone cover more than they say."""
+    """A `Prediction` whose intervals held-out rows may correct: whole bounds cover more than they say."""
 
     held_out_shares: Array | None = None
     """For each such row, the coverage of the narrowest central interval that holds its count."""

@@ -35,8 +35,8 @@ class RegressionData:
     groups: Array
     likelihood: LinearLikelihood = field(default_factory=GaussianLikelihood)
     has_intercept: bool = True
-    times: Array | None = None
-    """Of the rows, if the folds should follow them."""
+    time_folds: Array | None = None
+    """Each row's fold, where they follow time."""
     part_of: "tuple[RegressionData, Array, Array] | None" = None
     """For a fold: all rows, which of them are included, and the features of the others."""
     sums: tuple[ProductSums, ...] = ()

@@ -12,6 +12,9 @@ from sparsecli.regression.model import RegressionModel
 from sparsecli.regression.sums import ProductSums
 
 FOLDS = 5
+# To judge predictions between known rows, time is cut into this many stretches. Fewer would make the
+# intervals too wide, and more would let each held-out row lean on its neighbours.
+SHORT_STRETCHES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +39,26 @@ class Fold:
         return sum(sums.misfit(part.fit.coefficients, part.intercept.real) for sums, part in pairs)
 
 
+def time_folds(times: Array, new_times: Array | None = None) -> Array | None:
+    """Each row's fold: one long stretch of time or, if most new rows lie between the known ones, short ones.
+
+    Rows of one time stay together. None if that leaves a fold under a quarter of its share.
+    """
+    if np.isnan(times).all():
+        return None
+    ordered = np.sort(times)
+    is_between = (
+        new_times is not None and np.mean((ordered[0] < new_times) & (new_times < np.nanmax(ordered))) > 0.5
+    )
+    stretches = np.searchsorted(ordered, times) * (SHORT_STRETCHES if is_between else FOLDS) // len(times)
+    folds = np.unique(stretches, return_inverse=True)[1] % FOLDS
+    return folds if 4 * FOLDS * np.bincount(folds, minlength=FOLDS).min() >= len(times) else None
+
+
 def fold_numbers(rows: RegressionData, seed: int) -> list[Array]:
-    """The rows that each fold holds out: a stretch of time, or else a random share of each class."""
-    if rows.times is not None:
-        return [np.sort(part) for part in np.array_split(np.argsort(rows.times, kind="stable"), FOLDS)]
+    """The rows that each fold holds out: stretches of time, or else a random share of each class."""
+    if rows.time_folds is not None:
+        return [np.flatnonzero(rows.time_folds == fold) for fold in range(FOLDS)]
     order = np.random.default_rng(seed).permutation(len(rows.y))
     order = order[np.argsort(rows.likelihood.strata(rows.y)[order], kind="stable")]
     return [np.sort(order[fold::FOLDS]) for fold in range(FOLDS)]

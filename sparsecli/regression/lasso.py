@@ -57,10 +57,10 @@ def adaptive_lasso(
 
 
 def lasso_penalties(problem: RegressionProblem) -> Array:
-    """From the least that keeps no feature."""
-    return np.asarray(
-        (np.abs(problem.correlations).max() or 1) / problem.x.rows * PATH_STEP ** np.arange(PATH_LENGTH)
-    )
+    """From the least that keeps no feature, to the widest Laplace prior that the likelihood allows."""
+    thresholds = (np.abs(problem.correlations).max() or 1) * PATH_STEP ** np.arange(PATH_LENGTH)
+    weakest = np.sqrt(2 / problem.likelihood.max_effect_variance)
+    return np.asarray(np.maximum(thresholds, weakest) / problem.x.rows)
 
 
 def weighted_lasso(

@@ -33,9 +33,9 @@ class RegressionTask:
     y: Array
     methods: list[Method]
     has_intercept: bool = True
-    times: Array | None = None
     seed: int = 0
     progress: Progress = no_progress
+    time_folds: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def _standardised_rows(
 ) -> tuple[RegressionData, Scaling]:
     x, scaling = standardised(values, centre=task.has_intercept)
     groups = np.unique(groups[scaling.used], return_inverse=True)[1]
-    return RegressionData(x, task.y, groups, likelihood, task.has_intercept, task.times), scaling
+    return RegressionData(x, task.y, groups, likelihood, task.has_intercept, task.time_folds), scaling
 
 
 def _adapted(rows: RegressionData) -> RegressionData:

@@ -34,7 +34,8 @@ class Method:
         """The penalties for these rows. Of several classes, the one that needs the strongest sets them."""
         if self.penalties is None:
             return [self.penalty]
-        return list(np.max([self.penalties(step.problem) for step in rows.first_steps], axis=0).tolist())
+        penalties = np.max([self.penalties(step.problem) for step in rows.first_steps], axis=0)
+        return list(dict.fromkeys(penalties.tolist()))
 
 
 def method_named(name: str, prior: str = "horseshoe", penalty: float | None = None) -> Method:

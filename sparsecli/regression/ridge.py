@@ -19,7 +19,8 @@ def ridge(problem: RegressionProblem, penalty: float, start: RegressionFit | Non
 
 def ridge_penalties(problem: RegressionProblem) -> Array:
     """From one that leaves almost no effect to one that shrinks almost nothing."""
-    return np.asarray(problem.x.rows * problem.x.features * np.geomspace(3, 3e-9, 37))
+    penalties = problem.x.rows * problem.x.features * np.geomspace(3, 3e-9, 37)
+    return np.asarray(np.maximum(penalties, 1 / problem.likelihood.max_effect_variance))
 
 
 def bayesian(problem: RegressionProblem, penalty: float, start: RegressionFit | None = None) -> RegressionFit:

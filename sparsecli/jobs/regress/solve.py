@@ -22,7 +22,7 @@ from sparsecli.likelihoods import (
 )
 from sparsecli.options.regress import RegressOptions
 from sparsecli.regression.additive.bases import InputKind
-from sparsecli.regression.folds import FOLDS
+from sparsecli.regression.folds import time_folds
 from sparsecli.regression.linear_predictor import (
     LinearPredictor,
     RegressionColumns,
@@ -55,14 +55,16 @@ def regress_sample(
     kind = np.result_type(features.values, sample.y)
     names = options.methods(has_classes=bool(sample.classes))
     methods = [method_named(name, options.prior or "horseshoe", options.penalty) for name in names]
-    y, times = sample.y[known].astype(kind), _times(sample)
-    task = RegressionTask(y, methods, not options.no_intercept, times, options.seed, progress)
+    task = RegressionTask(
+        sample.y[known].astype(kind), methods, not options.no_intercept, options.seed, progress
+    )
     columns = RegressionColumns(
         features.values[known].astype(kind, copy=False), feature_groups(features, options.group)
     )
     plain = linear_predictor(columns, _plain_likelihood(sample), task)
     if plain is not None:
         _check_new_rows(sample, plain)
+    task = replace(task, time_folds=_time_folds(sample))
     linear = _best_linear(sample, options, plain, columns, task)
     outcome = RegressionOutcome(sample, plain, linear)
     may_curve = options.may_use_kernels and kind.kind != "c"
@@ -80,12 +82,12 @@ def _plain_likelihood(sample: RegressionSample) -> LinearLikelihood:
     return BernoulliLikelihood() if sample.classes else GaussianLikelihood()
 
 
-def _times(sample: RegressionSample) -> Array | None:
-    """The trend of the dates, if it has enough values to give each fold its own."""
+def _time_folds(sample: RegressionSample) -> Array | None:
+    """The first derived feature is the trend of the dates."""
     if not sample.derived.dates:
         return None
-    times = sample.derived.rows.values[sample.known, 0]
-    return times if len(np.unique(times)) >= FOLDS else None
+    times, new_rows = sample.derived.rows.values[sample.known, 0], sample.derived.new_rows
+    return time_folds(times, new_rows.values[:, 0] if new_rows else None)
 
 
 def _check_new_rows(sample: RegressionSample, plain: LinearPredictor) -> None:

@@ -109,7 +109,7 @@ def fit_kernels(rows: RegressionData, inputs: list[KernelInput], seed: int) -> K
 
 
 def _subset(rows: RegressionData, some: Array) -> RegressionData:
-    return replace(rows, x=rows.x[some], y=rows.y[some], times=None)
+    return replace(rows, x=rows.x[some], y=rows.y[some], time_folds=None)
 
 
 def _winsorised(rows: RegressionData, model: ScoreModel) -> RegressionData:

@@ -77,8 +77,8 @@ def _assumptions(outcome: RegressionOutcome) -> list[str]:
         assumed.append("The target holds counts (--likelihood). Effects are on the log of their mean.")
     else:
         assumed.append("The target is a number with Gaussian noise (--likelihood, --task).")
-    if linear.rows.times is not None:
-        assumed.append(f"Each fold holds out a stretch of time, by {sample.derived.dates[0].source.label}.")
+    if linear.rows.time_folds is not None:
+        assumed.append(f"The folds hold out stretches of time, by {sample.derived.dates[0].source.label}.")
     if sample.new is not None:
         used = linear.scaling.used[_used_columns(outcome)]
         if blanks := int(np.isnan(sample.new.x[:, used[used < len(features.names)]]).any(axis=1).sum()):
