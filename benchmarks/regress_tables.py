@@ -166,6 +166,22 @@ def others(_: Path) -> None:
     compared("randhie", visits.exog, visits.endog.to_numpy(), mean_poisson_deviance, peers, shuffles=[1])
 
 
+def probabilities(_: Path) -> None:
+    """How often the bounds of a probability hold the true one."""
+
+    def row(method):
+        inside = []
+        for seed in range(100, 140):
+            random = np.random.default_rng(seed)
+            x = random.normal(size=(1000, 20))
+            chances = expit(x[:, :4] @ random.choice([-1, -0.5, 0.5, 1], 4))
+            result = sparsecli.regress(x, random.random(1000) < chances, method=method)
+            inside.append((result["lower"][:, 0] <= chances) & (chances <= result["upper"][:, 0]))
+        return [method, f"{np.mean(inside):.1%}"]
+
+    print_table("Bounds of probabilities", ["Method", "95% cover"], map(row, ("auto", "ard")))
+
+
 def tall(_: Path) -> None:
     def row(shape):
         random = np.random.default_rng(shape)
@@ -190,4 +206,4 @@ def tall(_: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        run_sections(bikes, classes, friedman, taxis, others, tall, packages=["scikit-learn"])
+        run_sections(bikes, classes, friedman, taxis, others, probabilities, tall, packages=["scikit-learn"])

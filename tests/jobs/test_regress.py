@@ -84,6 +84,7 @@ def test_predict_matches_columns_by_name_and_names_what_is_new(cli, flats):
     _, summary = regress(cli, flats, "--predict", "new.csv", "--level", 80, "-o", "p.csv")
     assert "moon" in summary
     assert "does not use: survey_1" in summary
+    assert "plain linear model" not in summary
     assert list(pd.read_csv("p.csv")) == ["flat", "prediction", "prediction_std", "lower_80", "upper_80"]
     new.drop(columns="built").to_csv("new.csv", index=False)
     finished = cli("regress", "t.csv", "--target", "rent", "--predict", "new.csv")
@@ -150,6 +151,7 @@ def test_the_graph_of_the_plant_is_its_chain_of_causes(cli, sample_data):
     assert cli("graph", "plant.csv", "-o", "edges.csv", "--ignore", "visitors").code == 0
     edges = pd.read_csv("edges.csv", index_col=[0, 1])["partial_correlation"]
     assert len(edges) == 10
+    assert list(pd.read_csv("edges.csv"))[2:] == ["partial_correlation", "edge_probability"]
     assert edges["bearing_temp", "oil_pressure"] < -0.4 < 0.4 < edges["boiler_temp", "steam_pressure"]
     table.assign(total=table["demand"] + table["vibration"]).to_csv("plant.csv")
     assert "computed from the others" in cli("graph", "plant.csv", "--plot", "p.png").err

@@ -25,10 +25,12 @@ def test_skewed_columns_give_the_graph_of_their_logarithms_in_their_own_units():
     )
 
 
-def test_a_sum_of_skewed_columns_still_warns():
+def test_a_sum_or_a_power_of_skewed_columns_warns():
     x = np.exp(np.random.default_rng(0).normal(size=(200, 4)))
-    with pytest.warns(UserWarning, match="computed from the others"):
-        sparsecli.graph(np.column_stack([x, x[:, 0] + x[:, 1]]))
+    x[0, 3] = np.nan
+    for computed in x[:, 0] + x[:, 1], x[:, 0] ** 2:
+        with pytest.warns(UserWarning, match="computed from the others"):
+            sparsecli.graph(np.column_stack([x, computed]))
 
 
 def test_edge_probabilities_match_the_share_of_real_edges():

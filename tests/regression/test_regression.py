@@ -181,7 +181,8 @@ def test_a_yes_no_target_gives_probabilities(method):
 
 def test_classes_that_one_feature_separates_get_finite_odds():
     x, *_ = sparse_problem(features=30)
-    result = sparsecli.regress(x, x[:, 7] > 0)
+    with pytest.warns(UserWarning, match="Separation"):
+        result = sparsecli.regress(x, x[:, 7] > 0)
     assert np.flatnonzero(result["coefficient"]).tolist() == [7]
     assert result.metrics["holdout_accuracy"] > 0.9
 

@@ -8,7 +8,7 @@ import numpy as np
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import InputError, listing
 from sparsecli.formats.tables.dates import SECOND, Times, UnreadableDateError, read_dates
-from sparsecli.formats.tables.features import Source, has_many_categories, sourced_columns
+from sparsecli.formats.tables.features import Source, category_warnings, has_many_categories, sourced_columns
 from sparsecli.formats.tables.numbers import MISSING
 from sparsecli.formats.tables.table import Column, Table
 
@@ -95,8 +95,8 @@ def derived_features(table: Table, without: list[Column], new_table: Table | Non
     """Of the rows of both tables. A column that the new one lacks is not used."""
     days: dict[Source, Days] = {}
     new_days: dict[Source, Days] = {}
-    notes: list[str] = []
-    categories, codes, new_codes, columns, warnings = [], [], [], [], []
+    warnings: list[str] = []
+    categories, codes, new_codes, columns, notes = [], [], [], [], []
     for source, column in sourced_columns(table, without):
         is_date = column.kind == "date" and len(set(column.distinct) - MISSING) > 1
         if not (is_date or has_many_categories(column, source)):
@@ -107,9 +107,9 @@ def derived_features(table: Table, without: list[Column], new_table: Table | Non
             continue
         if is_date:
             try:
-                own = _days(table, column, notes)
+                own = _days(table, column, warnings)
                 if new_table and new:
-                    new_days[source] = _days(new_table, new, notes, own.spelling)
+                    new_days[source] = _days(new_table, new, warnings, own.spelling)
             except InputError as error:
                 warnings.append(str(error))
                 continue
@@ -119,6 +119,7 @@ def derived_features(table: Table, without: list[Column], new_table: Table | Non
                 source := Source(source.column, tuple(sorted(column.distinct)), source.occurrence)
             )
             codes.append(_codes(source, column))
+            warnings += category_warnings(column)
             if new_table and new:
                 new_codes.append(_codes(source, new))
                 warnings += source.unseen_warnings(new_table, new)
@@ -159,7 +160,7 @@ def _date_features(days: dict[Source, Days]) -> list[DateFeature]:
     return features
 
 
-def _days(table: Table, column: Column, notes: list[str], spelling: str = "") -> Days:
+def _days(table: Table, column: Column, warnings: list[str], spelling: str = "") -> Days:
     filled = np.array([cell not in MISSING for cell in column.distinct])
     texts = [cell for cell in column.distinct if cell not in MISSING]
     try:
@@ -173,7 +174,10 @@ def _days(table: Table, column: Column, notes: list[str], spelling: str = "") ->
     # Where day and month could be swapped, the right reading has its dates most evenly apart.
     reading = min(readings, key=lambda times: (times.spelling != spelling, _unevenness(times)))
     if len(readings) > 1 and reading.spelling != spelling:
-        notes.append(f"The dates in {column.name} fit several forms, and were read as {reading.spelling}.")
+        warnings.append(
+            f"The dates of '{column.name}' in {table.name} fit several forms, and were read as "
+            f"{reading.spelling}. If that is wrong, write them as in 2024-12-31."
+        )
     local, universal = np.full((2, len(filled)), np.nan)
     local[filled] = reading.clock / DAY
     universal[filled] = (reading.clock - (0 if reading.offsets is None else reading.offsets)) / DAY

@@ -48,12 +48,14 @@ def graph_of(
         )
     require_memory(16.0 * len(names) ** 2, f"The precision matrix of the {len(names):,} columns of {name}")
     scales, own_gaps = scaling.scales, gaps[:, scaling.used]
-    # Ranks would hide a sum of columns.
-    computed = scaling.used[determined_columns(x)]
+    # Ranks hide a sum of columns, and reveal a column that is a rising function of another.
+    is_computed = determined_columns(x)
     ranked = _rank(x, own_gaps, options.transform)
+    if len(ranked):
+        is_computed |= determined_columns(x)
     if own_gaps.any():
-        x, again = standardised(drawn_into_gaps(x, own_gaps, options.seed))
-        scales = scales * again.scales
+        x = drawn_into_gaps(x, own_gaps, options.seed)
+        x, scales = (x - x.mean(axis=0)) / x.std(axis=0), scales * x.std(axis=0)
     if options.method == "glasso":
         graph = graphical_lasso(x, options.penalty, progress)
     else:
@@ -71,7 +73,9 @@ def graph_of(
         "partial_correlation": (partial, ("edge",)),
         "edge_probability": (edge_probabilities(x, ends), ("edge",)),
     }
-    findings = GraphFindings(graph, datasets["edge_probability"][0], scaling.used[ranked], computed)
+    findings = GraphFindings(
+        graph, datasets["edge_probability"][0], scaling.used[ranked], scaling.used[is_computed]
+    )
     return datasets, summarise(features, options, findings, scaling, gaps)
 
 

@@ -72,6 +72,8 @@ def regress_sample(
         kernels = kernels_for(linear, _terms(outcome), task)
         is_taken = options.method == "gp" or is_clearly_better(kernels, linear)
         outcome = replace(outcome, kernels=kernels if is_taken else None, tried_kernels=True)
+    if plain and not (outcome.kernels or sample.derived.columns or outcome.likelihood == "counts"):
+        outcome = replace(outcome, linear=plain)  # It does not use the columns that the new rows lack.
     datasets = datasets_of(outcome, options.level)
     return datasets, summarise(outcome, options, {name: values for name, (values, _) in datasets.items()})
 

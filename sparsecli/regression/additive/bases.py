@@ -94,15 +94,14 @@ def expanded(kernels: list[Kernel], x: Array) -> tuple[Array, Array]:
     return np.hstack(blocks), np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
 
 
-def bases_of(source: KernelInput, x: Array) -> list[Basis]:
+def bases_of(source: KernelInput, x: Array, *, may_curve: bool) -> list[Basis]:
     """The kernels of one input, from the simplest."""
     if source.kind == "category":
         return [Basis.of("category", source.values, x)]
     if source.kind == "cycle":
         return [Basis.of("periodic", lambda rows: _harmonics(source.values(rows)), x)]
     bases = [Basis.of("linear", lambda rows: rows[:, source.columns], x)]
-    distinct = len(np.unique(x[:, source.columns]))
-    if source.kind == "number" and distinct > 2:
+    if source.kind == "number" and may_curve and len(np.unique(x[:, source.columns])) > 2:
         for shape, (length, count) in SMOOTH_KERNELS.items():
             bases.append(Basis.of(shape, _matern(int(source.columns[0]), x, length, count), x))
     return bases

@@ -22,13 +22,13 @@ from sparsecli.regression.data import RegressionData
 from sparsecli.regression.folds import folds_of
 from sparsecli.regression.methods import Method
 from sparsecli.regression.model import LinearScore, RegressionModel, fit_model
-from sparsecli.regression.problem import RegressionFit
+from sparsecli.regression.problem import MAX_ROUNDS, RegressionFit
 from sparsecli.regression.regression import rough_model
 
 # The kernels are chosen on at most so many rows, and then fitted to all.
 MAX_SEARCH_ROWS = 8000
-# So many inputs get kernels beyond those that a linear model keeps, and so many get products.
-MAX_NEW_INPUTS, MAX_PAIRED_INPUTS = 30, 8
+# So many inputs join those that a linear model keeps. Of them all, so many get curves, and so many products.
+MAX_NEW_INPUTS, MAX_CURVED_INPUTS, MAX_PAIRED_INPUTS = 30, 60, 8
 # Under a likelihood that is not Gaussian, the kernels are chosen again at this many reweightings.
 SEARCH_ROUNDS = 3
 # A product's score test alone makes its inputs matter from this chance.
@@ -95,7 +95,7 @@ def fit_kernels(rows: RegressionData, inputs: list[KernelInput], seed: int) -> K
         some = _subset(rows, np.random.default_rng(seed).permutation(len(rows.y))[:MAX_SEARCH_ROWS])
     pilot = rough_model(rows)
     screen = screened(rows, pilot)
-    bases = {source: bases_of(source, some.x) for source in _promising(inputs, pilot, screen)}
+    bases = _dictionary(inputs, some.x, pilot, screen)
     singles = [Kernel((source,), (basis,)) for source, own in bases.items() for basis in own]
     model = _fitted(_winsorised(some, pilot), singles, _SEARCH, None, SEARCH_ROUNDS)
     products = _products(_paired(model, [s for s in bases if s.kind != "effect"], screen), bases)
@@ -121,13 +121,17 @@ def _winsorised(rows: RegressionData, model: ScoreModel) -> RegressionData:
     return replace(rows, y=np.clip(rows.y, scores - reach, scores + reach))
 
 
-def _promising(inputs: list[KernelInput], pilot: RegressionModel, screen: Screen) -> list[KernelInput]:
-    """Those that the linear model keeps, and the others whose residuals show most."""
+def _dictionary(
+    inputs: list[KernelInput], x: Array, pilot: RegressionModel, screen: Screen
+) -> dict[KernelInput, list[Basis]]:
+    """The inputs that the linear model keeps, and the others whose residuals show most."""
     chances = np.minimum(screen.curves, screen.products)
-    chances[pilot.kept] = -1
-    by_input = np.array([chances[source.columns].min() for source in inputs])
-    best = np.argsort(by_input, kind="stable")[: np.sum(by_input < 0) + MAX_NEW_INPUTS]
-    return [inputs[number] for number in np.sort(best)]
+    ranked = sorted(inputs, key=lambda source: chances[source.columns].min())
+    is_kept = np.isin(np.arange(len(chances)), pilot.kept)
+    new = [source for source in ranked if not is_kept[source.columns].any()][:MAX_NEW_INPUTS]
+    chosen = [source for source in ranked if source in new or is_kept[source.columns].any()]
+    curved = set(chosen[:MAX_CURVED_INPUTS])
+    return {source: bases_of(source, x, may_curve=source in curved) for source in inputs if source in chosen}
 
 
 def _paired(model: KernelSum, inputs: list[KernelInput], screen: Screen) -> list[KernelInput]:
@@ -157,7 +161,7 @@ def _fitted(
     kernels: list[Kernel],
     method: Method,
     start: KernelSum | None,
-    max_rounds: int = 100,
+    max_rounds: int = MAX_ROUNDS,
 ) -> KernelSum:
     x, groups = expanded(kernels, rows.x)
     carried = None if start is None else _carried(start, kernels, groups)
