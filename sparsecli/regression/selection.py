@@ -16,8 +16,9 @@ from sparsecli.regression.validation import SIGNIFICANT, standard_errors
 
 # Whole numbers that never come this near to 0 are as well described by a Gaussian, unless counts do better.
 SMALL_COUNT = 20
-# Kernels are taken if their held-out loss is lower by this many standard errors, and by this share.
-MIN_LEAD, MIN_GAIN = 1.0, 0.01
+# Kernels are taken if their held-out loss is significantly lower, and by this share. For the larger share one
+# standard error is enough, as a few wild rows can hide any lead.
+MIN_GAIN, LARGE_GAIN = 0.01, 0.2
 
 
 @dataclass(frozen=True)
@@ -67,4 +68,5 @@ def is_clearly_better(kernels: CalibratedRegression[KernelSum], linear: LinearPr
 
     theirs = losses(linear.fitted.held_out_scores)
     gains = theirs - losses(kernels.held_out_scores)
-    return bool(standard_errors(gains) > MIN_LEAD and gains.mean() > MIN_GAIN * theirs.mean())
+    lead, share = standard_errors(gains), gains.mean() / (theirs.mean() or 1)
+    return bool((lead > SIGNIFICANT and share > MIN_GAIN) or (lead > 1 and share > LARGE_GAIN))
