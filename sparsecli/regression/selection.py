@@ -18,7 +18,7 @@ from sparsecli.regression.validation import SIGNIFICANT, standard_errors
 SMALL_COUNT = 20
 # Kernels are taken if their held-out loss is significantly lower, and by this share. For the larger share one
 # standard error is enough, as a few wild rows can hide any lead.
-MIN_GAIN, LARGE_GAIN = 0.01, 0.2
+MIN_GAIN, LARGE_GAIN = 0.01, 0.1
 
 
 @dataclass(frozen=True)
