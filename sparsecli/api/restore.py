@@ -25,6 +25,7 @@ def restore(
     frame: Sequence[ArrayLike] = (),
     prior: str = "mixture",
     noise: float | None = None,
+    noise_model: str = "auto",
     uncertainty: bool = False,
     reference: ArrayLike | None = None,
     seed: int = 0,
@@ -42,6 +43,8 @@ def restore(
         prior: Learned on patches: mixture or dictionary. Faster, on Haar wavelets: student-t, normal-
             jeffreys, laplace, generalised-hyperbolic or horseshoe.
         noise: Fix the noise's standard deviation, in the picture's own values.
+        noise_model: With auto, the noise may grow with brightness, and be shared by neighbours and channels.
+            With white, or with `noise`, it is even and independent.
         uncertainty: Give each pixel a standard deviation.
         reference: The true picture, to score the result against.
         seed: The seed of every random choice.
@@ -62,6 +65,7 @@ def restore(
             "upscale": upscale,
             "prior": prior,
             "noise": noise,
+            "noise_model": noise_model,
             "uncertainty": uncertainty,
             "seed": seed,
             "workers": workers,

@@ -14,7 +14,7 @@ from scipy.fft import idctn
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.patch_prior import ROUNDS, TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
-from sparsecli.kernels.patches import BLOCK, cut_patches
+from sparsecli.kernels.patches import BLOCK
 
 ATOMS = 256
 # A patch takes atoms until its residual is within a standard error of pure noise, up to a limit.
@@ -60,7 +60,7 @@ class Dictionary:
     ) -> Iterator[PatchPosterior]:
         padded, count = grid.padded(picture), len(grid.corners)
         for block in np.split(np.arange(count), range(BLOCK, count, BLOCK)):
-            patches = cut_patches(padded, grid.corners[block], grid.side)
+            patches = grid.cut(padded, block)
             code, pixel_variances = pursue(patches, self.atoms, level), None
             if variances:
                 # The noise along the chosen atoms stays in, and the signal along all others is lost.
@@ -106,7 +106,7 @@ def _beyond_noise(patches: Array, level: float) -> Array:
 
 def _starting_atoms(grid: Grid, random: np.random.Generator) -> Array:
     """The cosine basis, which can code anything, and then smooth random mixtures of it."""
-    shape = (grid.shape[0], grid.side, grid.side)
+    shape = (grid.depth, grid.side, grid.side)
     channel, row, column = np.indices(shape).reshape(3, -1)
     varying = row + column > 0
     mixtures = (

@@ -15,11 +15,11 @@ from sparsecli.core.arrays import Array
 from sparsecli.imaging.patch_prior import TRAINING_PATCHES, PatchPosterior
 from sparsecli.imaging.patches import Grid
 from sparsecli.kernels.labels import local_labels
-from sparsecli.kernels.patches import BLOCK, cut_patches, patch_energies
+from sparsecli.kernels.patches import BLOCK, patch_energies
 
 # More groups fit edges of more angles, and each learns from fewer patches.
 GROUPS, MIN_PATCHES_PER_GROUP = 40, 200
-# Rounds of k-means, and of EM. Half as many of the latter serve where a first estimate guides the k-means.
+# Rounds of k-means, and of EM.
 FIRST_ROUNDS = 4
 # The side in pixels of the neighbourhood that sets the groups' shares.
 NEIGHBOURHOOD = 21
@@ -43,10 +43,10 @@ class PatchGroup:
 
 
 class PatchMixture:
-    """A `PatchPrior`. `guide` is a first estimate of the picture, from which the groups start."""
+    """A `PatchPrior`."""
 
-    def __init__(self, random: np.random.Generator, guide: Array | None = None) -> None:
-        self._random, self._guide = random, guide
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
         self._groups: list[PatchGroup] = []
 
     def learn(self, picture: Array, grid: Grid, *, noise: float, level: float) -> None:
@@ -54,12 +54,10 @@ class PatchMixture:
         if self._groups:
             labels, rounds = self._classify(padded, grid, level), 0
         else:
-            smooth = grid.patches(gaussian_filter(picture, (0, 1, 1)) if self._guide is None else self._guide)
+            smooth = grid.patches(gaussian_filter(picture, (0, 1, 1)))
             smooth /= np.sqrt(np.vecdot(smooth, smooth)[:, None] / smooth.shape[1] + level**2 / 4)
             labels = clusters(smooth, self._random)
             rounds = FIRST_ROUNDS if noise else 1
-            if self._guide is not None:
-                rounds //= 2
         for remaining in reversed(range(rounds + 1)):
             self._groups = [_fit(padded, grid, members, noise) for _, members in members_of(labels)]
             if remaining:
@@ -72,7 +70,7 @@ class PatchMixture:
         for label, members in members_of(self._classify(padded, grid, level)):
             axes, gains = self._groups[label].axes, self._groups[label].gains(level)
             for block in np.split(members, range(BLOCK, len(members), BLOCK)):
-                patches = (cut_patches(padded, grid.corners[block], grid.side) @ axes * gains) @ axes.T
+                patches = (grid.cut(padded, block) @ axes * gains) @ axes.T
                 pixel_variances = np.tile(WIDENING * axes**2 @ gains, (len(block), 1)) if variances else None
                 yield PatchPosterior(block, patches, np.full(len(block), gains @ gains), pixel_variances)
 
@@ -90,15 +88,14 @@ class PatchMixture:
 
 def _fit(padded: Array, grid: Grid, members: Array, noise: float) -> PatchGroup:
     """Noise spreads the eigenvalues of a small sample. The spiked covariance model takes that back."""
-    parts = np.split(grid.corners[members], range(BLOCK, len(members), BLOCK))
-    blocks = (cut_patches(padded, corners, grid.side) for corners in parts)
+    blocks = (grid.cut(padded, part) for part in np.split(members, range(BLOCK, len(members), BLOCK)))
     variances, axes = np.linalg.eigh(np.divide(sum(block.T @ block for block in blocks), len(members)))
     if noise:
         ratio = len(axes) / len(members)
         excess = np.maximum(variances / noise**2 - 1 - ratio, 0)
         variances = noise**2 * (excess + np.sqrt(np.abs(excess**2 - 4 * ratio))) / 2 * (excess**2 > 4 * ratio)
     # Rounding can leave a variance along the channels' means, which `_classify` leaves in the patches.
-    channels = axes.reshape(len(padded), -1, len(axes))
+    channels = axes.reshape(grid.depth, -1, len(axes))
     axes, kept = (channels - channels.mean(axis=1, keepdims=True)).reshape(axes.shape), variances > 0
     # An estimate, unlike a noisy picture, changes from round to round, so a group may come to fit anywhere.
     territory = _territory(grid, members) | (not noise)

@@ -1,7 +1,7 @@
 """From frames to a picture: what holds for all of it is learned first, and then each tile is restored."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,30 +9,63 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
-from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.noise_learning import learn_noise, white_noise
+from sparsecli.imaging.noise_model import NoiseModel
+from sparsecli.imaging.white_noise import noise_level
 from sparsecli.imaging.registration import Alignment, align, moved
 from sparsecli.imaging.scene import Scene, SceneProblem, restore_scene
-from sparsecli.imaging.tiles import tiles
+from sparsecli.imaging.tiles import Tile, tiles
 
 SceneMap = Callable[[Callable[[SceneProblem], Scene], Iterable[SceneProblem]], Iterator[Scene]]
 
 # Each tile learns a prior of its own. Larger ones learn from more patches, and take more memory.
-TILE, MARGIN = 512, 12
+TILE = 512
+# The pixels that tiles share. Correlated noise is also removed at coarser scales, which reach further.
+MARGIN = {False: 12, True: 24}
 # Beyond this many pixels, patches are taken at every second pixel, in one size.
 THOROUGH_PIXELS = 300_000
 # The priors' constants are for pictures whose values span 1, leaving out this percentage at each end.
 OUTLYING = 0.1
-# No channel counts as less noisy than this share of the noisiest.
-MIN_NOISE_RATIO = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class PictureNoise:
+    """The model is for (picture − low)/contrast."""
+
+    model: NoiseModel
+    low: float
+    contrast: float
+    is_given: bool = False
+
+    @classmethod
+    def of(cls, pictures: Array, *, level: float | None, white: bool) -> "PictureNoise":
+        """For pictures [picture, channel, row, column]: white noise of the given `level`, or what they show."""
+        low, high = np.nanpercentile(pictures, [OUTLYING, 100 - OUTLYING])
+        low, contrast = float(low), float(high - low or np.nanmax(pictures) - np.nanmin(pictures) or 1)
+        given = cls(NoiseModel.white(np.full(pictures.shape[1], (level or 0) / contrast)), low, contrast)
+        if level is not None:
+            return replace(given, is_given=True)
+        return replace(given, model=(white_noise if white else learn_noise)(given.scaled(pictures)))
+
+    @property
+    def levels(self) -> Array:
+        """Each channel's root mean square, in the picture's units."""
+        return self.contrast * self.model.levels
+
+    def scaled(self, pictures: Array) -> Array:
+        """At unit contrast, in single precision."""
+        scaled = np.subtract(pictures, self.low, dtype=np.result_type(pictures, np.float32))
+        scaled /= self.contrast
+        return scaled.astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Restoration:
-    """`image` and `std` [channel, row, column] and `noise` [channel] are in the frames' units."""
+    """`image` and `std` [channel, row, column] are in the frames' units."""
 
     image: Array
     std: Array | None
-    noise: Array
+    noise: PictureNoise
     blur: Array | None
     alignments: list[Alignment]
     atoms: Array | None
@@ -41,11 +74,11 @@ class Restoration:
 
 def restore(
     frames: Array,
+    noise: PictureNoise,
     *,
     blur: Array | None = None,
     blind_size: int = 0,
     factor: int = 1,
-    noise: float | None = None,
     prior: str = "mixture",
     uncertainty: bool = False,
     seed: int = 0,
@@ -54,11 +87,9 @@ def restore(
 ) -> Restoration:
     """Restore frames [frame, channel, row, column], with NaN where unmeasured.
 
-    With `blind_size` it looks for a blur of up to that size. Without `noise` it estimates that.
+    With `blind_size` it looks for a blur of up to that size.
     """
-    low, contrast = _range(frames[0])
-    frames = ((frames - low) / contrast).astype(np.float32)
-    levels = np.array([noise_level(plane) if noise is None else noise / contrast for plane in frames[0]])
+    frames, model = noise.scaled(frames), noise.model
     filled = smooth_fill(frames[0])
     grey = filled.mean(axis=0)
     if blind_size:
@@ -66,7 +97,7 @@ def restore(
         from sparsecli.imaging.blind import MIN_GRADIENT_NOISE, find_blur
 
         blur = find_blur(grey, noise_level(grey), blind_size)
-    alignments = [align(grey, smooth_fill(frame).mean(axis=0), levels.max()) for frame in frames[1:]]
+    alignments = [align(grey, smooth_fill(frame).mean(axis=0), model.levels.max()) for frame in frames[1:]]
     shifts = np.zeros((1, 2))
     for frame, alignment in zip(frames[1:], alignments, strict=True):
         if alignment.matches:
@@ -75,44 +106,51 @@ def restore(
     frames = frames[: len(shifts)]
     optics = Optics(blur, factor, shifts - np.round(shifts))
 
-    # Scaled to one noise level, the channels can share a prior.
-    ratios = np.maximum(levels / levels.max(), MIN_NOISE_RATIO) if levels.any() else np.ones_like(levels)
-    gains = (ratios / ratios.mean()).astype(np.float32)[:, None, None]
-    shared_noise = float(levels.max() * ratios.mean())
-    if blind_size and blur is not None and noise is None:
+    if blind_size and blur is not None and model.level < MIN_GRADIENT_NOISE and not noise.is_given:
         # A found blur's error acts like the noise that it was found under. Less rings, above all in a JPEG.
-        shared_noise = max(shared_noise, MIN_GRADIENT_NOISE)
+        model = NoiseModel.white(np.full(len(model.levels), MIN_GRADIENT_NOISE))
     start = enlarged(filled, factor)
-    parts = tiles(grey.shape, TILE // factor, MARGIN + 2 * optics.reach)
+    parts = tiles(grey.shape, TILE // factor, MARGIN[model.is_correlated] + 2 * optics.reach)
+    is_part = start[0].size > THOROUGH_PIXELS
     problems = (
         SceneProblem(
-            frames[:, :, *tile.window()] / gains,
-            start[:, *tile.window(factor)] / gains,
+            frames[:, :, *tile.window()],
+            start[:, *tile.window(factor)],
             optics,
-            shared_noise,
+            model,
             prior,
             uncertainty,
-            start[0].size > THOROUGH_PIXELS,
+            is_part,
             (seed, number),
         )
         for number, tile in enumerate(parts)
     )
-    image, variance, atoms = np.zeros_like(start), np.zeros_like(start), None
-    progress(0, len(parts))
-    for number, (tile, scene) in enumerate(zip(parts, map_scenes(restore_scene, problems), strict=True)):
+    scenes = reported(map_scenes(restore_scene, problems), len(parts), progress)
+    image, std, atoms = assembled(scenes, parts, start.shape, factor, noise)
+    return Restoration(image, std, noise, blur, alignments, atoms, len(parts))
+
+
+def reported(scenes: Iterator[Scene], total: int, progress: Progress) -> Iterator[Scene]:
+    """The scenes, with a report of progress as each arrives."""
+    progress(0, total)
+    for done, scene in enumerate(scenes, 1):
+        progress(done, total)
+        yield scene
+
+
+def assembled(
+    scenes: Iterator[Scene], parts: list[Tile], shape: tuple[int, ...], factor: int, noise: PictureNoise
+) -> tuple[Array, Array | None, Array | None]:
+    """The image and any standard deviation from the next scenes, and the atoms of the middle one."""
+    image, variance, atoms = np.zeros(shape), None, None
+    for number, (tile, scene) in enumerate(zip(parts, scenes, strict=False)):
         weights = tile.weights(factor)
-        image[:, *tile.window(factor)] += weights * scene.mean
+        image[..., *tile.window(factor)] += weights * scene.mean
         if scene.variance is not None:
-            variance[:, *tile.window(factor)] += weights * scene.variance
+            variance = np.zeros(shape, np.float32) if variance is None else variance
+            variance[..., *tile.window(factor)] += weights * scene.variance
         if number <= len(parts) // 2 and scene.atoms is not None:
             atoms = scene.atoms
-        progress(number + 1, len(parts))
-    scales = contrast * gains.astype(float)
-    std = scales * np.sqrt(variance) if uncertainty else None
-    return Restoration(low + scales * image, std, contrast * levels, blur, alignments, atoms, len(parts))
-
-
-def _range(picture: Array) -> tuple[float, float]:
-    """A value near the darkest, and the distance to one near the brightest."""
-    low, high = np.nanpercentile(picture, [OUTLYING, 100 - OUTLYING])
-    return float(low), float(high - low or np.nanmax(picture) - np.nanmin(picture) or 1)
+    image *= noise.contrast
+    image += noise.low
+    return image, None if variance is None else noise.contrast * np.sqrt(variance), atoms

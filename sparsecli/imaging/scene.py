@@ -11,10 +11,13 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
+from sparsecli.imaging.denoising import QUICK, STACK, THOROUGH, denoise, with_coarse_scales
 from sparsecli.imaging.dictionary import Dictionary
+from sparsecli.imaging.fill import smooth_fill
 from sparsecli.imaging.haar_posterior import STEPS, HaarPosterior
 from sparsecli.imaging.inpainting import inpaint, variance_in_holes
 from sparsecli.imaging.mixture import PatchMixture
+from sparsecli.imaging.noise_model import NoiseModel
 from sparsecli.imaging.patch_prior import AVERAGED_ROUNDS, ROUNDS, PatchPrior, denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
@@ -25,7 +28,6 @@ LEARNED: dict[str, Callable[[np.random.Generator], PatchPrior]] = {
 }
 # Patch sides for grey and for colour. Larger ones see fainter structure, and smaller ones finer detail.
 SIDE = {False: 8, True: 6}
-DENOISING_SIDES = {False: (7, 11), True: (5, 8)}
 # The frame prior needs some noise to be solved in a few steps.
 MIN_NOISE = 0.002
 # The levels at which the patch prior denoises fall from the first to the last. These are for noise of 0.01.
@@ -36,12 +38,15 @@ PRIOR_WEIGHT = 0.5
 
 @dataclass(frozen=True, eq=False)
 class SceneProblem:
-    """`frames` [frame, channel, row, column] have NaN where unmeasured, and `start` is a smooth guess."""
+    """`frames` [frame, channel, row, column] have NaN where unmeasured, and `start` is a smooth guess.
+
+    Frames that have no shifts in `optics` are a stack's planes, to be denoised. `start` then has them all.
+    """
 
     frames: Array
     start: Array
     optics: Optics
-    noise: float
+    noise: NoiseModel
     prior: str
     uncertainty: bool
     is_part: bool
@@ -59,28 +64,56 @@ class Scene:
 
 
 def restore_scene(problem: SceneProblem) -> Scene:
-    """Solve y = Xu + noise under the problem's prior."""
-    random, measured = np.random.default_rng(problem.seed), ~np.isnan(problem.frames)
-    if not measured.any(axis=(0, 2, 3)).all():
+    """Solve y = Xu + noise under the problem's prior, in the variables in which the noise is white."""
+    random, gaps = np.random.default_rng(problem.seed), np.isnan(problem.frames)
+    if gaps.all(axis=(0, 2, 3)).any():
         return Scene(problem.start, np.full_like(problem.start, 1 / 12) if problem.uncertainty else None)
+    noise, factor = problem.noise, problem.optics.factor
+    frames = noise.whitened(np.array(list(map(smooth_fill, problem.frames))))
+    if not np.array_equal(noise.unmixing, np.eye(len(noise.unmixing))):
+        gaps = gaps | gaps.any(axis=1, keepdims=True)
+    frames[gaps] = np.nan
+    white = replace(problem, frames=frames, start=noise.whitened(problem.start, factor))
+    scene = _restore_white(white, random)
+    mean = scene.mean
+    if noise.is_correlated:
+        is_direct = not problem.optics.mixes_pixels
+
+        def remove_noise(small: Array) -> Array:
+            frames = small.reshape(-1, *small.shape[-3:])
+            level = noise.level * factor / len(problem.optics.shifts) ** 0.5
+            model = NoiseModel.white(np.full(len(noise.levels), level))
+            coarse = replace(white, frames=frames, start=small, optics=Optics(), noise=model, is_part=True)
+            return _restore_white(replace(coarse, uncertainty=False), random).mean
+
+        source = np.where(gaps, mean, frames).reshape(mean.shape) if is_direct else mean
+        mean = with_coarse_scales(mean, source, remove_noise)
+    mean = noise.restored(mean, factor)
+    variance = None if scene.variance is None else noise.restored_variance(scene.variance, mean)
+    return Scene(mean, variance, scene.atoms)
+
+
+def _restore_white(problem: SceneProblem, random: np.random.Generator) -> Scene:
+    """The frames are whitened, so of the noise only its level counts."""
+    measured, level = ~np.isnan(problem.frames), problem.noise.level
     if problem.prior in LEARNED and measured.all() and not problem.optics.mixes_pixels:
         return _denoise(problem, random)
 
     camera = Camera(measured, problem.optics)
     back_projection = camera.adjoint(camera.pad_frames(problem.frames))
-    noise = max(problem.noise, MIN_NOISE)
+    noise = max(level, MIN_NOISE)
     haar = HaarPosterior("normal-jeffreys" if problem.prior in LEARNED else problem.prior)
     scene, atoms = camera.pad_scene(problem.start), None
     if problem.optics.mixes_pixels or problem.prior not in LEARNED:
         scene = haar.estimate(camera, back_projection, scene, noise)
     if problem.prior == "mixture" and not problem.optics.mixes_pixels:
-        filled = inpaint(problem.frames[0], problem.start, problem.noise, SIDE[len(scene) > 1], random)
-        if problem.noise:
+        filled = inpaint(problem.frames[0], problem.start, level, SIDE[len(scene) > 1], random)
+        if level:
             filled = _denoise(replace(problem, frames=filled[None], uncertainty=False), random).mean
         scene = camera.pad_scene(filled)
     elif problem.prior in LEARNED:
         prior = LEARNED[problem.prior](random)
-        scene = _alternate(prior, camera, back_projection, scene, problem.noise)
+        scene = _alternate(prior, camera, back_projection, scene, level)
         atoms = _atoms(prior, scene)
     if not problem.uncertainty:
         return Scene(camera.crop(scene), None, atoms)
@@ -91,22 +124,18 @@ def restore_scene(problem: SceneProblem) -> Scene:
 
 
 def _denoise(problem: SceneProblem, random: np.random.Generator) -> Scene:
-    picture, noise = problem.frames[0], problem.noise
-    if not noise:
-        return Scene(picture, np.zeros_like(picture) if problem.uncertainty else None)
-    colour, thorough = len(picture) > 1, problem.prior == "mixture" and not problem.is_part
-    means: list[Array] = []
-    variances = []
-    for side in DENOISING_SIDES[colour] if thorough else (SIDE[colour],):
-        grid = Grid(picture.shape, side, 1 + problem.is_part)
-        prior = PatchMixture(random, guide=means[0]) if means else LEARNED[problem.prior](random)
-        prior.learn(picture, grid, noise=noise, level=noise)
-        mean, variance = denoised(prior, picture, grid, noise, variances=problem.uncertainty)
-        means.append(mean)
-        variances += [] if variance is None else [variance]
-    return Scene(
-        np.mean(means, axis=0), np.mean(variances, axis=0) if variances else None, _atoms(prior, picture)
+    frames, noise, shape = problem.frames, problem.noise, problem.start.shape
+    if not noise.level:
+        return Scene(frames.reshape(shape), np.zeros_like(problem.start) if problem.uncertainty else None)
+    is_mixture, prior = problem.prior == "mixture", LEARNED[problem.prior](random)
+    shapes = STACK if len(frames) > 1 else QUICK if problem.is_part or noise.is_correlated else THOROUGH
+    shape_of_patches = shapes[frames.shape[1] > 1]
+    if not is_mixture:
+        shape_of_patches = replace(shape_of_patches, side=SIDE[frames.shape[1] > 1])
+    mean, variance = denoise(
+        prior, frames, noise.level, shape_of_patches, variances=problem.uncertainty, similar=is_mixture
     )
+    return Scene(mean.reshape(shape), None if variance is None else variance.reshape(shape), _atoms(prior, frames[0]))
 
 
 def _alternate(

@@ -8,14 +8,15 @@ enum { TILE_HEIGHT = 4, TILE_WIDTH = 16, TILE = TILE_HEIGHT * TILE_WIDTH };
 /* Where each value of a patch lies, counted from the patch's corner. NULL if they do not fit the picture. */
 static Size *patch_offsets(Call *call, const int64_t *corners, Size count, Size side) {
     Size height = call->length['h'], width = call->length['w'], k = 0;
-    if (side < 1 || call->length['d'] != call->length['c'] * side * side) return NULL;
+    if (side < 1 || call->length['d'] < 1 || call->length['d'] % (side * side)) return NULL;
+    Size depth = call->length['d'] / (side * side);
+    Size last = ((call->length['c'] - depth + 1) * height - side + 1) * width - side;
     for (Size n = 0; n < count; n++)
-        if (corners[n] < 0 || corners[n] > (height - side + 1) * width - side) return NULL;
+        if (corners[n] < 0 || corners[n] > last) return NULL;
     Size *offsets = SCRATCH(Size, call->length['d']);
-    for (Size channel = 0; channel < call->length['c']; channel++)
+    for (Size layer = 0; layer < depth; layer++)
         for (Size row = 0; row < side; row++)
-            for (Size column = 0; column < side; column++)
-                offsets[k++] = (channel * height + row) * width + column;
+            for (Size column = 0; column < side; column++) offsets[k++] = (layer * height + row) * width + column;
     return offsets;
 }
 
@@ -44,11 +45,11 @@ static inline void remove_mean(float *values, Size count) {
     for (Size k = 0; k < count; k++) values[k] -= mean;
 }
 
-KERNEL(cut_patches, "float[c,h,w] int64[n] number out float[n,d]") {
+KERNEL(cut_patches, "float[c,h,w] int64[n] number number out float[n,d]") {
     const float *picture = call->array[0];
     const int64_t *corners = call->array[1];
-    float *patches = call->array[3];
-    Size side = call->number[2], size = call->length['d'];
+    float *patches = call->array[4];
+    Size side = call->number[2], centred = call->number[3], size = call->length['d'];
     Size *offsets = patch_offsets(call, corners, call->length['n'], side);
     if (!offsets) return 0;
     for (Size first = 0; first < call->length['n']; first += BLOCK) {
@@ -56,7 +57,7 @@ KERNEL(cut_patches, "float[c,h,w] int64[n] number out float[n,d]") {
         for (Size n = first; n < last; n++)
             for (Size k = 0; k < size; k += side)
                 copy_row(patches + n * size + k, picture + corners[n] + offsets[k], side);
-        for (Size start = first * size; start < last * size; start += side * side)
+        for (Size start = first * size; centred && start < last * size; start += side * side)
             remove_mean(patches + start, side * side);
     }
     return 1;
@@ -138,5 +139,40 @@ KERNEL(patch_energies, "float[c,h,w] int64[y,x] number float[a,d] int64[g] int64
                 }
             }
         }
+    return 1;
+}
+
+enum { SEARCH_WIDTH = 32, SEARCH_VECTORS = SEARCH_WIDTH / FLOAT_LANES };
+
+/* Add the squared differences between one patch and the patches of `count` rows, which must be a constant. */
+__attribute__((always_inline)) static inline void compare(const float *patch, const float *window, const int64_t *rows,
+                                                          int count, const Size *offsets, Size size, float *distances) {
+    FloatVector sums[2][SEARCH_VECTORS] = {0};
+    for (Size k = 0; k < size; k++)
+        for (int r = 0; r < count; r++)
+            for (int v = 0; v < SEARCH_VECTORS; v++) {
+                FloatVector difference = ((FloatVector *)(window + rows[r] + offsets[k]))[v] - patch[offsets[k]];
+                sums[r][v] += difference * difference;
+            }
+    memcpy(distances, sums, count * SEARCH_WIDTH * sizeof(float));
+}
+
+KERNEL(patch_distances, "float[c,h,w] int64[n] int64[n] int64[r] number number out float[n,r,x]") {
+    const float *picture = call->array[0];
+    const int64_t *corners = call->array[1], *starts = call->array[2], *rows = call->array[3];
+    float *distances = call->array[6];
+    Size side = call->number[4], count = call->length['r'], size = call->length['d'] = call->number[5];
+    Size *offsets = patch_offsets(call, corners, call->length['n'], side);
+    if (!offsets || call->length['x'] != SEARCH_WIDTH) return 0;
+    Size end = call->length['c'] * call->length['h'] * call->length['w'] - offsets[size - 1] - SEARCH_WIDTH;
+    for (Size n = 0; n < call->length['n']; n++)
+        for (Size r = 0; r < count; r++)
+            if (starts[n] + rows[r] < 0 || starts[n] + rows[r] > end) return 0;
+    for (Size n = 0; n < call->length['n']; n++, distances += count * SEARCH_WIDTH) {
+        const float *patch = picture + corners[n], *window = picture + starts[n];
+        Size r = 0;
+        for (; r + 2 <= count; r += 2) compare(patch, window, rows + r, 2, offsets, size, distances + r * SEARCH_WIDTH);
+        if (r < count) compare(patch, window, rows + r, 1, offsets, size, distances + r * SEARCH_WIDTH);
+    }
     return 1;
 }

@@ -1,7 +1,8 @@
 """Square patches, read from and added to a picture in place: all of them at once would not fit in any cache.
 
-A picture is single precision [channel, row, column], and a patch is [channel·row·column]. A corner is the
-place of a patch's first pixel in a flattened channel.
+A picture is single precision [layer, row, column], where a layer is one channel of one plane. A patch is
+[layer·row·column], through `depth` layers or else all. A corner is the place of a patch's first value in the
+flattened picture.
 """
 
 import numpy as np
@@ -11,24 +12,26 @@ from sparsecli.kernels import extension
 
 # Patches in a block that stays in cache.
 BLOCK = 1024
+# The patches side by side that `patch_distances` compares in one go.
+SEARCH_WIDTH = 32
 
 
-def patch_places(shape: tuple[int, ...], corners: Integers, side: int) -> Integers:
+def patch_places(shape: tuple[int, ...], corners: Integers, side: int, depth: int = 0) -> Integers:
     """Where the values of each patch lie in the flattened picture."""
-    return np.asarray(
-        corners[:, None] + np.ravel_multi_index(np.ix_(*map(range, (shape[0], side, side))), shape).ravel()
-    )
+    offsets = np.ravel_multi_index(np.ix_(*map(range, (depth or shape[0], side, side))), shape)
+    return np.asarray(corners[..., None] + offsets.ravel())
 
 
-def cut_patches(picture: Array, corners: Integers, side: int) -> Array:
-    """The patches, each without the means of its channels."""
+def cut_patches(picture: Array, corners: Integers, side: int, depth: int = 0, *, centred: bool = True) -> Array:
+    """The patches, each without the means of its layers if `centred`."""
     if extension.compiled:
-        patches = np.empty((len(corners), len(picture) * side**2), np.float32)
-        _check(extension.compiled.cut_patches(picture, corners, side, patches))
+        patches = np.empty((len(corners), (depth or len(picture)) * side**2), np.float32)
+        _check(extension.compiled.cut_patches(picture, corners, side, int(centred), patches))
         return patches
-    patches = picture.take(patch_places(picture.shape, corners, side))
-    channels = patches.reshape(-1, side**2)
-    channels -= channels.mean(axis=1, keepdims=True)
+    patches = picture.take(patch_places(picture.shape, corners, side, depth))
+    if centred:
+        layers = patches.reshape(-1, side**2)
+        layers -= layers.mean(axis=1, keepdims=True)
     return patches
 
 
@@ -37,7 +40,7 @@ def add_patches(picture: Array, corners: Integers, side: int, patches: Array, we
     if extension.compiled:
         _check(extension.compiled.add_patches(picture, corners, side, np.ascontiguousarray(patches), weights))
     else:
-        places = patch_places(picture.shape, corners, side)
+        places = patch_places(picture.shape, corners, side, patches.shape[1] // side**2)
         np.add.at(picture.reshape(-1), places.ravel(), (patches * weights[:, None]).ravel())
 
 
@@ -55,10 +58,27 @@ def patch_energies(picture: Array, corners: Integers, side: int, bases: list[Arr
         return energies
     membership = np.repeat(np.eye(len(bases), dtype=np.float32), ranks, axis=1)
     for row, row_corners in enumerate(corners):
-        along = axes @ picture.take(patch_places(picture.shape, row_corners, side)).T
+        along = axes @ picture.take(patch_places(picture.shape, row_corners, side, axes.shape[1] // side**2)).T
         chosen = wanted[:, row // 4].repeat(16, axis=1)[:, : len(row_corners)]
         energies[:, row] = np.where(chosen, membership @ np.square(along, out=along), -np.inf)
     return energies
+
+
+def patch_distances(
+    picture: Array, corners: Integers, starts: Integers, rows: Integers, side: int, depth: int
+) -> Array:
+    """The squared distances [patch, row, column] to the patches at start + row + column."""
+    distances = np.empty((len(corners), len(rows), SEARCH_WIDTH), np.float32)
+    if extension.compiled:
+        size = depth * side**2
+        _check(extension.compiled.patch_distances(picture, corners, starts, rows, side, size, distances))
+        return distances
+    lines = np.lib.stride_tricks.sliding_window_view(picture.ravel(), SEARCH_WIDTH)
+    distances[:] = 0
+    for offset in patch_places(picture.shape, np.zeros((), np.int64), side, depth):
+        others = lines[starts[:, None] + rows + offset]
+        distances += (others - picture.take(corners + offset)[:, None, None]) ** 2
+    return distances
 
 
 def _check(fits: float) -> None:

@@ -12,7 +12,7 @@ from sparsecli.options.kinds import PriorName
 class RestoreOptions(SolverOptions):
     """Denoise, deblur, inpaint or enlarge a picture, with a prior learned from the picture itself.
 
-    Without a flag it denoises, or fills the pixels that are NaN. The noise level is estimated.
+    Without a flag it denoises, or fills the pixels that are NaN. The noise is learned too.
     """
 
     command = "restore"
@@ -51,6 +51,11 @@ class RestoreOptions(SolverOptions):
         metavar="NAME",
     )
     noise: float | None = flag(None, "Fix the noise's standard deviation, in the picture's own values.", gt=0)
+    noise_model: Literal["auto", "white"] = flag(
+        "auto",
+        "With auto, the noise may grow with brightness, and be shared by neighbours and channels. "
+        "With white, or with --noise, it is even and independent.",
+    )
     uncertainty: bool = flag(False, "Give each pixel a standard deviation.", panel="Output")
     reference: Path | None = flag(None, "Score against this picture.", panel="Output")
 

@@ -11,7 +11,7 @@ from sparsecli.imaging.dictionary import pursue
 from sparsecli.imaging.haar_posterior import HaarPosterior
 from sparsecli.imaging.inpainting import _conditional_means
 from sparsecli.imaging.mixture import PatchMixture
-from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.white_noise import noise_level
 from sparsecli.imaging.patch_prior import denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.registration import align

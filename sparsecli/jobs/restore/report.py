@@ -8,7 +8,7 @@ from sparsecli.core.pixels import black_and_white, pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.core.scores import NORMAL_90, coverage, psnr, ssim
 from sparsecli.imaging.fill import enlarged, smooth_fill
-from sparsecli.imaging.noise import noise_level
+from sparsecli.imaging.white_noise import noise_level
 from sparsecli.imaging.restoration import Restoration
 from sparsecli.jobs.restore.read import PictureInputs
 from sparsecli.options.restore import RestoreOptions
@@ -40,7 +40,7 @@ def summarise(
     if missing := np.isnan(frames[0]).mean():
         read += f"; {100 * missing:.3g}% missing"
     steps = {
-        "denoised": restored.noise.any(),
+        "denoised": restored.noise.levels.any(),
         "deblurred": restored.blur is not None,
         "inpainted": missing,
         f"enlarged {options.upscale} times": options.upscale > 1,
@@ -48,7 +48,7 @@ def summarise(
     done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
     tiled = f", in {restored.tiles} tiles" if restored.tiles > 1 else ""
     learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
-    metrics: dict[str, Scalar] = {"noise": restored.noise.mean(), "pixel_type": pixel_type_of(picture.pixels)}
+    metrics: dict[str, Scalar] = {"noise": restored.noise.levels.mean(), "pixel_type": pixel_type_of(picture.pixels)}
     if not is_plain and picture.colour_channels:
         metrics["colour_channels"] = picture.colour_channels
 
@@ -60,8 +60,8 @@ def summarise(
     elif options.noise is not None:
         assumed.append(f"The noise is {options.noise:.3g} (--noise).")
     else:
-        learned.append(f"noise {listing(f'{level:.3g}' for level in restored.noise)} (--noise)")
-        if picture.format == "JPEG" and restored.blur is None and restored.noise.mean() < VISIBLE_NOISE * std:
+        learned.append(f"noise {listing(f'{level:.3g}' for level in restored.noise.levels)} (--noise)")
+        if picture.format == "JPEG" and restored.blur is None and restored.noise.levels.mean() < VISIBLE_NOISE * std:
             warnings.append(
                 "JPEG smears noise, so the estimate may be too low. If grain remains, set --noise."
             )

@@ -10,7 +10,7 @@ from sparsecli.core.pixels import full_scale
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.imaging.fill import enlarged
-from sparsecli.imaging.restoration import restore
+from sparsecli.imaging.restoration import PictureNoise, restore
 from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.restore.read import PictureInputs, read_inputs
 from sparsecli.jobs.restore.report import summarise
@@ -41,10 +41,10 @@ def restore_picture(
     keeps_measured = bool(only_fills) and options.noise is None
     restored = restore(
         frames,
+        PictureNoise.of(frames[:1], level=0.0 if keeps_measured else options.noise, white=options.noise_model == "white"),
         blur=blur,
         blind_size=options.blur_size * blind,
         factor=factor,
-        noise=0.0 if keeps_measured else options.noise,
         prior=options.prior,
         uncertainty=options.uncertainty,
         seed=options.seed,

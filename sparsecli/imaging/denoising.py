@@ -1,0 +1,75 @@
+"""The removal of white noise from a picture or a stack of planes, by a prior that is learned from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.patch_prior import PatchPrior, denoised
+from sparsecli.imaging.patches import Grid
+from sparsecli.imaging.similar_patches import from_similar_patches
+
+# Noise that neighbours share reaches past any patch. So many coarser copies, each half the size, remove it.
+COARSER_COPIES, MIN_COARSE_SIDE = 2, 16
+# A coarser copy rings near its highest frequencies, so it fades out between these shares of them.
+FADE = (0.33, 0.67)
+
+
+@dataclass(frozen=True)
+class PatchShapes:
+    """The side and stride of the prior's patches and of the similar ones, and the planes that both span."""
+
+    side: int
+    stride: int
+    similar_side: int
+    similar_stride: int
+    planes: int = 1
+
+
+# Larger patches see fainter structure, and smaller ones finer detail. The keys tell colour from grey.
+THOROUGH = {False: PatchShapes(9, 1, 7, 5), True: PatchShapes(6, 1, 6, 5)}
+# These cost 0.2 dB on white noise, and nothing on correlated noise, whose pictures have little fine detail.
+QUICK = {False: PatchShapes(8, 2, 7, 6), True: PatchShapes(6, 2, 6, 6)}
+STACK = {False: PatchShapes(5, 2, 4, 4, planes=4), True: PatchShapes(4, 2, 4, 4, planes=3)}
+
+
+def denoise(
+    prior: PatchPrior, stack: Array, level: float, shapes: PatchShapes, *, variances: bool, similar: bool
+) -> tuple[Array, Array | None]:
+    """The mean of a stack [plane, channel, row, column], and on request its variance.
+
+    With `similar`, the prior's estimate guides a second one from similar patches.
+    """
+    picture, planes = stack.reshape(-1, *stack.shape[2:]), (len(stack), min(shapes.planes, len(stack)))
+    grid = Grid(picture.shape, shapes.side, shapes.stride, 0, *planes)
+    prior.learn(picture, grid, noise=level, level=level)
+    mean, variance = denoised(prior, picture, grid, level, variances=variances)
+    if similar:
+        leaders = Grid(picture.shape, shapes.similar_side, shapes.similar_stride, 0, *planes)
+        mean = from_similar_patches(picture, mean, leaders, level)
+    return mean.reshape(stack.shape), None if variance is None else variance.reshape(stack.shape)
+
+
+def with_coarse_scales(
+    estimate: Array, noisy: Array, remove_noise: Callable[[Array], Array], copies: int = COARSER_COPIES
+) -> Array:
+    """The estimate, with its low frequencies from smaller copies of `noisy` that were denoised in turn.
+
+    Cutting off a cosine transform keeps white noise white (Facciolo, Pierazzo and Morel, SIAM J. Imaging
+    Sciences 10, 2017).
+    """
+    height, width = (length // 2 for length in noisy.shape[-2:])
+    if not copies or min(height, width) < MIN_COARSE_SIDE:
+        return estimate
+    small = fft.idctn(_cosines(noisy)[..., :height, :width], axes=(-2, -1), norm="ortho")
+    coarse = _cosines(with_coarse_scales(remove_noise(small), small, remove_noise, copies - 1))
+    shares = np.interp(np.hypot(np.arange(height)[:, None] / height, np.arange(width) / width), FADE, (1, 0))
+    spectrum = _cosines(estimate)
+    spectrum[..., :height, :width] += shares * (coarse - spectrum[..., :height, :width])
+    return np.asarray(fft.idctn(spectrum, axes=(-2, -1), norm="ortho"))
+
+
+def _cosines(picture: Array) -> Array:
+    return np.asarray(fft.dctn(picture, axes=(-2, -1), norm="ortho"))

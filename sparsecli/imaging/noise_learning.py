@@ -1,0 +1,84 @@
+"""The noise model of a picture, from the picture alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sparsecli.core.arrays import Array
+from sparsecli.imaging.noise_curve import learn_curve
+from sparsecli.imaging.noise_model import EVEN_NOISE, NoiseModel, mixed, stabilised
+from sparsecli.imaging.noise_spectrum import NoiseSpectrum, measure_spectrum
+from sparsecli.imaging.white_noise import noise_level
+
+# No component counts as less noisy than this share of the noisiest.
+MIN_NOISE_RATIO = 0.2
+# Channels whose fine grain correlates less are taken to have independent noise.
+MIN_CHANNEL_CORRELATION = 0.25
+# The correlated model must find this many times the white one's noise.
+CLEARLY_MORE = 1.3
+
+# The constants below were chosen on 15 photographs, the clean pictures of scikit-image, and smoothed noise.
+# Grain up to this share of the contrast is taken for noise, whatever its distribution: JPEG makes faint noise
+# heavy-tailed, and little is lost if it is texture.
+FAINT = 0.011
+# Stronger grain must be the more Gaussian. This is the most for its level times Jarque and Bera's measure.
+PLAUSIBLE = 0.014
+# A camera that smooths its noise spares the edges, which leaves flat blocks with this excess kurtosis or more.
+ADAPTIVE_KURTOSIS = 0.3
+# The true level over that of the flat blocks. They hold some texture, but such a camera has smoothed them most.
+CORRECTIONS = (0.9, 1.15)
+# At its edges the noise is also finer. So the weakest frequencies, with this share of the noise between them,
+# are raised to one level, unless the whole picture has over so many times the noise's power there.
+RAISED_SHARE, REAL_DETAIL = 0.45, 8.0
+
+
+def white_noise(pictures: Array) -> NoiseModel:
+    """One level for each channel of pictures [picture, channel, row, column]."""
+    return _bounded(NoiseModel.white(np.array([noise_level(planes) for planes in pictures.swapaxes(0, 1)])))
+
+
+def learn_noise(pictures: Array) -> NoiseModel:
+    """For pictures [picture, channel, row, column] of unit contrast, with NaN where unmeasured."""
+    spectrum = measure_spectrum(pictures)
+    # A camera that has smoothed its noise has also put it through a tone curve.
+    is_developed = spectrum is not None and spectrum.falls_like_noise
+    found = [learn_curve(planes, may_bend=is_developed) for planes in pictures.swapaxes(0, 1)]
+    curves = tuple(curve or EVEN_NOISE for curve in found) if any(found) else ()
+    if curves:
+        pictures = stabilised(pictures, curves)
+        spectrum = measure_spectrum(pictures)
+    if spectrum is None or spectrum.channel_correlation < MIN_CHANNEL_CORRELATION:
+        model = white_noise(pictures)
+    else:
+        spectra = white_noise(mixed(spectrum.unmixing, pictures)).spectra
+        model = NoiseModel(spectrum.unmixing, spectra, _levels(spectrum.unmixing, spectra))
+    if spectrum is not None and is_developed:
+        correlated = _correlated(spectrum)
+        if correlated.levels.mean() > CLEARLY_MORE * model.levels.mean():
+            model = correlated
+    return replace(model, curves=curves)
+
+
+def _correlated(spectrum: NoiseSpectrum) -> NoiseModel:
+    """From what the flat blocks show to the noise of the whole picture."""
+    adaptivity = np.clip(spectrum.excess_kurtosis / ADAPTIVE_KURTOSIS, 0, 1)
+    spectra = np.interp(adaptivity, (0, 1), CORRECTIONS) ** 2 * spectrum.spectra
+    level = _levels(spectrum.unmixing, spectra).mean()
+    implausibility = level * (spectrum.excess_kurtosis**2 + 4 * spectrum.skewness**2)
+    noise_share = max((PLAUSIBLE / max(implausibility, PLAUSIBLE)) ** 2, min(FAINT / level, 1))
+    spectra *= noise_share**2
+    levels = _levels(spectrum.unmixing, spectra)
+    for component, total in zip(spectra, spectrum.totals, strict=True):
+        rising = np.sort(component, axis=None)
+        floor = rising[np.searchsorted(np.cumsum(rising), RAISED_SHARE * rising.sum())]
+        exponents = adaptivity * REAL_DETAIL * component / np.maximum(total, REAL_DETAIL * component)
+        component *= np.maximum(floor / component, 1) ** exponents
+    return _bounded(NoiseModel(spectrum.unmixing, spectra, levels))
+
+
+def _levels(unmixing: Array, spectra: Array) -> Array:
+    return np.asarray(np.sqrt(np.linalg.inv(unmixing) ** 2 @ spectra.mean(axis=(1, 2))))
+
+
+def _bounded(model: NoiseModel) -> NoiseModel:
+    return replace(model, spectra=np.maximum(model.spectra, MIN_NOISE_RATIO**2 * model.spectra.min(axis=(1, 2)).max()))
