@@ -47,6 +47,19 @@ class MemoryWriter:
         """Take a whole dataset."""
         self.append(name, values, axes)
 
+    def place(
+        self,
+        name: str,
+        index: tuple[int, ...],
+        block: NDArray[Any],
+        counts: tuple[int, ...],
+        axes: tuple[str, ...],
+    ) -> None:
+        """Write one block of a dataset, whose first axes have the lengths `counts` and run over blocks."""
+        if name not in self._axes:
+            self.put(name, np.empty((*counts, *block.shape), block.dtype), axes)
+        self._blocks[name][0][index] = block
+
     def datasets(self) -> Datasets:
         """All that was written, with text as `str`, as `sparsecli.load` gives it."""
         whole = {name: np.concatenate(blocks) for name, blocks in self._blocks.items()}

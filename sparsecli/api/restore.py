@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 
 from sparsecli.api.arguments import with_nan, with_zeros
-from sparsecli.api.calls import solved
+from sparsecli.api.calls import MemoryWriter, solved
 from sparsecli.core.errors import InputError
-from sparsecli.core.result import Result
+from sparsecli.core.progress import OrderedMap, Progress
+from sparsecli.core.result import Datasets, Report, Result
 from sparsecli.formats.pictures.files import Picture
-from sparsecli.jobs.restore.read import NamedPicture, PictureInputs
-from sparsecli.jobs.restore.solve import restore_picture
+from sparsecli.jobs.restore.read.picture import NamedPicture, PictureInputs
+from sparsecli.jobs.restore.read.stack import StackInputs, array_stack
+from sparsecli.jobs.restore.solve.picture import restore_picture
+from sparsecli.jobs.restore.solve.stack import restore_stack
 from sparsecli.options.restore import RestoreOptions
 
 
@@ -34,7 +37,8 @@ def restore(
     """Denoise, deblur, inpaint or enlarge a picture, as `sparsecli restore` does.
 
     Args:
-        image: [row, column] or [row, column, channel], with NaN at gaps.
+        image: [row, column] or [row, column, channel], with NaN at gaps. A stack has a plane axis in front,
+            and perhaps a time axis before that.
         blur: A small array, or "blind" to find it.
         blur_size: The longest blur that blind looks for, in pixels.
         mask: True where measured.
@@ -77,7 +81,21 @@ def restore(
         None if blur is None or isinstance(blur, str) else _named("The blur", blur),
         None if reference is None else _named("The reference", reference),
     )
-    return solved(options, functools.partial(restore_picture, inputs, options))
+    if (stack := array_stack("The image", "array", inputs.frames[0].picture.pixels)) is None:
+        return solved(options, functools.partial(restore_picture, inputs, options))
+    truth = None if reference is None else array_stack("The reference", "array", with_nan(reference))
+    if reference is not None and truth is None:
+        raise InputError("The image is a stack, and the reference is not.")
+    stacks = StackInputs(stack, inputs.mask, inputs.blur, truth)
+    stacks.check(options, has_frames=len(inputs.frames) > 1)
+    return solved(options, functools.partial(_restore_stack, stacks, options))
+
+
+def _restore_stack(
+    inputs: StackInputs, options: RestoreOptions, map_pieces: OrderedMap, progress: Progress
+) -> tuple[Datasets, Report]:
+    report = restore_stack(inputs, options, writer := MemoryWriter(), map_pieces, progress)
+    return writer.datasets(), report
 
 
 def _named(name: str, values: ArrayLike) -> NamedPicture:

@@ -1,7 +1,7 @@
 """The removal of white noise from a picture or a stack of planes, by a prior that is learned from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
@@ -25,14 +25,24 @@ class PatchShapes:
     stride: int
     similar_side: int
     similar_stride: int
+    group: int = 48
+    """The number of similar patches that are denoised together."""
+    refines: bool = False
+    """Whether a last round denoises the estimate again, with some of the noise put back."""
     planes: int = 1
 
 
 # Larger patches see fainter structure, and smaller ones finer detail. The keys tell colour from grey.
-THOROUGH = {False: PatchShapes(9, 1, 7, 5), True: PatchShapes(6, 1, 6, 5)}
-# These cost 0.2 dB on white noise, and nothing on correlated noise, whose pictures have little fine detail.
+THOROUGH = {False: PatchShapes(9, 1, 7, 5, refines=True), True: PatchShapes(6, 1, 6, 5, refines=True)}
+# These cost 0.25 dB on white noise, and nothing on correlated noise, whose pictures have little fine detail.
 QUICK = {False: PatchShapes(8, 2, 7, 6), True: PatchShapes(6, 2, 6, 6)}
-STACK = {False: PatchShapes(5, 2, 4, 4, planes=4), True: PatchShapes(4, 2, 4, 4, planes=3)}
+STACK = {
+    False: PatchShapes(7, 2, 6, 4, group=80, refines=True, planes=3),
+    True: PatchShapes(4, 2, 4, 4, group=80, refines=True, planes=3),
+}
+# The first estimate has lost faint detail, so its ridge is lighter than the noise's variance. The last round
+# has this share of the noise back, and a heavier ridge, as its guide has followed that noise.
+FIRST_RIDGE, NOISE_PUT_BACK, LAST_RIDGE = 0.7, 0.5, 1.5
 
 
 def denoise(
@@ -48,7 +58,12 @@ def denoise(
     mean, variance = denoised(prior, picture, grid, level, variances=variances)
     if similar:
         leaders = Grid(picture.shape, shapes.similar_side, shapes.similar_stride, 0, *planes)
-        mean = from_similar_patches(picture, mean, leaders, level)
+        mean = from_similar_patches(picture, mean, leaders, FIRST_RIDGE * level**2, shapes.group)
+        if shapes.refines:
+            noisy, leaders = mean + NOISE_PUT_BACK * (picture - mean), replace(leaders, side=leaders.side - 1)
+            mean = from_similar_patches(
+                noisy, mean, leaders, LAST_RIDGE * (NOISE_PUT_BACK * level) ** 2, shapes.group
+            )
     return mean.reshape(stack.shape), None if variance is None else variance.reshape(stack.shape)
 
 

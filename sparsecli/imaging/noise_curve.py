@@ -1,7 +1,7 @@
 """How the noise of one channel grows with brightness, from the flattest blocks of each brightness.
 
-A block is judged by its low frequencies, and its noise is read from its high ones, so that the choice does not
-bias the reading (Colom and Buades, Image Processing On Line 3, 2013).
+A block is judged by its low frequencies, and its noise is read from its high ones, so that the choice does
+not bias the reading (Colom and Buades, Image Processing On Line 3, 2013).
 """
 
 import numpy as np

@@ -21,11 +21,11 @@ CLEARLY_MORE = 1.3
 # Grain up to this share of the contrast is taken for noise, whatever its distribution: JPEG makes faint noise
 # heavy-tailed, and little is lost if it is texture.
 FAINT = 0.011
-# Stronger grain must be the more Gaussian. This is the most for its level times Jarque and Bera's measure.
-PLAUSIBLE = 0.014
-# A camera that smooths its noise spares the edges, which leaves flat blocks with this excess kurtosis or more.
+# Stronger grain must be the more Gaussian. This is the most for its level times its non-Gaussianity.
+PLAUSIBLE = 0.015
+# A camera that smooths its noise spares the edges, and leaves flat blocks with this excess kurtosis or more.
 ADAPTIVE_KURTOSIS = 0.3
-# The true level over that of the flat blocks. They hold some texture, but such a camera has smoothed them most.
+# The true level over that of the flat blocks. They hold some texture, but such a camera smooths them most.
 CORRECTIONS = (0.9, 1.15)
 # At its edges the noise is also finer. So the weakest frequencies, with this share of the noise between them,
 # are raised to one level, unless the whole picture has over so many times the noise's power there.
@@ -44,6 +44,7 @@ def learn_noise(pictures: Array) -> NoiseModel:
     is_developed = spectrum is not None and spectrum.falls_like_noise
     found = [learn_curve(planes, may_bend=is_developed) for planes in pictures.swapaxes(0, 1)]
     curves = tuple(curve or EVEN_NOISE for curve in found) if any(found) else ()
+    as_given = spectrum
     if curves:
         pictures = stabilised(pictures, curves)
         spectrum = measure_spectrum(pictures)
@@ -52,20 +53,22 @@ def learn_noise(pictures: Array) -> NoiseModel:
     else:
         spectra = white_noise(mixed(spectrum.unmixing, pictures)).spectra
         model = NoiseModel(spectrum.unmixing, spectra, _levels(spectrum.unmixing, spectra))
-    if spectrum is not None and is_developed:
-        correlated = _correlated(spectrum)
+    if spectrum is not None and as_given is not None and is_developed:
+        correlated = _correlated(spectrum, as_given.non_gaussianity)
         if correlated.levels.mean() > CLEARLY_MORE * model.levels.mean():
             model = correlated
     return replace(model, curves=curves)
 
 
-def _correlated(spectrum: NoiseSpectrum) -> NoiseModel:
-    """From what the flat blocks show to the noise of the whole picture."""
+def _correlated(spectrum: NoiseSpectrum, non_gaussianity: float) -> NoiseModel:
+    """From what the flat blocks show to the noise of the whole picture.
+
+    `non_gaussianity` is from before the curves, which can make a texture look Gaussian.
+    """
     adaptivity = np.clip(spectrum.excess_kurtosis / ADAPTIVE_KURTOSIS, 0, 1)
     spectra = np.interp(adaptivity, (0, 1), CORRECTIONS) ** 2 * spectrum.spectra
     level = _levels(spectrum.unmixing, spectra).mean()
-    implausibility = level * (spectrum.excess_kurtosis**2 + 4 * spectrum.skewness**2)
-    noise_share = max((PLAUSIBLE / max(implausibility, PLAUSIBLE)) ** 2, min(FAINT / level, 1))
+    noise_share = max((PLAUSIBLE / max(level * non_gaussianity, PLAUSIBLE)) ** 3, min(FAINT / level, 1))
     spectra *= noise_share**2
     levels = _levels(spectrum.unmixing, spectra)
     for component, total in zip(spectra, spectrum.totals, strict=True):
@@ -81,4 +84,6 @@ def _levels(unmixing: Array, spectra: Array) -> Array:
 
 
 def _bounded(model: NoiseModel) -> NoiseModel:
-    return replace(model, spectra=np.maximum(model.spectra, MIN_NOISE_RATIO**2 * model.spectra.min(axis=(1, 2)).max()))
+    return replace(
+        model, spectra=np.maximum(model.spectra, MIN_NOISE_RATIO**2 * model.spectra.min(axis=(1, 2)).max())
+    )

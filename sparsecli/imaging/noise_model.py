@@ -13,6 +13,10 @@ from scipy import fft
 
 from sparsecli.core.arrays import Array
 
+# Correlated noise leaves broad blotches that no patch's posterior knows of. So the error's variance is these
+# shares of the posterior's and of the noise's, which were chosen on six photographs.
+POSTERIOR_SHARE, NOISE_LEFT = 0.6, 0.15
+
 
 @dataclass(frozen=True, eq=False)
 class NoiseCurve:
@@ -36,12 +40,12 @@ class NoiseCurve:
         """The u for which `plane` is the mean of the stabilised y. The transform bends, which biases that."""
         bias = noise_variance * np.gradient(self.scales**2, self.values) / 4
         plain = _continued(plane, self._integrals, self.values, self.scales[[0, -1]])
-        return plain + np.interp(plain, self.values, bias).astype(np.float32)
+        return np.asarray(plain + np.interp(plain, self.values, bias), np.float32)
 
     @property
     def _integrals(self) -> Array:
         steps = 2 * np.diff(self.values) / (self.scales[1:] + self.scales[:-1])
-        return self.values[0] + np.append(0, np.cumsum(steps))
+        return np.asarray(self.values[0] + np.append(0, np.cumsum(steps)))
 
 
 EVEN_NOISE = NoiseCurve(np.array([0.0, 1.0]), np.ones(2))
@@ -69,7 +73,12 @@ class NoiseModel:
     @property
     def is_correlated(self) -> bool:
         """Between neighbouring pixels."""
-        return self.spectra[0].size > 1
+        return self.spectra.shape[1] > 1
+
+    @property
+    def mixes_channels(self) -> bool:
+        """Whether the components are anything but the channels."""
+        return bool(np.count_nonzero(self.unmixing) > len(self.unmixing))
 
     @property
     def level(self) -> float:
@@ -100,7 +109,10 @@ class NoiseModel:
         """
         powers = self._powers
         gains = np.sum(powers**2, axis=(1, 2)) / np.sum(powers, axis=(1, 2))
-        return mixed(np.linalg.inv(self.unmixing) ** 2 * gains, variance) * self.scales(picture) ** 2
+        variance = mixed(np.linalg.inv(self.unmixing) ** 2 * gains, variance)
+        if self.is_correlated:
+            variance = POSTERIOR_SHARE * variance + NOISE_LEFT * self.levels.astype("f")[:, None, None] ** 2
+        return np.asarray(variance * self.scales(picture) ** 2)
 
     @property
     def _powers(self) -> Array:

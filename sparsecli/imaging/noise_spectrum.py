@@ -14,7 +14,7 @@ from sparsecli.imaging.blocks import block_frequencies, noisy_blocks
 
 SIDE, BLOCKS, STEP, MIN_BLOCKS = 16, 6000, 4, 100
 FREQUENCIES = block_frequencies(SIDE)
-# In cycles a pixel. Shading fills the frequencies below the first, and luminance noise those above the second.
+# In cycles a pixel: shading lies below the first, and above the second a camera's noise is luminance.
 SHADING, FINE = 0.04, 0.2
 # A block is flat if its energy is within this factor of the energy that this share of the blocks stay under.
 FLAT, FLATTEST = 1.6, 0.05
@@ -44,6 +44,11 @@ class NoiseSpectrum:
     """Both are of the first component in the flat blocks."""
     channel_correlation: float
     """The largest between two channels, at fine frequencies."""
+
+    @property
+    def non_gaussianity(self) -> float:
+        """The moments as Jarque and Bera's test weighs them."""
+        return self.excess_kurtosis**2 + 4 * self.skewness**2
 
 
 def measure_spectrum(pictures: Array) -> NoiseSpectrum | None:
@@ -110,7 +115,11 @@ def _falls_like_noise(spectrum: Array) -> bool:
 def _moments(coefficients: Array, spectrum: Array) -> tuple[float, float]:
     """The excess kurtosis and the skewness within blocks, whitened so that their pixels count singly."""
     used = FREQUENCIES > SHADING
-    white = fft.idctn(coefficients * used / np.sqrt(spectrum + spectrum[used].mean()), axes=(1, 2), norm="ortho")
+    white = fft.idctn(
+        coefficients * used / np.sqrt(spectrum + spectrum[used].mean()), axes=(1, 2), norm="ortho"
+    )
     white /= np.sqrt(np.mean(white**2, axis=(1, 2), keepdims=True)) + 1e-20
     squares = white**2
-    return float(np.median(np.mean(squares**2, axis=(1, 2)))) - _MEDIAN_KURTOSIS, float(np.mean(squares * white))
+    return float(np.median(np.mean(squares**2, axis=(1, 2)))) - _MEDIAN_KURTOSIS, float(
+        np.mean(squares * white)
+    )

@@ -39,8 +39,9 @@ class Grid:
     def corners(self) -> Integers:
         """Where each patch starts in the flattened padded picture."""
         rows, columns = (self.stride * np.arange(count) for count in self._counts_in_plane)
-        shape = (self.shape[0], *self._padded_shape)
-        return np.ravel_multi_index(np.ix_(self._first_layers, rows, columns), shape).ravel()
+        height, width = self._padded_shape
+        layers = np.array(self._first_layers)
+        return np.asarray(((layers[:, None] * height + rows)[..., None] * width + columns).ravel())
 
     def padded(self, picture: Array) -> Array:
         """The picture with its mirrored borders, in single precision."""

@@ -11,10 +11,10 @@ from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
 from sparsecli.imaging.noise_learning import learn_noise, white_noise
 from sparsecli.imaging.noise_model import NoiseModel
-from sparsecli.imaging.white_noise import noise_level
 from sparsecli.imaging.registration import Alignment, align, moved
 from sparsecli.imaging.scene import Scene, SceneProblem, restore_scene
 from sparsecli.imaging.tiles import Tile, tiles
+from sparsecli.imaging.white_noise import noise_level
 
 SceneMap = Callable[[Callable[[SceneProblem], Scene], Iterable[SceneProblem]], Iterator[Scene]]
 
@@ -38,8 +38,8 @@ class PictureNoise:
     is_given: bool = False
 
     @classmethod
-    def of(cls, pictures: Array, *, level: float | None, white: bool) -> "PictureNoise":
-        """For pictures [picture, channel, row, column]: white noise of the given `level`, or what they show."""
+    def of(cls, pictures: Array, *, level: float | None = None, white: bool = False) -> "PictureNoise":
+        """For pictures [picture, channel, row, column]: white noise of this `level`, or else theirs."""
         low, high = np.nanpercentile(pictures, [OUTLYING, 100 - OUTLYING])
         low, contrast = float(low), float(high - low or np.nanmax(pictures) - np.nanmin(pictures) or 1)
         given = cls(NoiseModel.white(np.full(pictures.shape[1], (level or 0) / contrast)), low, contrast)
@@ -114,8 +114,8 @@ def restore(
     is_part = start[0].size > THOROUGH_PIXELS
     problems = (
         SceneProblem(
-            frames[:, :, *tile.window()],
-            start[:, *tile.window(factor)],
+            frames[tile.window()],
+            start[tile.window(factor)],
             optics,
             model,
             prior,
@@ -145,10 +145,10 @@ def assembled(
     image, variance, atoms = np.zeros(shape), None, None
     for number, (tile, scene) in enumerate(zip(parts, scenes, strict=False)):
         weights = tile.weights(factor)
-        image[..., *tile.window(factor)] += weights * scene.mean
+        image[tile.window(factor)] += weights * scene.mean
         if scene.variance is not None:
             variance = np.zeros(shape, np.float32) if variance is None else variance
-            variance[..., *tile.window(factor)] += weights * scene.variance
+            variance[tile.window(factor)] += weights * scene.variance
         if number <= len(parts) // 2 and scene.atoms is not None:
             atoms = scene.atoms
     image *= noise.contrast

@@ -70,7 +70,7 @@ def restore_scene(problem: SceneProblem) -> Scene:
         return Scene(problem.start, np.full_like(problem.start, 1 / 12) if problem.uncertainty else None)
     noise, factor = problem.noise, problem.optics.factor
     frames = noise.whitened(np.array(list(map(smooth_fill, problem.frames))))
-    if not np.array_equal(noise.unmixing, np.eye(len(noise.unmixing))):
+    if noise.mixes_channels:
         gaps = gaps | gaps.any(axis=1, keepdims=True)
     frames[gaps] = np.nan
     white = replace(problem, frames=frames, start=noise.whitened(problem.start, factor))
@@ -98,6 +98,14 @@ def _restore_white(problem: SceneProblem, random: np.random.Generator) -> Scene:
     measured, level = ~np.isnan(problem.frames), problem.noise.level
     if problem.prior in LEARNED and measured.all() and not problem.optics.mixes_pixels:
         return _denoise(problem, random)
+    if problem.start.ndim == 4:
+        # The frame prior has no third axis, so it takes a stack's planes one by one.
+        planes = [
+            _restore_white(replace(problem, frames=plane[None], start=plane), random)
+            for plane in problem.frames
+        ]
+        variances = np.array([plane.variance for plane in planes]) if problem.uncertainty else None
+        return Scene(np.array([plane.mean for plane in planes]), variances)
 
     camera = Camera(measured, problem.optics)
     back_projection = camera.adjoint(camera.pad_frames(problem.frames))
@@ -130,12 +138,16 @@ def _denoise(problem: SceneProblem, random: np.random.Generator) -> Scene:
     is_mixture, prior = problem.prior == "mixture", LEARNED[problem.prior](random)
     shapes = STACK if len(frames) > 1 else QUICK if problem.is_part or noise.is_correlated else THOROUGH
     shape_of_patches = shapes[frames.shape[1] > 1]
-    if not is_mixture:
+    if not is_mixture and len(frames) == 1:
         shape_of_patches = replace(shape_of_patches, side=SIDE[frames.shape[1] > 1])
     mean, variance = denoise(
         prior, frames, noise.level, shape_of_patches, variances=problem.uncertainty, similar=is_mixture
     )
-    return Scene(mean.reshape(shape), None if variance is None else variance.reshape(shape), _atoms(prior, frames[0]))
+    return Scene(
+        mean.reshape(shape),
+        None if variance is None else variance.reshape(shape),
+        _atoms(prior, frames[0]) if len(frames) == 1 else None,
+    )
 
 
 def _alternate(

@@ -1,8 +1,8 @@
-"""A second estimate of a picture, in which each patch is a weighted sum of the noisy patches that are like it.
+"""A second estimate of a picture, in which each patch is a weighted sum of noisy patches that are like it.
 
-With a first estimate G [patch, value] of a group of similar patches Y, the weights of least expected error are
-the ridge regression Θ = GGᵀ(GGᵀ + dσ²I)⁻¹, for patches of d values (Herbreteau and Kervrann, ICIP 2022). That
-is the posterior mean ΘY under a Gaussian prior across the group's patches.
+With a first estimate G [patch, value] of a group of similar patches Y, the weights of least expected error
+are the ridge regression Θ = GGᵀ(GGᵀ + dσ²I)⁻¹, for patches of d values (Herbreteau and Kervrann, ICIP 2022).
+That is the posterior mean ΘY under a Gaussian prior across the group's patches.
 """
 
 from collections.abc import Iterator
@@ -14,26 +14,24 @@ from sparsecli.imaging.patches import Grid
 from sparsecli.kernels.patches import SEARCH_WIDTH, add_patches, cut_patches, patch_distances
 from sparsecli.kernels.symmetric import shifted_inverses
 
-GROUP = 48
 # The rows of patches that are searched in a picture, and in each of so many planes of a stack.
-SEARCH_HEIGHT, SEARCH_PLANES = {False: 31, True: 15}, 3
-# The first estimate has lost faint detail. So patches are matched on it with this share of the noise put
-# back, and the ridge is lighter by this factor.
-NOISE_IN_MATCHING, RIDGE = 0.3, 0.7
+SEARCH_HEIGHT, SEARCH_PLANES = {False: 31, True: 11}, 7
+# The first estimate has lost faint detail, so patches are matched with this share of the noise put back.
+NOISE_IN_MATCHING = 0.3
 _GROUPS_AT_ONCE = 32
 
 
-def from_similar_patches(picture: Array, guide: Array, grid: Grid, level: float) -> Array:
-    """Denoise `picture`, of which `guide` is an estimate. Each patch of `grid` leads one group."""
+def from_similar_patches(picture: Array, guide: Array, grid: Grid, variance: float, group: int) -> Array:
+    """Remove noise of `variance`, given the estimate `guide`. Each patch of `grid` leads one group."""
     height, width = picture.shape[1:]
     # Patches that reach into this margin are too far from all others to be chosen.
     margin = [(0, 0), (0, 0), (0, max(grid.side + SEARCH_WIDTH - 1 - width, 0))]
     noisy, first = (np.ascontiguousarray(np.pad(part, margin), np.float32) for part in (picture, guide))
     matched = first + np.float32(NOISE_IN_MATCHING) * (noisy - first)
     matched[..., width:] = np.inf
-    size = min(GROUP, (height - grid.side + 1) * (width - grid.side + 1) // 4)
+    size = min(group, (height - grid.side + 1) * (width - grid.side + 1) // 4)
     values, identity = grid.depth * grid.side**2, np.eye(size, dtype=np.float32)
-    ridge = RIDGE * values * level**2
+    ridge = values * variance
     total, starts = np.zeros_like(noisy), np.zeros(noisy.size, np.float32)
     for groups in _groups(matched, grid, size):
         corners = groups.ravel()
@@ -48,7 +46,9 @@ def from_similar_patches(picture: Array, guide: Array, grid: Grid, level: float)
         mixing = identity - inverses.astype(np.float32)
         # An estimate counts by the inverse of the noise that it lets through.
         weights = 1 / np.maximum(np.vecdot(mixing, mixing).ravel(), np.float32(1 / size))
-        add_patches(total, corners, grid.side, (mixing @ (patches - mean) + mean).reshape(-1, values), weights)
+        add_patches(
+            total, corners, grid.side, (mixing @ (patches - mean) + mean).reshape(-1, values), weights
+        )
         np.add.at(starts, corners, weights)
     weight = _spread(starts.reshape(noisy.shape), (grid.depth, grid.side, grid.side))
     return np.divide(total, weight, out=first, where=weight > 0)[..., :width]
@@ -61,7 +61,9 @@ def _groups(picture: Array, grid: Grid, size: int) -> Iterator[Integers]:
     searched_planes = min(SEARCH_PLANES, counts[0])
     window = (searched_planes, min(SEARCH_HEIGHT[searched_planes > 1], counts[1]), SEARCH_WIDTH)
     steps = (max(grid.patch_planes - 1, 1), grid.stride, grid.stride)
-    leaders = [np.union1d(range(0, count, step), count - 1) for count, step in zip(counts, steps, strict=True)]
+    leaders = [
+        np.union1d(range(0, count, step), count - 1) for count, step in zip(counts, steps, strict=True)
+    ]
     firsts = [
         np.clip(along - length // 2, 0, max(count - length, 0))
         for along, count, length in zip(leaders, counts, window, strict=True)

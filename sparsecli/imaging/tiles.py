@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 
@@ -15,9 +16,10 @@ class Tile:
     spans: tuple[tuple[int, int], ...]
     margins: tuple[tuple[int, int], ...]
 
-    def window(self, factor: int = 1) -> tuple[slice, ...]:
+    def window(self, factor: int = 1) -> tuple[EllipsisType, slice, slice]:
         """Its rows and columns, in a picture `factor` times the frames' size."""
-        return tuple(slice(factor * start, factor * stop) for start, stop in self.spans)
+        rows, columns = (slice(factor * start, factor * stop) for start, stop in self.spans)
+        return ..., rows, columns
 
     def weights(self, factor: int) -> Array:
         """The outer half of a margin counts for nothing. The weights of all tiles add up to 1."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Result
@@ -23,6 +23,16 @@ class Writer(Protocol):
 
     def append(self, name: str, block: ArrayLike, axes: tuple[str, ...]) -> None:
         """Extend a dataset along its first axis."""
+
+    def place(
+        self,
+        name: str,
+        index: tuple[int, ...],
+        block: NDArray[Any],
+        counts: tuple[int, ...],
+        axes: tuple[str, ...],
+    ) -> None:
+        """Write one block of a dataset, whose first axes have the lengths `counts` and run over blocks."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def patch_places(shape: tuple[int, ...], corners: Integers, side: int, depth: in
     return np.asarray(corners[..., None] + offsets.ravel())
 
 
-def cut_patches(picture: Array, corners: Integers, side: int, depth: int = 0, *, centred: bool = True) -> Array:
+def cut_patches(
+    picture: Array, corners: Integers, side: int, depth: int = 0, *, centred: bool = True
+) -> Array:
     """The patches, each without the means of its layers if `centred`."""
     if extension.compiled:
         patches = np.empty((len(corners), (depth or len(picture)) * side**2), np.float32)
@@ -58,7 +60,9 @@ def patch_energies(picture: Array, corners: Integers, side: int, bases: list[Arr
         return energies
     membership = np.repeat(np.eye(len(bases), dtype=np.float32), ranks, axis=1)
     for row, row_corners in enumerate(corners):
-        along = axes @ picture.take(patch_places(picture.shape, row_corners, side, axes.shape[1] // side**2)).T
+        along = (
+            axes @ picture.take(patch_places(picture.shape, row_corners, side, axes.shape[1] // side**2)).T
+        )
         chosen = wanted[:, row // 4].repeat(16, axis=1)[:, : len(row_corners)]
         energies[:, row] = np.where(chosen, membership @ np.square(along, out=along), -np.inf)
     return energies

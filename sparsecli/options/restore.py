@@ -17,10 +17,13 @@ class RestoreOptions(SolverOptions):
 
     command = "restore"
     input_name = "IMAGE"
-    input_help = "A grey or colour picture: PNG, JPEG, TIFF, or an array in .npy, .npz, MATLAB or HDF5."
+    input_help = (
+        "A grey or colour picture or stack: PNG, JPEG, TIFF, or an array in .npy, .npz, MATLAB or HDF5."
+    )
     exports = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".npy")
     examples = (
         "sparsecli restore noisy.png -o clean.png --plot before-after.png",
+        "sparsecli restore cells.ome.tif -o denoised.ome.tif",
         "sparsecli restore shaken.jpg --blur blind -o sharp.png",
         "sparsecli restore scratched.tif --mask intact.png -o mended.tif",
         "sparsecli restore burst1.png --frame 'burst*.png' --upscale 2 -o large.png",

@@ -1,5 +1,6 @@
 """A picture before and after, with whatever else the restoration learned."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -15,7 +16,8 @@ MAX_SIDE = 800
 
 
 def draw(result: Result) -> Figure:
-    """Up to three panels in a row."""
+    """Up to three panels in a row. A stack is shown by its middle page."""
+    result, place = _middle_page(result)
     height, width = result["image"].shape[:2]
     factor, pixel_type = height // len(result["input"]), str(result.metrics["pixel_type"])
     spans = [(max(n - MAX_SIDE, 0) // (2 * factor), (n + MAX_SIDE) // (2 * factor)) for n in (height, width)]
@@ -24,7 +26,9 @@ def draw(result: Result) -> Figure:
 
     def title(text: str, metric: str) -> str:
         middle = " (the middle)" if max(height, width) > MAX_SIDE else ""
-        return text + middle + (f", {result.metrics[metric]:.2f} dB" if metric in result.metrics else "")
+        return (
+            text + place + middle + (f", {result.metrics[metric]:.2f} dB" if metric in result.metrics else "")
+        )
 
     panels: list[Callable[[Axes], None]] = [
         lambda panel: show_picture(panel, given, pixel_type, title("Input", "input_psnr"), like=image),
@@ -48,6 +52,20 @@ def draw(result: Result) -> Figure:
     for number, draw_panel in enumerate(panels, 1):
         draw_panel(figure.add_subplot(rows, columns, number))
     return figure
+
+
+def _middle_page(result: Result) -> tuple[Result, str]:
+    """The page as a result of its own, and its place for a title. The first channel stands for the others."""
+    axes = result.axes["image"][: result.axes["image"].index("row")]
+    if not axes:
+        return result, ""
+    lengths = result["image"].shape
+    index = tuple(
+        0 if axis == "channel" else length // 2 for axis, length in zip(axes, lengths, strict=False)
+    )
+    pages = {name: result[name][index] for name in ("image", "input", "std", "reference") if name in result}
+    place = "".join(f", {axis} {at + 1}" for axis, at in zip(axes, index, strict=True))
+    return dataclasses.replace(result, datasets=pages), place
 
 
 def _draw_blur(panel: Axes, result: Result) -> None:

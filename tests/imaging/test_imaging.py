@@ -11,12 +11,12 @@ from sparsecli.imaging.dictionary import pursue
 from sparsecli.imaging.haar_posterior import HaarPosterior
 from sparsecli.imaging.inpainting import _conditional_means
 from sparsecli.imaging.mixture import PatchMixture
-from sparsecli.imaging.white_noise import noise_level
 from sparsecli.imaging.patch_prior import denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.registration import align
 from sparsecli.imaging.restoration import restore
 from sparsecli.imaging.tiles import tiles
+from sparsecli.imaging.white_noise import noise_level
 from sparsecli.linear.frame_prior import HAAR
 
 CAMERAMAN = data.camera()[60:252, 160:352] / 255

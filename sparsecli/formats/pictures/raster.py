@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sparsecli.core.errors import InputError
 from sparsecli.formats.machine import require_memory
+from sparsecli.formats.pictures.spacing import Spacing, turned
 
 MAX_PIXELS = 64_000_000
 # A sample, and the doubles in which its colour is converted.
@@ -29,13 +31,15 @@ class Picture:
     """The first 1 or 3 channels are grey or RGB, and the rest are data bands. An array does not say."""
     measured: NDArray[Any] | None = None
     """False for each of the values that the file marks as missing."""
+    exif: bytes = b""
+    spacing: Spacing = field(default_factory=dict)
 
 
 def upright(picture: Picture, orientation: object) -> Picture:
     """Turned as the orientation tag of TIFF and Exif says, and without the axis of a single channel."""
     turn = orientation if isinstance(orientation, int) else 1
 
-    def turned(values: Any) -> Any:
+    def oriented(values: Any) -> Any:
         if values is None:
             return None
         values = values[..., 0] if values.shape[2:] == (1,) else values
@@ -45,9 +49,10 @@ def upright(picture: Picture, orientation: object) -> Picture:
     notes = ["It was turned upright, as its orientation tag says."] if 2 <= turn <= 8 else []
     return dataclasses.replace(
         picture,
-        pixels=turned(picture.pixels),
-        alpha=turned(picture.alpha),
-        measured=turned(picture.measured),
+        pixels=oriented(picture.pixels),
+        alpha=oriented(picture.alpha),
+        measured=oriented(picture.measured),
+        spacing=turned(picture.spacing) if 5 <= turn <= 8 else picture.spacing,
         notes=picture.notes + notes,
     )
 
@@ -57,6 +62,14 @@ def require_size(path: Path, height: int, width: int, channels: int) -> None:
     if height * width > MAX_PIXELS:
         raise InputError(f"{path} has {height:,}×{width:,} pixels, and the limit is {MAX_PIXELS:,}.")
     require_memory(_BYTES_PER_SAMPLE * height * width * channels, str(path))
+
+
+def in_type(pixels: NDArray[Any], name: str) -> NDArray[Any]:
+    """Rounded and clipped to a type of integer, or else in single precision."""
+    if name.startswith("float"):
+        return pixels.astype(np.float32)
+    limits, pixels = np.iinfo(name), pixels.astype(np.result_type(pixels, name), copy=False)
+    return np.asarray(np.clip(np.round(pixels), limits.min, limits.max), name)
 
 
 def several_pictures(path: Path) -> InputError:

@@ -15,6 +15,7 @@ from sparsecli.core.pixels import full_scale
 from sparsecli.formats.faults import damaged, parsing
 from sparsecli.formats.machine import require_memory
 from sparsecli.formats.pictures.raster import Picture, require_size, several_pictures, upright
+from sparsecli.formats.pictures.spacing import tiff_spacing
 
 # No more pages are looked at, since those of a damaged TIFF can form a ring.
 _MAX_PREVIEWS = 32
@@ -38,15 +39,18 @@ def read_tiff(path: Path) -> Picture:
     """Grey or RGB, followed by any data bands."""
     # Without OME's metadata, tifffile opens no other file.
     with parsing(path, "picture"), TiffFile(path, is_ome=False) as file:
-        page = _only_page(file, path)
-        _require_decodable(page, path, file.filehandle.size)
+        page, is_stack = _main_page(file, path)
+        if is_stack:
+            raise several_pictures(path)
+        spacing, (exif, exif_notes) = tiff_spacing(file, page), _exif(path, page)
+        require_decodable(page, path, file.filehandle.size)
         tags = {name: page.tags.valueof(name) for name in _TAGS}
         stored = page.asarray(squeeze=False, maxworkers=1)
         model = _colour_model(page, path, tags["PhotometricInterpretation"])
     # The stored axes are [plane, depth, row, column, sample], and planes or samples have length 1.
     samples = np.moveaxis(stored[:, 0], 0, 2).reshape(page.imagelength, page.imagewidth, -1)
     picture = _interpreted(samples, page, model, tags["ColorMap"], path)
-    measured, notes, profile = None, picture.notes, tags["InterColorProfile"]
+    measured, notes, profile = None, picture.notes + exif_notes, tags["InterColorProfile"]
     no_data = _no_data(tags["GDAL_NODATA"], path)
     if no_data is not None and (gaps := samples == no_data).any():
         if gaps.shape != picture.pixels.shape:  # The stored samples are not the picture's channels.
@@ -55,7 +59,26 @@ def read_tiff(path: Path) -> Picture:
         notes = [*notes, f"The value {no_data:g} is missing (GDAL_NODATA)."]
     if not isinstance(profile, bytes) or model in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB):
         profile = b""
-    return upright(replace(picture, profile=profile, notes=notes, measured=measured), tags["Orientation"])
+    picture = replace(picture, profile=profile, notes=notes, measured=measured, exif=exif, spacing=spacing)
+    return upright(picture, tags["Orientation"])
+
+
+def holds_stack(path: Path) -> bool:
+    """Whether the TIFF has several pictures besides its previews."""
+    with parsing(path, "picture"), TiffFile(path, is_ome=False) as file:
+        return _main_page(file, path)[1]
+
+
+def _exif(path: Path, page: Any) -> tuple[bytes, list[str]]:
+    if page.parent.is_bigtiff or not {"Make", "Model", "ExifTag", "GPSTag"} & {tag.name for tag in page.tags}:
+        return b"", []
+    from PIL import Image
+
+    from sparsecli.formats.pictures.exif import kept_exif
+
+    with path.open("rb") as file:
+        (exif := Image.Exif()).load_from_fp(file)
+        return kept_exif(exif, is_tiff=True)
 
 
 def _interpreted(samples: NDArray[Any], page: Any, model: PHOTOMETRIC, palette: Any, path: Path) -> Picture:
@@ -92,8 +115,8 @@ def _interpreted(samples: NDArray[Any], page: Any, model: PHOTOMETRIC, palette: 
     return Picture(np.dstack([colours, bands]), "TIFF", alpha, notes=notes, colour_channels=colours.shape[2])
 
 
-def _only_page(file: TiffFile, path: Path) -> Any:
-    """The page that is no preview."""
+def _main_page(file: TiffFile, path: Path) -> tuple[Any, bool]:
+    """The first page that is no preview, and whether there are more."""
     found: Any = itertools.islice(file.pages, _MAX_PREVIEWS)
     pages = list({page.offset: page for page in found}.values())
     if not pages:
@@ -108,12 +131,12 @@ def _only_page(file: TiffFile, path: Path) -> Any:
     page = (full or pages)[0]
     # ImageJ, MetaMorph and tifffile can put a whole stack behind one page.
     may_hide_more = page.is_imagej or page.is_stk or "truncated" in (page.shaped_description or "")
-    if len(full) > 1 or page.imagedepth > 1 or (may_hide_more and file.series[0].size > page.size):
-        raise several_pictures(path)
-    return page
+    return page, len(full) > 1 or page.imagedepth > 1 or (may_hide_more and file.series[0].size > page.size)
 
 
-def _require_decodable(page: Any, path: Path, file_size: int) -> None:
+def require_decodable(frame: Any, path: Path, file_size: int) -> None:
+    """Refuse a page before it is decoded. In a stack it may have its tags from an earlier one."""
+    page = frame.keyframe
     require_size(path, page.imagelength, page.imagewidth, page.samplesperpixel)
     if page.dtype is None:
         raise _unsupported(path, f"samples of {page.bitspersample} bits in sample format {page.sampleformat}")
@@ -122,7 +145,7 @@ def _require_decodable(page: Any, path: Path, file_size: int) -> None:
     if page.compression not in _JPEG and page.is_subsampled:
         raise _unsupported(path, "subsampled YCbCr colours")
     # tifffile would fill absent strips with zeros, and a JPEG decoder makes up the end of a short one.
-    offsets, lengths = np.ravel(page.dataoffsets), np.ravel(page.databytecounts)
+    offsets, lengths = np.ravel(frame.dataoffsets), np.ravel(frame.databytecounts)
     if not page.is_contiguous and (
         not math.prod(page.chunked) <= len(offsets) == len(lengths)
         or {offsets.dtype.kind, lengths.dtype.kind} - set("iu")

@@ -73,6 +73,21 @@ class ResultWriter:
             dataset[start:] = values
         self._check_writes()
 
+    def place(
+        self,
+        name: str,
+        index: tuple[int, ...],
+        block: NDArray[Any],
+        counts: tuple[int, ...],
+        axes: tuple[str, ...],
+    ) -> None:
+        """Write one block of a dataset, whose first axes have the lengths `counts` and run over blocks."""
+        if name not in self._axes:
+            self._datasets[name] = self._file.create_dataset(name, (*counts, *block.shape), block.dtype)
+            self._axes[name] = axes
+        self._datasets[name][index] = block
+        self._check_writes()
+
     def finish(self, command: str, report: Report, provenance: Mapping[str, Any]) -> None:
         """Name the axes, and record what the result is and where it came from."""
         for name, axes in self._axes.items():

@@ -11,7 +11,7 @@ from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.formats.arrays.masks import read_mask
 from sparsecli.formats.arrays.tensors import TensorFile, WantedCells
-from sparsecli.imaging.restoration import restore
+from sparsecli.imaging.restoration import PictureNoise, restore
 from sparsecli.jobs.complete.export import ListedCells, datasets_of
 from sparsecli.jobs.complete.read import (
     MIN_CELLS,
@@ -118,7 +118,9 @@ def _with_unseen_labels(
 def _with_patches(completion: Completion, picture: Array, seed: int, map_pieces: OrderedMap) -> Completion:
     """Blend the train's fill with that of `restore`."""
     planes = np.moveaxis(np.atleast_3d(picture), 2, 0)
-    patched = restore(planes[None], noise=0.0, seed=seed, map_scenes=map_pieces).image
+    patched = restore(
+        planes[None], PictureNoise.of(planes[None], level=0), seed=seed, map_scenes=map_pieces
+    ).image
     change = np.moveaxis(patched, 0, 2).reshape(picture.shape) - completion.mean
     return dataclasses.replace(
         completion, mean=within(completion.mean + PATCH_SHARE * change, completion.bounds)

@@ -1,6 +1,6 @@
-"""From the inputs to the datasets of a restoration."""
+"""The datasets of a restored picture."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +11,14 @@ from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.imaging.fill import enlarged
 from sparsecli.imaging.restoration import PictureNoise, restore
-from sparsecli.jobs.context import JobContext
-from sparsecli.jobs.restore.read import PictureInputs, read_inputs
-from sparsecli.jobs.restore.report import summarise
+from sparsecli.jobs.restore.read.picture import PictureInputs, stored_type
+from sparsecli.jobs.restore.report.picture import summarise
 from sparsecli.options.restore import RestoreOptions
 
 
-def run(source: Path, options: RestoreOptions, context: JobContext) -> Report:
-    """Restore the picture in a file."""
-    datasets, report = restore_picture(read_inputs(source, options), options, context.map, context.progress)
-    context.writer.put_all(datasets)
-    return report
+def in_range(image: Array, dtype: np.dtype[Any]) -> Array:
+    """Unsigned values cannot leave their type's range. Clips in place."""
+    return np.clip(image, 0, np.iinfo(dtype).max, out=image) if dtype.kind == "u" else image
 
 
 def restore_picture(
@@ -41,7 +38,9 @@ def restore_picture(
     keeps_measured = bool(only_fills) and options.noise is None
     restored = restore(
         frames,
-        PictureNoise.of(frames[:1], level=0.0 if keeps_measured else options.noise, white=options.noise_model == "white"),
+        PictureNoise.of(
+            frames[:1], level=0.0 if keeps_measured else options.noise, white=options.noise_model == "white"
+        ),
         blur=blur,
         blind_size=options.blur_size * blind,
         factor=factor,
@@ -52,13 +51,12 @@ def restore_picture(
         progress=progress,
     )
     image = np.where(np.isnan(frames[0]), restored.image, frames[0]) if keeps_measured else restored.image
-    if picture.pixels.dtype.kind == "u":
-        image = np.clip(image, 0, np.iinfo(picture.pixels.dtype).max)
+    image = in_range(image, picture.pixels.dtype)
 
     axes = ("row", "column", "channel")[: picture.pixels.ndim]
 
     def stored(planes: Array, names: tuple[str, ...] = axes) -> tuple[Array, tuple[str, ...]]:
-        kind = np.float32 if np.can_cast(picture.pixels.dtype, np.float32) else np.float64
+        kind = stored_type(picture.pixels.dtype)
         return (np.moveaxis(planes, 0, 2) if len(axes) == 3 else planes[0]).astype(kind), names
 
     given_axes = axes if factor == 1 else ("input_row", "input_column", *axes[2:])
@@ -85,4 +83,6 @@ def restore_picture(
         datasets["alpha"] = np.clip(enlarged(opacity, factor)[0], 0, 1), axes[:2]
     if picture.profile:
         datasets["colour_profile"] = np.frombuffer(picture.profile, np.uint8), ("profile_byte",)
+    if picture.exif:
+        datasets["exif"] = np.frombuffer(picture.exif, np.uint8), ("exif_byte",)
     return datasets, summarise(inputs, frames, options, restored, image, truth, keeps_measured=keeps_measured)

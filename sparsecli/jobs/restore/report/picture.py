@@ -1,16 +1,17 @@
-"""What a restoration says about itself."""
+"""The summary of a restored picture."""
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.errors import listing
-from sparsecli.core.pixels import black_and_white, pixel_type_of
+from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.result import Report, Scalar
-from sparsecli.core.scores import NORMAL_90, coverage, psnr, ssim
-from sparsecli.imaging.fill import enlarged, smooth_fill
-from sparsecli.imaging.white_noise import noise_level
+from sparsecli.formats.pictures.spacing import finer
 from sparsecli.imaging.restoration import Restoration
-from sparsecli.jobs.restore.read import PictureInputs
+from sparsecli.imaging.white_noise import noise_level
+from sparsecli.jobs.restore.read.picture import PictureInputs
+from sparsecli.jobs.restore.report.noise import noise_line
+from sparsecli.jobs.restore.report.scores import Scores
 from sparsecli.options.restore import RestoreOptions
 
 # Noise shows from this share of the picture's standard deviation on.
@@ -48,7 +49,10 @@ def summarise(
     done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
     tiled = f", in {restored.tiles} tiles" if restored.tiles > 1 else ""
     learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
-    metrics: dict[str, Scalar] = {"noise": restored.noise.levels.mean(), "pixel_type": pixel_type_of(picture.pixels)}
+    metrics: dict[str, Scalar] = {
+        "noise": restored.noise.levels.mean(),
+        "pixel_type": pixel_type_of(picture.pixels),
+    }
     if not is_plain and picture.colour_channels:
         metrics["colour_channels"] = picture.colour_channels
 
@@ -60,8 +64,11 @@ def summarise(
     elif options.noise is not None:
         assumed.append(f"The noise is {options.noise:.3g} (--noise).")
     else:
-        learned.append(f"noise {listing(f'{level:.3g}' for level in restored.noise.levels)} (--noise)")
-        if picture.format == "JPEG" and restored.blur is None and restored.noise.levels.mean() < VISIBLE_NOISE * std:
+        learned.append(noise_line(restored.noise))
+        is_faint = (
+            not restored.noise.model.is_correlated and restored.noise.levels.mean() < VISIBLE_NOISE * std
+        )
+        if picture.format == "JPEG" and restored.blur is None and is_faint:
             warnings.append(
                 "JPEG smears noise, so the estimate may be too low. If grain remains, set --noise."
             )
@@ -74,13 +81,11 @@ def summarise(
         others = zip(inputs.frames[1:], restored.alignments, strict=True)
         if strays := [frame.name for frame, alignment in others if not alignment.matches]:
             warnings.append(f"No shift makes {listing(strays)} match the first frame, so it is left out.")
+    scores = Scores(str(metrics["pixel_type"]))
     if truth is not None:
-        metrics |= _scores(frames[0], options.upscale, image, restored.std, truth, str(metrics["pixel_type"]))
-        line = "PSNR {psnr:.2f} dB and SSIM {ssim:.3f}, from {input_psnr:.2f} dB and {input_ssim:.3f}"
-        if options.uncertainty:
-            line += "; 90% intervals cover {coverage_90:.1%}"
-        learned.append(line.format(**metrics))
-    return Report([read], assumed, learned, warnings, metrics=metrics)
+        scores.add(frames[0], image, truth, restored.std)
+    metrics |= finer(picture.spacing, options.upscale) | scores.metrics()
+    return Report([read], assumed, learned + scores.lines(), warnings, metrics=metrics)
 
 
 def _found_blur(blur: Array | None, size: int, warnings: list[str]) -> str:
@@ -92,17 +97,3 @@ def _found_blur(blur: Array | None, size: int, warnings: list[str]) -> str:
             f"The blur may be longer than {size} pixels. Raise --blur-size, and look at the plot."
         )
     return f"a blur of {height}×{width} pixels"
-
-
-def _scores(
-    given: Array, factor: int, image: Array, std: Array | None, truth: Array, pixel_type: str
-) -> dict[str, Scalar]:
-    black, white = black_and_white(truth, pixel_type)
-    wanted, scores = (truth - black) / (white - black), {}
-    for prefix, planes in ("", image), ("input_", enlarged(smooth_fill(given), factor)):
-        levels = (planes - black) / (white - black)
-        scores[f"{prefix}psnr"] = psnr(float(np.mean((levels - wanted) ** 2)))
-        scores[f"{prefix}ssim"] = float(np.mean(list(map(ssim, levels, wanted))))
-    if std is not None:
-        scores["coverage_90"] = coverage(image - truth, NORMAL_90 * std)
-    return dict(scores)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,11 @@ from sparsecli.options.restore import RestoreOptions
 MIN_SIDE, MAX_CHANNELS, MIN_MEASURED = 16, 4, 16
 # What is held for each value of the result, and of each frame.
 BYTES_PER_VALUE, BYTES_PER_FRAME_VALUE = 48, 24
+
+
+def stored_type(dtype: np.dtype[Any]) -> type:
+    """The smallest floating-point type that holds the values."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +47,7 @@ class NamedPicture:
             pixels = np.where(self.picture.measured, pixels, np.nan)
         if np.isinf(pixels).any():
             raise InputError(f"{self.name} has infinite values. Save missing pixels as NaN.")
-        return np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(float, order="C")
+        return np.moveaxis(np.atleast_3d(pixels), 2, 0).astype(stored_type(pixels.dtype), order="C")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +71,7 @@ class PictureInputs:
         """[frame, channel, row, column], with NaN where unmeasured."""
         first, pixels = self.frames[0].name, self.frames[0].picture.pixels
         planes = self.frames[0].planes()
-        _require_size(first, planes.shape, len(self.frames), options.upscale)
+        require_size(first, planes.shape, len(self.frames), options.upscale)
         for frame in self.frames[1:]:
             other = frame.picture.pixels
             if (other.shape, other.dtype) != (pixels.shape, pixels.dtype):
@@ -92,7 +98,7 @@ class PictureInputs:
         name, pixels = self.blur.name, self.blur.picture.pixels
         if pixels.ndim == 3 and np.ptp(pixels, axis=2).any():
             raise InputError(f"{name} has the shape {pixels.shape}. A blur is one grey picture.")
-        taps = self.blur.planes()[0]
+        taps = self.blur.planes()[0].astype(float)
         if np.isnan(taps).any() or taps.sum() <= 0:
             raise InputError(f"{name} is no blur: it must have no NaN, and a sum above 0.")
         # A measured blur often comes in the middle of a large black picture.
@@ -111,7 +117,7 @@ class PictureInputs:
         """The reference [channel, row, column], on the picture's scale of values."""
         if self.reference is None:
             return None
-        planes = self.reference.planes()
+        planes = self.reference.planes().astype(float)
         if planes.shape != shape or np.isnan(planes).any():
             raise InputError(
                 f"{self.reference.name} has the shape {self.reference.picture.pixels.shape}. "
@@ -130,15 +136,16 @@ def read_inputs(source: Path, options: RestoreOptions) -> PictureInputs:
     """A glob of frames may match the picture itself, which counts once."""
     paths = {path.resolve(): path for path in (source, *options.frame)}.values()
     return PictureInputs(
-        [_read(path, options.dataset, "image") for path in paths],
+        [read_named(path, options.dataset, "image") for path in paths],
         None if options.mask is None else read_mask(options.mask),
-        _read(options.blur, None, "blur") if isinstance(options.blur, Path) else None,
-        None if options.reference is None else _read(options.reference, None, "image"),
+        read_named(options.blur, None, "blur") if isinstance(options.blur, Path) else None,
+        None if options.reference is None else read_named(options.reference, None, "image"),
         str(options.mask),
     )
 
 
-def _read(path: Path, dataset: str | None, usual_name: str) -> NamedPicture:
+def read_named(path: Path, dataset: str | None, usual_name: str) -> NamedPicture:
+    """A picture file, or the array of that name."""
     if is_picture(path):
         return NamedPicture(str(path), read_picture(path))
     with open_arrays(path) as file:
@@ -152,7 +159,8 @@ def _read(path: Path, dataset: str | None, usual_name: str) -> NamedPicture:
         return NamedPicture(file.label(name), Picture(np.atleast_2d(pixels), file.format, notes=file.notes))
 
 
-def _require_size(name: str, shape: tuple[int, ...], frames: int, factor: int) -> None:
+def require_size(name: str, shape: tuple[int, ...], frames: int, factor: int) -> None:
+    """Refuse frames [channel, row, column] that are too small, or too large."""
     _, height, width = shape
     if min(height, width) < MIN_SIDE:
         raise InputError(f"{name} has {height}×{width} pixels, and needs {MIN_SIDE} or more on each side.")

@@ -1,0 +1,1 @@
+"""The pictures and stacks that a restoration reads."""

@@ -1,0 +1,1 @@
+"""What a restoration says about itself."""

@@ -1,0 +1,34 @@
+"""The learned noise, in words."""
+
+import numpy as np
+
+from sparsecli.core.errors import listing
+from sparsecli.imaging.restoration import PictureNoise
+
+
+def noise_line(noise: PictureNoise) -> str:
+    """Its level in each channel, and how it differs from white and even."""
+    model, traits = noise.model, []
+    if model.curves:
+        values = np.linspace(0, 1, 65)
+        profile = np.mean(
+            [level * curve.scale(values) for level, curve in zip(noise.levels, model.curves, strict=True)],
+            axis=0,
+        )
+        ends = sorted((profile.argmin(), profile.argmax()))
+        first, second = (
+            f"{profile[end]:.3g} at a brightness of {noise.low + noise.contrast * values[end]:.4g}"
+            for end in ends
+        )
+        traits.append(f"from {first} to {second}")
+    sharers = ["neighbouring pixels"] if model.is_correlated else []
+    if model.mixes_channels:
+        sharers.append("the channels")
+    if sharers:
+        traits.append(f"shared by {' and '.join(sharers)}")
+    levels = listing(f"{level:.3g}" for level in noise.levels)
+    return (
+        f"noise {levels}: {'; '.join(traits)} (--noise, --noise-model)"
+        if traits
+        else f"noise {levels} (--noise)"
+    )
