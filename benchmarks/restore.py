@@ -2,12 +2,11 @@
 
 import io
 import itertools
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
-from measure import SPARSECLI, data_folder, measure, print_table, run_sections
+from measure import data_folder, print_table, run_sections
 from PIL import Image
 from restore_peers import bm3d_denoised, deblurred, fused
 from scipy import ndimage
@@ -138,7 +137,6 @@ def blind(_: Path) -> None:
 
 
 def shakes(_: Path) -> None:
-    """Pictures that had no part in any constant."""
     along, curve = np.linspace(0, 1, 200), np.zeros((11, 11))
     np.add.at(curve, ((1 + 8 * along).astype(int), (2 + 6 * np.sin(2.5 * along)).astype(int)), 1 / 200)
 
@@ -150,38 +148,27 @@ def shakes(_: Path) -> None:
     def gain(truth, given):
         result = sparsecli.restore(given, blur="blind")
         change = at_best_shift(result["image"], truth) - at_best_shift(given, truth)
-        return "denoised" if result.metrics["sharp"] else f"{change:+.1f}"
+        return "denoised" if result["blur"].size == 1 else f"{change:+.1f}"
 
     def row(name, picture):
         truth = central_grey(picture)
         shaken = ndimage.convolve(truth, curve)
         givens = noisy(truth, 0.01), noisy(shaken, 0.01), as_jpeg(noisy(shaken, 0.005))
-        return [name, *(gain(truth, given) for given in givens)]
+        known = sparsecli.restore(givens[1], blur=curve)["image"]
+        best = at_best_shift(known, truth) - at_best_shift(givens[1], truth)
+        return [name, *(gain(truth, given) for given in givens), f"{best:+.1f}"]
 
     pictures = {name: load_sample_image(f"{name}.jpg") for name in ("china", "flower")}
     pictures |= {"motorcycle": data.stereo_motorcycle()[0], "page": data.page(), "text": data.text()}
-    headings = ["Picture", "sharp", "a curved shake", "the same, as a JPEG"]
+    pictures |= {"tissue": data.immunohistochemistry(), "grass": data.grass(), "retina": data.retina()}
+    for number in 2, 5, 9:
+        pictures[f"Set12's {number}"] = np.asarray(
+            Image.open(data_folder() / f"pictures/set12/{number:02}.png")
+        )
+    headings = ["Picture", "sharp", "a curved shake", "the same, as a JPEG", "the shake, known"]
     print_table("Gain of blind deblurring, dB", headings, itertools.starmap(row, pictures.items()))
-
-
-def large(folder: Path) -> None:
-    peer = (
-        "import numpy as n, skimage.restoration as r; n.save('peer', r.denoise_nl_means(n.load('noisy.npy')))"
-    )
-    mosaic = np.block(
-        [[grey("camera", 512), grey("astronaut", 512)], [grey("brick", 512), grey("moon", 512)]]
-    )
-    rows = []
-    for truth in mosaic[:632, :632], np.tile(mosaic, (2, 2))[:2000, :2000]:
-        np.save(folder / "noisy", noisy(truth, 0.1).astype("f"))
-        ours = measure(*SPARSECLI, "restore", "noisy.npy", "-o", "ours.npy", "-q", "--workers", 1, cwd=folder)
-        theirs = measure(sys.executable, "-c", peer, cwd=folder)
-        scores = [f"{psnr(np.load(folder / name), truth):.2f}" for name in ("ours.npy", "peer.npy")]
-        costs = f"{ours.cpu_seconds:.1f}", f"{theirs.cpu_seconds:.1f}", f"{ours.peak_bytes / 1e9:.2f}"
-        rows.append([f"{truth.size / 1e6:.1f}", *costs, *scores])
-    print_table("Large pictures", ["Megapixels", "CPU s", "non-local means'", "GB", "PSNR", "theirs"], rows)
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(set12, tasks, priors, blind, shakes, large, packages=["bm3d", "scikit-image"])
+        run_sections(set12, tasks, priors, blind, shakes, packages=["bm3d", "scikit-image"])

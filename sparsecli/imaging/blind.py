@@ -9,6 +9,7 @@ would always be no blur at all (Levin et al., CVPR 2011; Wipf and Zhang, JMLR 15
 """
 
 import math
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from sparsecli.core.arrays import Array
+from sparsecli.imaging.blur_choice import best_on_hidden_pixels
 from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.linear.conjugate_gradients import conjugate_gradients
@@ -25,8 +27,6 @@ from sparsecli.linear.conjugate_gradients import conjugate_gradients
 WINDOW = 320
 # A level first settles the gradients, and then takes turns between them and the blur.
 SETTLING_UPDATES, ROUNDS, UPDATES, STEPS = 8, 8, 2, 5
-# Each level starts from this precision. Started from the blurred gradients, it would stay near no blur.
-FIRST_PRECISION = 1e4
 # The gradients' noise over the picture's. It also takes up the texture that a sparse prior cannot.
 NOISE_MARGIN, MIN_GRADIENT_NOISE = 2.0, 0.015
 # Below this noise the evidence would heed every ripple of the picture's own spectrum.
@@ -34,51 +34,101 @@ MIN_NOISE = 0.008
 # Taps under these shares of the largest are noise: after a level, and at the end.
 FAINT, FAINT_AT_LAST = 0.1, 0.03
 # The prior on the taps tightens in steps, as a tight one would freeze the first guess.
-SPARSITIES = (0.003, 0.007)
+SPARSITIES = (0.003, 0.007, 0.015, 0.03, 0.06)
 # A picture is sharp if its edges give one tap this share. The spectrum alone takes a texture for a blur.
 SHARP_EDGES = 0.145
 # It is also sharp if one tap takes more than a share SHARP, under a prior this tight for each frequency
 # that stands out from the noise.
 SHARP_SPARSITY, SHARP = 0.045, 0.6
-# That prior is hard on a winding shake. So this lead under the usual one, in nats a frequency, counts too.
+# That prior is hard on a winding shake. So this lead under the second one above, in nats a frequency, counts too.
 CLEAR_LEAD = 0.004
+# The blur's error grows so many times for each unit of cosine by which the candidates differ.
+DISAGREEMENT = 3.0
 
 
-def find_blur(plane: Array, noise: float, size: int) -> Array | None:
-    """The blur, at most `size` pixels across, of a grey picture of unit contrast. None if it is sharp."""
-    plane, blur = _most_detailed(plane), np.pad([[1.0]], 1)
-    if not np.ptp(plane):
-        return None
-    variance = max(NOISE_MARGIN * noise, MIN_GRADIENT_NOISE) ** 2
+@dataclass(frozen=True)
+class Start:
+    """One way to run the search. Each fails on other pictures."""
+
+    precision: float
+    """Of the gradients, as each level starts. Started from the blurred ones, it would stay near no blur."""
+    noise_factor: float
+
+
+STARTS = (Start(1e4, 1.0), Start(300, 0.75))
+
+
+@dataclass(frozen=True, eq=False)
+class FoundBlur:
+    """`blur` is None if the picture is sharp, or if it is not and no blur passed the test."""
+
+    blur: Array | None
+    is_sharp: bool
+    error: float = 0.0
+    """The noise that the blur's own error acts like. Undone under less, it rings."""
+
+
+def find_blur(plane: Array, noise: float, size: int) -> FoundBlur:
+    """The blur, at most `size` pixels across, of a grey picture of unit contrast."""
+    plane = _most_detailed(plane)
+    if not np.ptp(plane) or (first := _from_edges(plane, noise, size, STARTS[0])).max() > SHARP_EDGES:
+        return FoundBlur(None, is_sharp=True)
+    evidence = BlurEvidence(plane, noise, len(first), MIN_NOISE)
+    candidates = _ever_thinner(first, evidence)
+    if not _beats_no_blur(candidates[0], evidence):
+        return FoundBlur(None, is_sharp=True)
+    for start in STARTS[1:]:
+        candidates += _ever_thinner(_from_edges(plane, noise, size, start), evidence)
+    if (blur := best_on_hidden_pixels(plane, max(noise, MIN_NOISE), candidates)) is None:
+        return FoundBlur(None, is_sharp=False)
+    likeness = float(np.median([_likeness(blur, other) for other in candidates]))
+    return FoundBlur(blur, is_sharp=False, error=MIN_GRADIENT_NOISE * (1 + DISAGREEMENT * (1 - likeness)))
+
+
+def _likeness(blur: Array, other: Array) -> float:
+    """The cosine between two blurs, at the best shift."""
+    overlap = ndimage.correlate(blur, other, mode="constant").max()
+    return float(overlap / np.linalg.norm(blur) / np.linalg.norm(other))
+
+
+def _ever_thinner(blur: Array, evidence: BlurEvidence) -> list[Array]:
+    """The best blur under each prior but the first, which only settles it."""
+    blurs = [blur]
+    for sparsity in SPARSITIES:
+        blurs.append(_tidied(evidence.best_near(blurs[-1], sparsity).blur, FAINT_AT_LAST))
+    return blurs[2:]
+
+
+def _beats_no_blur(blur: Array, evidence: BlurEvidence) -> bool:
+    def wins(sparsity: float, lead: float) -> bool:
+        found, none = (
+            evidence.best_near(start, sparsity) for start in (blur, np.pad([[1.0]], len(blur) // 2))
+        )
+        return bool((found if found.cost + lead <= none.cost else none).blur.max() <= SHARP)
+
+    return wins(SHARP_SPARSITY * evidence.above_noise, 0) or wins(SPARSITIES[1], CLEAR_LEAD)
+
+
+def _from_edges(plane: Array, noise: float, size: int, start: Start) -> Array:
+    """From coarse to fine."""
+    variance, blur = (
+        (start.noise_factor * max(NOISE_MARGIN * noise, MIN_GRADIENT_NOISE)) ** 2,
+        np.pad([[1.0]], 1),
+    )
     scales = 2 ** (np.arange(-math.ceil(2 * math.log2(size / 3) - 0.5), 1) / 2)
     for level, scale in enumerate(scales):
         blur = _resized(blur, max(math.ceil(size * scale) | 1, 3), math.sqrt(2) if level else 1)
         smooth = ndimage.gaussian_filter(plane, 0.5 * math.sqrt(scale**-2 - 1))
         small = ndimage.zoom(smooth, scale, order=1, mode="reflect", grid_mode=True)
         gradients = np.array([np.diff(small, axis=0)[:, 1:], np.diff(small, axis=1)[1:]], np.float32)
-        blur = _tidied(_fitted(gradients, blur, variance), FAINT)
-    if blur.max() > SHARP_EDGES:
-        return None
-    evidence = BlurEvidence(plane, noise, len(blur), MIN_NOISE)
-    for sparsity in SPARSITIES:
-        blur = _tidied(evidence.best_near(blur, sparsity).blur, FAINT_AT_LAST)
-
-    def beats_no_blur(sparsity: float, lead: float) -> bool:
-        found, none = (
-            evidence.best_near(start, sparsity) for start in (blur, np.pad([[1.0]], len(blur) // 2))
-        )
-        return bool((found if found.cost + lead <= none.cost else none).blur.max() <= SHARP)
-
-    is_blurred = beats_no_blur(SHARP_SPARSITY * evidence.above_noise, 0) or beats_no_blur(
-        SPARSITIES[-1], CLEAR_LEAD
-    )
-    return blur if is_blurred else None
+        blur = _tidied(_fitted(gradients, blur, variance, start.precision), FAINT)
+    return blur
 
 
-def _fitted(gradients: Array, blur: Array, noise_variance: float) -> Array:
+def _fitted(gradients: Array, blur: Array, noise_variance: float, first_precision: float) -> Array:
     measured = np.ones((1, *gradients.shape), bool)
     (data,) = Camera(measured, Optics(blur)).pad_frames(gradients[None])
-    mean, precision = data, np.full_like(data[0], FIRST_PRECISION)
+    mean, precision = data, np.full_like(data[0], first_precision)
     for updates in (SETTLING_UPDATES, *[UPDATES] * (ROUNDS - 1)):
         camera = Camera(measured, Optics(blur))
         target, energy = camera.adjoint(data[None]), float(np.sum(blur**2))

@@ -18,7 +18,7 @@ FADE = (0.33, 0.67)
 
 
 @dataclass(frozen=True)
-class PatchShapes:
+class PatchSettings:
     """The side and stride of the prior's patches and of the similar ones, and the planes that both span."""
 
     side: int
@@ -30,15 +30,20 @@ class PatchShapes:
     refines: bool = False
     """Whether a last round denoises the estimate again, with some of the noise put back."""
     planes: int = 1
+    variance_share: float = 1.0
+    """What the similar patches leave of the prior's variance, so that 90% intervals cover about that."""
 
 
 # Larger patches see fainter structure, and smaller ones finer detail. The keys tell colour from grey.
-THOROUGH = {False: PatchShapes(9, 1, 7, 5, refines=True), True: PatchShapes(6, 1, 6, 5, refines=True)}
+THOROUGH = {
+    False: PatchSettings(9, 1, 7, 5, refines=True, variance_share=0.8),
+    True: PatchSettings(6, 1, 6, 5, refines=True, variance_share=0.8),
+}
 # These cost 0.25 dB on white noise, and nothing on correlated noise, whose pictures have little fine detail.
-QUICK = {False: PatchShapes(8, 2, 7, 6), True: PatchShapes(6, 2, 6, 6)}
+QUICK = {False: PatchSettings(8, 2, 7, 6), True: PatchSettings(6, 2, 6, 6)}
 STACK = {
-    False: PatchShapes(7, 2, 6, 4, group=80, refines=True, planes=3),
-    True: PatchShapes(4, 2, 4, 4, group=80, refines=True, planes=3),
+    False: PatchSettings(7, 2, 6, 4, group=80, refines=True, planes=3, variance_share=0.5),
+    True: PatchSettings(4, 2, 4, 4, group=80, refines=True, planes=3, variance_share=0.5),
 }
 # The first estimate has lost faint detail, so its ridge is lighter than the noise's variance. The last round
 # has this share of the noise back, and a heavier ridge, as its guide has followed that noise.
@@ -46,25 +51,26 @@ FIRST_RIDGE, NOISE_PUT_BACK, LAST_RIDGE = 0.7, 0.5, 1.5
 
 
 def denoise(
-    prior: PatchPrior, stack: Array, level: float, shapes: PatchShapes, *, variances: bool, similar: bool
+    prior: PatchPrior, stack: Array, level: float, settings: PatchSettings, *, variances: bool, similar: bool
 ) -> tuple[Array, Array | None]:
     """The mean of a stack [plane, channel, row, column], and on request its variance.
 
     With `similar`, the prior's estimate guides a second one from similar patches.
     """
-    picture, planes = stack.reshape(-1, *stack.shape[2:]), (len(stack), min(shapes.planes, len(stack)))
-    grid = Grid(picture.shape, shapes.side, shapes.stride, 0, *planes)
+    picture, planes = stack.reshape(-1, *stack.shape[2:]), (len(stack), min(settings.planes, len(stack)))
+    grid = Grid(picture.shape, settings.side, settings.stride, 0, *planes)
     prior.learn(picture, grid, noise=level, level=level)
     mean, variance = denoised(prior, picture, grid, level, variances=variances)
     if similar:
-        leaders = Grid(picture.shape, shapes.similar_side, shapes.similar_stride, 0, *planes)
-        mean = from_similar_patches(picture, mean, leaders, FIRST_RIDGE * level**2, shapes.group)
-        if shapes.refines:
+        leaders = Grid(picture.shape, settings.similar_side, settings.similar_stride, 0, *planes)
+        mean = from_similar_patches(picture, mean, leaders, FIRST_RIDGE * level**2, settings.group)
+        if settings.refines:
             noisy, leaders = mean + NOISE_PUT_BACK * (picture - mean), replace(leaders, side=leaders.side - 1)
             mean = from_similar_patches(
-                noisy, mean, leaders, LAST_RIDGE * (NOISE_PUT_BACK * level) ** 2, shapes.group
+                noisy, mean, leaders, LAST_RIDGE * (NOISE_PUT_BACK * level) ** 2, settings.group
             )
-    return mean.reshape(stack.shape), None if variance is None else variance.reshape(stack.shape)
+    share = settings.variance_share if similar else 1
+    return mean.reshape(stack.shape), None if variance is None else share * variance.reshape(stack.shape)
 
 
 def with_coarse_scales(

@@ -22,6 +22,8 @@ EVEN = 1.5
 STRAIGHT = 1.2
 # Else a tone curve has bent it, and the bins are smoothed over this share of the range.
 SMOOTHING = 0.08
+# A tone curve changes the variance by up to this factor. More is texture that is out of focus.
+MAX_BEND = 9.0
 KNOTS = 1024
 
 
@@ -44,7 +46,9 @@ def learn_curve(planes: Array, *, may_bend: bool) -> NoiseCurve | None:
     else:
         distances = (np.clip(values, brightness[0], brightness[-1])[:, None] - brightness) ** 2
         weights = np.sqrt(counts) * np.exp((distances.min(axis=1)[:, None] - distances) / (2 * SMOOTHING**2))
-        curve = np.exp(weights @ np.log(variances) / weights.sum(axis=1))
+        curve = np.exp(
+            weights @ np.log(np.minimum(variances, MAX_BEND * variances.min())) / weights.sum(axis=1)
+        )
     at_bins = np.interp(brightness, values, curve)
     if at_bins.max() < EVEN * at_bins.min():
         return None

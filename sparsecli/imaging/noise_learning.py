@@ -21,7 +21,7 @@ CLEARLY_MORE = 1.3
 # Grain up to this share of the contrast is taken for noise, whatever its distribution: JPEG makes faint noise
 # heavy-tailed, and little is lost if it is texture.
 FAINT = 0.011
-# Stronger grain must be the more Gaussian. This is the most for its level times its non-Gaussianity.
+# Stronger grain must be the more like pure noise. This is the most for its level times its texture score.
 PLAUSIBLE = 0.015
 # A camera that smooths its noise spares the edges, and leaves flat blocks with this excess kurtosis or more.
 ADAPTIVE_KURTOSIS = 0.3
@@ -37,12 +37,17 @@ def white_noise(pictures: Array) -> NoiseModel:
     return _bounded(NoiseModel.white(np.array([noise_level(planes) for planes in pictures.swapaxes(0, 1)])))
 
 
-def learn_noise(pictures: Array) -> NoiseModel:
-    """For pictures [picture, channel, row, column] of unit contrast, with NaN where unmeasured."""
+def learn_noise(pictures: Array, *, is_blurred: bool = False) -> NoiseModel:
+    """For pictures [picture, channel, row, column] of unit contrast, with NaN where unmeasured.
+
+    Blur makes texture look like noise, so a picture that `is_blurred` gets only straight noise curves.
+    """
     spectrum = measure_spectrum(pictures)
     # A camera that has smoothed its noise has also put it through a tone curve.
     is_developed = spectrum is not None and spectrum.falls_like_noise
-    found = [learn_curve(planes, may_bend=is_developed) for planes in pictures.swapaxes(0, 1)]
+    found = [
+        learn_curve(planes, may_bend=is_developed and not is_blurred) for planes in pictures.swapaxes(0, 1)
+    ]
     curves = tuple(curve or EVEN_NOISE for curve in found) if any(found) else ()
     as_given = spectrum
     if curves:
@@ -54,21 +59,21 @@ def learn_noise(pictures: Array) -> NoiseModel:
         spectra = white_noise(mixed(spectrum.unmixing, pictures)).spectra
         model = NoiseModel(spectrum.unmixing, spectra, _levels(spectrum.unmixing, spectra))
     if spectrum is not None and as_given is not None and is_developed:
-        correlated = _correlated(spectrum, as_given.non_gaussianity)
+        correlated = _correlated(spectrum, as_given.texture_score)
         if correlated.levels.mean() > CLEARLY_MORE * model.levels.mean():
             model = correlated
     return replace(model, curves=curves)
 
 
-def _correlated(spectrum: NoiseSpectrum, non_gaussianity: float) -> NoiseModel:
+def _correlated(spectrum: NoiseSpectrum, texture_score: float) -> NoiseModel:
     """From what the flat blocks show to the noise of the whole picture.
 
-    `non_gaussianity` is from before the curves, which can make a texture look Gaussian.
+    `texture_score` is from before the curves, which can make a texture look Gaussian.
     """
     adaptivity = np.clip(spectrum.excess_kurtosis / ADAPTIVE_KURTOSIS, 0, 1)
     spectra = np.interp(adaptivity, (0, 1), CORRECTIONS) ** 2 * spectrum.spectra
     level = _levels(spectrum.unmixing, spectra).mean()
-    noise_share = max((PLAUSIBLE / max(level * non_gaussianity, PLAUSIBLE)) ** 3, min(FAINT / level, 1))
+    noise_share = max((PLAUSIBLE / max(level * texture_score, PLAUSIBLE)) ** 3, min(FAINT / level, 1))
     spectra *= noise_share**2
     levels = _levels(spectrum.unmixing, spectra)
     for component, total in zip(spectra, spectrum.totals, strict=True):

@@ -73,7 +73,7 @@ class NoiseModel:
     @property
     def is_correlated(self) -> bool:
         """Between neighbouring pixels."""
-        return self.spectra.shape[1] > 1
+        return len(self.spectra[0]) > 1
 
     @property
     def mixes_channels(self) -> bool:

@@ -38,7 +38,8 @@ class NoiseSpectrum:
     spectra: Array
     totals: Array
     """The components' mean spectra over all blocks, flat or not."""
-    falls_like_noise: bool
+    falls: Array
+    """The halvings of the first component's spectrum from each of `OCTAVES` to the next."""
     excess_kurtosis: float
     skewness: float
     """Both are of the first component in the flat blocks."""
@@ -46,9 +47,17 @@ class NoiseSpectrum:
     """The largest between two channels, at fine frequencies."""
 
     @property
-    def non_gaussianity(self) -> float:
-        """The moments as Jarque and Bera's test weighs them."""
-        return self.excess_kurtosis**2 + 4 * self.skewness**2
+    def falls_like_noise(self) -> bool:
+        """White noise over a texture falls ever slower instead, and ends level."""
+        return bool(self.falls[-1] > MIN_FALL and np.diff(self.falls).max() > -FALL_TOLERANCE)
+
+    @property
+    def texture_score(self) -> float:
+        """About 0 for pure noise, which is Gaussian, and whose fall at least doubles with each octave.
+
+        The moments count as in Jarque and Bera's test.
+        """
+        return max(self.excess_kurtosis**2 + 4 * self.skewness**2, float(self.falls[0] - self.falls[1] / 2))
 
 
 def measure_spectrum(pictures: Array) -> NoiseSpectrum | None:
@@ -75,7 +84,7 @@ def measure_spectrum(pictures: Array) -> NoiseSpectrum | None:
         unmixing,
         _without_shading(spectra),
         power.mean(axis=1),
-        _falls_like_noise(spectra[0]),
+        -np.diff(np.log2([_ring(spectra[0], low, 2 * low) for low in OCTAVES])),
         *_moments(coefficients[0, flat], spectra[0]),
         float(np.abs(np.triu(fine / np.outer(deviations, deviations), 1)).max()),
     )
@@ -104,12 +113,6 @@ def _without_shading(spectra: Array) -> Array:
     spectra[:, lowest] = np.minimum(spectra[:, lowest], limits[:, None])
     spectra[:, 0, 0] = (spectra[:, 0, 1] + spectra[:, 1, 0]) / 2
     return np.asarray(np.exp(ndimage.gaussian_filter(np.log(spectra), (0, 0.7, 0.7))))
-
-
-def _falls_like_noise(spectrum: Array) -> bool:
-    """White noise over a texture falls ever slower instead, and ends level."""
-    falls = -np.diff(np.log2([_ring(spectrum, low, 2 * low) for low in OCTAVES]))
-    return bool(falls[-1] > MIN_FALL and np.diff(falls).max() > -FALL_TOLERANCE)
 
 
 def _moments(coefficients: Array, spectrum: Array) -> tuple[float, float]:

@@ -38,14 +38,19 @@ class PictureNoise:
     is_given: bool = False
 
     @classmethod
-    def of(cls, pictures: Array, *, level: float | None = None, white: bool = False) -> "PictureNoise":
+    def of(
+        cls, pictures: Array, *, level: float | None = None, white: bool = False, is_blurred: bool = False
+    ) -> "PictureNoise":
         """For pictures [picture, channel, row, column]: white noise of this `level`, or else theirs."""
         low, high = np.nanpercentile(pictures, [OUTLYING, 100 - OUTLYING])
         low, contrast = float(low), float(high - low or np.nanmax(pictures) - np.nanmin(pictures) or 1)
         given = cls(NoiseModel.white(np.full(pictures.shape[1], (level or 0) / contrast)), low, contrast)
         if level is not None:
             return replace(given, is_given=True)
-        return replace(given, model=(white_noise if white else learn_noise)(given.scaled(pictures)))
+        scaled = given.scaled(pictures)
+        return replace(
+            given, model=white_noise(scaled) if white else learn_noise(scaled, is_blurred=is_blurred)
+        )
 
     @property
     def levels(self) -> Array:
@@ -67,6 +72,8 @@ class Restoration:
     std: Array | None
     noise: PictureNoise
     blur: Array | None
+    is_sharp: bool
+    """Whether a search for a blur found that there is none."""
     alignments: list[Alignment]
     atoms: Array | None
     tiles: int
@@ -91,12 +98,15 @@ def restore(
     """
     frames, model = noise.scaled(frames), noise.model
     filled = smooth_fill(frames[0])
-    grey = filled.mean(axis=0)
+    grey, is_sharp = filled.mean(axis=0), False
     if blind_size:
         # It needs scipy.optimize, which is slow to import.
-        from sparsecli.imaging.blind import MIN_GRADIENT_NOISE, find_blur
+        from sparsecli.imaging.blind import find_blur
 
-        blur = find_blur(grey, noise_level(grey), blind_size)
+        found = find_blur(grey, noise_level(grey), blind_size)
+        blur, is_sharp = found.blur, found.is_sharp
+        if not noise.is_given and model.level < found.error:
+            model = NoiseModel.white(np.full(len(model.levels), found.error))
     alignments = [align(grey, smooth_fill(frame).mean(axis=0), model.levels.max()) for frame in frames[1:]]
     shifts = np.zeros((1, 2))
     for frame, alignment in zip(frames[1:], alignments, strict=True):
@@ -106,9 +116,6 @@ def restore(
     frames = frames[: len(shifts)]
     optics = Optics(blur, factor, shifts - np.round(shifts))
 
-    if blind_size and blur is not None and model.level < MIN_GRADIENT_NOISE and not noise.is_given:
-        # A found blur's error acts like the noise that it was found under. Less rings, above all in a JPEG.
-        model = NoiseModel.white(np.full(len(model.levels), MIN_GRADIENT_NOISE))
     start = enlarged(filled, factor)
     parts = tiles(grey.shape, TILE // factor, MARGIN[model.is_correlated] + 2 * optics.reach)
     is_part = start[0].size > THOROUGH_PIXELS
@@ -127,7 +134,7 @@ def restore(
     )
     scenes = reported(map_scenes(restore_scene, problems), len(parts), progress)
     image, std, atoms = assembled(scenes, parts, start.shape, factor, noise)
-    return Restoration(image, std, noise, blur, alignments, atoms, len(parts))
+    return Restoration(image, std, noise, blur, is_sharp, alignments, atoms, len(parts))
 
 
 def reported(scenes: Iterator[Scene], total: int, progress: Progress) -> Iterator[Scene]:

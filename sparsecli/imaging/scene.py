@@ -136,12 +136,12 @@ def _denoise(problem: SceneProblem, random: np.random.Generator) -> Scene:
     if not noise.level:
         return Scene(frames.reshape(shape), np.zeros_like(problem.start) if problem.uncertainty else None)
     is_mixture, prior = problem.prior == "mixture", LEARNED[problem.prior](random)
-    shapes = STACK if len(frames) > 1 else QUICK if problem.is_part or noise.is_correlated else THOROUGH
-    shape_of_patches = shapes[frames.shape[1] > 1]
+    by_colour = STACK if len(frames) > 1 else QUICK if problem.is_part or noise.is_correlated else THOROUGH
+    settings = by_colour[frames.shape[1] > 1]
     if not is_mixture and len(frames) == 1:
-        shape_of_patches = replace(shape_of_patches, side=SIDE[frames.shape[1] > 1])
+        settings = replace(settings, side=SIDE[frames.shape[1] > 1])
     mean, variance = denoise(
-        prior, frames, noise.level, shape_of_patches, variances=problem.uncertainty, similar=is_mixture
+        prior, frames, noise.level, settings, variances=problem.uncertainty, similar=is_mixture
     )
     return Scene(
         mean.reshape(shape),

@@ -69,9 +69,10 @@ def _middle_page(result: Result) -> tuple[Result, str]:
 
 
 def _draw_blur(panel: Axes, result: Result) -> None:
-    sharp, blur = result.metrics.get("sharp"), result["blur"][()]
-    panel.imshow(np.pad(blur, 7 if sharp else 1), cmap="gray", interpolation="nearest")
-    panel.set_title("Blur, as given" if sharp is None else "No blur found" if sharp else "Blur found")
+    is_blind, blur = "sharp" in result.metrics, result["blur"][()]
+    is_absent = is_blind and blur.size == 1
+    panel.imshow(np.pad(blur, 7 if is_absent else 1), cmap="gray", interpolation="nearest")
+    panel.set_title("No blur found" if is_absent else "Blur found" if is_blind else "Blur, as given")
     panel.set_axis_off()
 
 

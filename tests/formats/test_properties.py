@@ -26,7 +26,8 @@ from sparsecli.core.result import Report
 from sparsecli.formats.arrays.files import open_arrays
 from sparsecli.formats.arrays.frostt import read_frostt
 from sparsecli.formats.onnx.opening import NetworkFile, running_files
-from sparsecli.formats.pictures.files import read_picture
+from sparsecli.formats.pictures.files import is_tiff_stack, read_picture
+from sparsecli.formats.pictures.stack import open_tiff_stack
 from sparsecli.formats.results.files import create_result, load_result
 from sparsecli.formats.scans.survey import survey
 from sparsecli.formats.tables.dates import read_dates
@@ -200,6 +201,22 @@ def copier(name):
 
 SALES = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=14), "units": np.arange(14) * 1.5})
 PIXELS = np.arange(16 * 16 * 3).reshape(16, 16, 3)
+PAGES = np.arange(2 * 2 * 6 * 6, dtype="u2").reshape(2, 2, 6, 6)
+
+
+def whole_stack(path):
+    if not is_tiff_stack(path):
+        return read_picture(path)
+    with open_tiff_stack(path) as stack:
+        return [stack.page(index) for index in np.ndindex(stack.counts)]
+
+
+def camera_tags():
+    exif = Image.Exif()
+    exif.update({271: "Maker", 34665: {33434: 0.01, 34855: 3200}, 34853: {1: "N", 2: (48.0, 8.0, 0.0)}})
+    return exif.tobytes()
+
+
 READERS = {
     "t.csv": (whole_table, lambda path: SALES.to_csv(path, index=False)),
     "t.csv.gz": (whole_table, lambda path: SALES.to_csv(path, compression={"method": "gzip", "mtime": 0})),
@@ -216,6 +233,15 @@ READERS = {
     "p.png": (read_picture, Image.fromarray(PIXELS.astype("u1")).save),
     "p.jpg": (read_picture, Image.fromarray(PIXELS.astype("u1")).save),
     "p.tif": (read_picture, lambda path: tifffile.imwrite(path, PIXELS.astype("u2"), compression="zlib")),
+    "s.tif": (whole_stack, lambda path: tifffile.imwrite(path, PAGES, imagej=True, resolution=(2, 2))),
+    "s.ome.tif": (
+        whole_stack,
+        lambda path: tifffile.imwrite(path, PAGES, compression="zlib", metadata={"UUID": "0"}),
+    ),
+    "exif.jpg": (
+        read_picture,
+        lambda path: Image.fromarray(PIXELS.astype("u1")).save(path, exif=camera_tags()),
+    ),
     "n.onnx": (network, copier("tests/formats/onnx/exports/lenet-script.onnx")),
 }
 

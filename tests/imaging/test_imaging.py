@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from scipy import ndimage, optimize
@@ -5,6 +7,7 @@ from skimage import data, transform
 from sklearn.linear_model import orthogonal_mp
 
 from sparsecli.imaging.blind import find_blur
+from sparsecli.imaging.blur_choice import best_on_hidden_pixels
 from sparsecli.imaging.blur_evidence import BlurEvidence
 from sparsecli.imaging.camera import Camera, Optics
 from sparsecli.imaging.dictionary import pursue
@@ -14,7 +17,8 @@ from sparsecli.imaging.mixture import PatchMixture
 from sparsecli.imaging.patch_prior import denoised
 from sparsecli.imaging.patches import Grid
 from sparsecli.imaging.registration import align
-from sparsecli.imaging.restoration import restore
+from sparsecli.imaging.restoration import PictureNoise, restore
+from sparsecli.imaging.similar_patches import from_similar_patches
 from sparsecli.imaging.tiles import tiles
 from sparsecli.imaging.white_noise import noise_level
 from sparsecli.linear.frame_prior import HAAR
@@ -72,9 +76,9 @@ def test_a_mixture_treats_a_brighter_picture_alike(random):
 @pytest.mark.parametrize("prior", ["mixture", "dictionary"])
 def test_denoising_is_the_same_without_compiled_kernels(prior, random, monkeypatch):
     frames = CAMERAMAN[None, None, :40, :50] + random.normal(0, 0.1, (40, 50))
-    compiled = restore(frames, noise=0.1, prior=prior, uncertainty=True)
+    compiled = restore(frames, PictureNoise.of(frames, level=0.1), prior=prior, uncertainty=True)
     monkeypatch.setattr("sparsecli.kernels.extension.compiled", None)
-    plain = restore(frames, noise=0.1, prior=prior, uncertainty=True)
+    plain = restore(frames, PictureNoise.of(frames, level=0.1), prior=prior, uncertainty=True)
     assert np.abs(plain.image - compiled.image).mean() < 0.003
     assert plain.std.mean() == pytest.approx(compiled.std.mean(), rel=0.02)
 
@@ -149,21 +153,47 @@ def test_a_lopsided_blur_is_found_and_a_sharp_picture_has_none(level, random):
     blur = np.zeros((5, 5))
     blur[0], blur[:, 4] = 1 / 9, 1 / 9
     noise = random.normal(0, level, CAMERAMAN.shape)
-    found = find_blur(ndimage.convolve(CAMERAMAN, blur) + noise, level, size=9)
+    found = find_blur(ndimage.convolve(CAMERAMAN, blur) + noise, level, size=9).blur
     assert ndimage.correlate(found, blur).max() > 0.9 * np.linalg.norm(found) * np.linalg.norm(blur)
-    assert find_blur(CAMERAMAN + noise, level, size=9) is None
+    assert find_blur(CAMERAMAN + noise, level, size=9).is_sharp
 
 
 @pytest.mark.parametrize("name", ["gravel", "grass", "page"])
 def test_a_sharp_texture_is_not_taken_for_a_blur(name):
     picture = getattr(data, name)()[:190, :256] / 255
-    assert find_blur(picture + np.random.default_rng(0).normal(0, 0.01, picture.shape), 0.01, 15) is None
+    assert find_blur(picture + np.random.default_rng(0).normal(0, 0.01, picture.shape), 0.01, 15).is_sharp
 
 
 def test_a_winding_shake_is_found():
     along, shake = np.linspace(0, 1, 200), np.zeros((11, 11))
     np.add.at(shake, ((1 + 8 * along).astype(int), (2 + 6 * np.sin(2.5 * along)).astype(int)), 1 / 200)
     shaken = ndimage.convolve(data.coins()[23:279, 64:320] / 255, shake)
-    found = find_blur(shaken + np.random.default_rng(0).normal(0, 0.005, shaken.shape), 0.005, 15)
+    found = find_blur(shaken + np.random.default_rng(0).normal(0, 0.005, shaken.shape), 0.005, 15).blur
     overlap = ndimage.correlate(found, shake, mode="constant").max()
     assert overlap > 0.8 * np.linalg.norm(found) * np.linalg.norm(shake)
+
+
+def test_hidden_pixels_pick_the_true_blur_and_refuse_wrong_ones(random):
+    blur = np.eye(7) / 7
+    shaken = (ndimage.convolve(CAMERAMAN, blur)[:128, :128] + random.normal(0, 0.01, (128, 128))).astype("f")
+    crosswise, too_wide = blur[::-1], ndimage.gaussian_filter(np.pad(blur, 2), 1)
+    assert best_on_hidden_pixels(shaken, 0.01, [too_wide, blur, crosswise]) is blur
+    assert best_on_hidden_pixels(shaken, 0.01, [crosswise]) is None
+
+
+def test_a_stacks_patches_add_up_to_it(random):
+    stack = random.normal(size=(5 * 2, 17, 19))
+    grid = Grid(stack.shape, 4, 2, planes=5, patch_planes=3)
+    assert grid.patches(stack).shape == (math.prod(grid.counts), 3 * 2 * 4**2)
+    weights = random.random(len(grid.corners), "f") + 0.1
+    np.testing.assert_allclose(
+        grid.average(grid.patches(stack), grid.means(stack), weights), stack, atol=1e-5
+    )
+
+
+def test_similar_patches_average_the_repeats_of_a_pattern(random):
+    """No smoothness helps with a random pattern. Its 16 repeats could take the noise down to a quarter."""
+    truth = np.tile(random.random((1, 8, 8)), (6, 6))
+    noisy = truth + random.normal(0, 0.1, truth.shape)
+    estimate = from_similar_patches(noisy, truth, Grid(truth.shape, 6, 3), 0.1**2, group=16)
+    assert np.std(estimate - truth) < 0.1 / 3

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -58,6 +59,31 @@ def test_deblurring_does_not_ring_at_the_borders(cli):
     np.testing.assert_allclose(result["blur"], blur)
     assert psnr(result["image"]) > psnr(given) + 6
     assert psnr(result["image"][border], TRUTH[border]) > psnr(given[border], TRUTH[border]) + 2
+
+
+def test_blind_deblurring_does_print_no_harm():
+    along, shake = np.linspace(0, 1, 200), np.zeros((11, 11))
+    np.add.at(shake, ((1 + 8 * along).astype(int), (2 + 6 * np.sin(2.5 * along)).astype(int)), 1 / 200)
+    truth = data.page()[:, 64:320] / 255
+    given = noisy(ndimage.convolve(truth, shake), 0.01)
+
+    def at_best_shift(picture):
+        shifts = itertools.product(range(-3, 4), repeat=2)
+        return max(psnr(np.roll(picture, shift, (0, 1))[4:-4, 4:-4], truth[4:-4, 4:-4]) for shift in shifts)
+
+    image = sparsecli.restore(given, blur="blind")["image"]
+    assert at_best_shift(np.clip(image, 0, 1)) > at_best_shift(given) - 0.5
+
+
+def test_a_blur_that_fails_its_test_is_not_undone(monkeypatch):
+    monkeypatch.setattr("sparsecli.imaging.blind.best_on_hidden_pixels", lambda *_: None)
+    given = noisy(ndimage.convolve(TRUTH, np.eye(7) / 7), 0.01)
+    with pytest.warns(UserWarning, match="only denoised"):
+        result = sparsecli.restore(given, blur="blind", blur_size=9, prior="student-t")
+    assert not result.metrics["sharp"]
+    np.testing.assert_allclose(
+        result["image"], sparsecli.restore(given, prior="student-t")["image"], atol=1e-6
+    )
 
 
 def test_inpainting_keeps_the_measured_pixels_and_beats_biharmonic():
@@ -139,7 +165,10 @@ def test_a_blank_picture_stays_blank(flags):
         ("picture.npy --blur blind", "4 times --blur-size"),
         ("picture.npy --blur blind --upscale 2", "Deblur first"),
         ("picture.npy --mask zeros.npy", "0 pixels"),
-        ("volume.npy", "at most 4 channels"),
+        ("five_axes.npy", "at most 4 channels"),
+        ("volume.npy -o volume.png", "Write a .tif"),
+        ("volume.npy --blur blind", "take one picture"),
+        ("volume.npy --reference other.npy", "other.npy is not"),
         ("huge.h5", "the limit is 64,000,000"),
     ],
 )
@@ -149,6 +178,7 @@ def test_what_does_not_fit_is_refused_with_its_cause(cli, arguments, message):
         "other": np.ones((20, 20)),
         "zeros": 0 * SMALL,
         "volume": np.ones((20, 20, 20)),
+        "five_axes": np.ones((2, 2, 2, 20, 20)),
     }
     for name, array in arrays.items():
         np.save(name, array)

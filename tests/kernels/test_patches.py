@@ -1,7 +1,9 @@
+import functools
+
 import numpy as np
 import pytest
 
-from sparsecli.kernels.patches import add_patches, cut_patches, patch_energies
+from sparsecli.kernels.patches import add_patches, cut_patches, patch_distances, patch_energies
 
 # The sides lie on both sides of each length at which rows are copied in another way.
 SIDES = [3, 4, 7, 8, 11, 13]
@@ -48,3 +50,22 @@ def test_a_patch_outside_the_picture_is_refused(shift, build):
     picture, corners = picture_and_corners(5)
     with pytest.raises(IndexError):
         cut_patches(picture, corners.ravel() + shift, 5)
+
+
+def test_a_patch_may_span_some_of_the_layers_and_keep_its_mean(build, reference):
+    stack, corners = np.arange(4 * 6 * 7, dtype="f").reshape(4, 6, 7), np.array([2 * 42 + 7 + 2])
+    for cut in cut_patches, functools.partial(reference, cut_patches):
+        np.testing.assert_array_equal(cut(stack, corners, 5, 2, centred=False), [stack[2:, 1:, 2:].ravel()])
+    with pytest.raises(IndexError):
+        cut_patches(stack, corners, 5, 3)
+
+
+def test_distances_are_those_between_slices(build, reference):
+    picture, _ = picture_and_corners(5)
+    arguments = picture, np.array([51 * 7 + 20]), np.array([51 * 2 + 3]), 51 * np.arange(3), 5, 2
+    distances = patch_distances(*arguments)
+    np.testing.assert_allclose(distances, reference(patch_distances, *arguments), rtol=1e-5)
+    expected = np.sum((picture[:, 7:12, 20:25] - picture[:, 4:9, 34:39]) ** 2)
+    assert distances[0, 2, 31] == pytest.approx(expected, rel=1e-5)
+    with pytest.raises(IndexError):
+        patch_distances(picture, arguments[1], np.array([51 * 16 + 16]), *arguments[3:])

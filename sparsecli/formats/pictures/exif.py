@@ -12,7 +12,7 @@ _OUTDATED = (Base.ExifImageWidth, Base.ExifImageHeight, Base.MakerNote, IFD.Inte
 
 
 def kept_exif(exif: Any, *, is_tiff: bool = False) -> tuple[bytes, list[str]]:
-    """From Pillow's `Exif`, with a note if it is damaged. The pixels are upright, so it has no orientation."""
+    """From Pillow's `Exif`, with a note if it is damaged. Upright pixels need no orientation."""
     kept = Image.Exif()
     # A TIFF's description holds its layout, and its software alone does not make it a photograph.
     tags = _DESCRIPTIVE if is_tiff else (*_DESCRIPTIVE, Base.ImageDescription)

@@ -5,6 +5,18 @@ import numpy as np
 from sparsecli.core.errors import listing
 from sparsecli.imaging.restoration import PictureNoise
 
+# Cameras seldom leave correlated noise above this share of the contrast, and an even texture can look the same.
+SUSPECT_GRAIN = 0.05
+
+
+def noise_warnings(noises: list[PictureNoise]) -> list[str]:
+    """What the picture alone cannot settle."""
+    if not any(noise.model.is_correlated and noise.model.levels.mean() > SUSPECT_GRAIN for noise in noises):
+        return []
+    return [
+        "Strong, coarse grain was taken for noise. If it is the subject's texture, use --noise-model white."
+    ]
+
 
 def noise_line(noise: PictureNoise) -> str:
     """Its level in each channel, and how it differs from white and even."""

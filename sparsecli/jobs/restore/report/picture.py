@@ -10,7 +10,7 @@ from sparsecli.formats.pictures.spacing import finer
 from sparsecli.imaging.restoration import Restoration
 from sparsecli.imaging.white_noise import noise_level
 from sparsecli.jobs.restore.read.picture import PictureInputs
-from sparsecli.jobs.restore.report.noise import noise_line
+from sparsecli.jobs.restore.report.noise import noise_line, noise_warnings
 from sparsecli.jobs.restore.report.scores import Scores
 from sparsecli.options.restore import RestoreOptions
 
@@ -65,6 +65,7 @@ def summarise(
         assumed.append(f"The noise is {options.noise:.3g} (--noise).")
     else:
         learned.append(noise_line(restored.noise))
+        warnings += noise_warnings([restored.noise])
         is_faint = (
             not restored.noise.model.is_correlated and restored.noise.levels.mean() < VISIBLE_NOISE * std
         )
@@ -73,8 +74,8 @@ def summarise(
                 "JPEG smears noise, so the estimate may be too low. If grain remains, set --noise."
             )
     if options.blur == "blind":
-        metrics["sharp"] = restored.blur is None
-        learned.append(_found_blur(restored.blur, options.blur_size, warnings))
+        metrics["sharp"] = restored.is_sharp
+        learned.append(_found_blur(restored, options.blur_size, warnings))
     if restored.alignments:
         largest = max(np.abs(alignment.shift).max() for alignment in restored.alignments)
         learned.append(f"the frames are shifted by up to {largest:.2f} pixels")
@@ -88,9 +89,15 @@ def summarise(
     return Report([read], assumed, learned + scores.lines(), warnings, metrics=metrics)
 
 
-def _found_blur(blur: Array | None, size: int, warnings: list[str]) -> str:
-    if blur is None:
+def _found_blur(restored: Restoration, size: int, warnings: list[str]) -> str:
+    if restored.is_sharp:
         return "no blur: the picture is sharp"
+    if (blur := restored.blur) is None:
+        warnings.append(
+            "The picture looks blurred, but no blur that was found explains the pixels held out from it, "
+            "so it is only denoised. Raise --blur-size, or give the blur with --blur FILE."
+        )
+        return "no blur that passes the test"
     height, width = (int(np.ptp(places)) + 1 for places in np.nonzero(blur > blur.max() / 5))
     if max(height, width) >= FILLS_THE_SEARCH * size:
         warnings.append(

@@ -7,7 +7,7 @@ from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.pictures.spacing import finer
 from sparsecli.imaging.restoration import PictureNoise
 from sparsecli.jobs.restore.read.stack import StackInputs
-from sparsecli.jobs.restore.report.noise import noise_line
+from sparsecli.jobs.restore.report.noise import noise_line, noise_warnings
 from sparsecli.jobs.restore.report.scores import Scores
 from sparsecli.options.restore import RestoreOptions
 
@@ -48,5 +48,7 @@ def summarise_stack(
         "pixel_type": pixel_type_of(np.empty(0, stack.dtype)),
     }
     metrics |= finer(stack.spacing, options.upscale) | scores.metrics()
-    warnings = list(dict.fromkeys(warning for page in pages for warning in page.warnings))
+    warnings = noise_warnings(noises) + list(
+        dict.fromkeys(warning for page in pages for warning in page.warnings)
+    )
     return Report([read], assumed, learned + scores.lines(), warnings, metrics=metrics)

@@ -39,7 +39,10 @@ def restore_picture(
     restored = restore(
         frames,
         PictureNoise.of(
-            frames[:1], level=0.0 if keeps_measured else options.noise, white=options.noise_model == "white"
+            frames[:1],
+            level=0.0 if keeps_measured else options.noise,
+            white=options.noise_model == "white",
+            is_blurred=blind or blur is not None,
         ),
         blur=blur,
         blind_size=options.blur_size * blind,
