@@ -1,4 +1,4 @@
-"""Benchmarks of `sparsecli restore` on real noise and stacks: python benchmarks/real_noise.py [SECTION ...]."""
+"""`sparsecli restore` on real noise and stacks: python benchmarks/real_noise.py [SECTION ...]."""
 
 import functools
 import sys

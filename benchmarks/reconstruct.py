@@ -4,6 +4,7 @@ Usage: python benchmarks/reconstruct.py [SECTION ...]. Without a section it runs
 """
 
 import runpy
+import time
 import typing
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -109,6 +110,40 @@ def weight(folder: Path) -> None:
         for name, over in (("mean", np.mean), ("worst", np.max))
     ]
     print_table("dB below each case's best weight", ["`--weight-scale`", *map(str, WEIGHT_SCALES)], rows)
+
+
+def variational(folder: Path) -> None:
+    def timed(case: str, **keywords: object) -> tuple[dict, float]:
+        start = time.process_time()
+        return reconstruct(case, **keywords)[1], time.process_time() - start
+
+    names, rows = [], []
+    for case in CASES + FURTHER_CASES:
+        (default, seconds), (ours, longer) = timed(case), timed(case, inference="variational")
+        names.append(case)
+        rows.append([ours["psnr"] - default["psnr"], longer / seconds, 100 * ours["coverage_90"]])
+    names.insert(len(CASES), "**mean**")
+    rows.insert(len(CASES), np.mean(rows[: len(CASES)], axis=0))
+    cells = (
+        [name, f"{row[0]:+.2f}", f"{row[1]:.1f}", f"{row[2]:.0f}"]
+        for name, row in zip(names, rows, strict=True)
+    )
+    print_table(
+        "`--inference variational`", ["Case", "dB over the default", "times its CPU time", "90% cover"], cells
+    )
+
+    phantom = runpy.run_path(str(ROOT / "sample_data/make_scan.py"))
+    lines = phantom["random_lines"](128, 3)
+
+    def learned(coils: int, noise: float) -> str:
+        full = phantom["full_scan"]((128, 128), coils, noise=noise)
+        true = np.sqrt(np.mean(np.abs(full - phantom["full_scan"]((128, 128), coils, noise=0)) ** 2))
+        result = sparsecli.reconstruct(full[None], mask=lines, inference="variational")
+        return f"{result.metrics['noise'] / true:.2f}"
+
+    levels = 0.005, 0.02, 0.05
+    noises = ([coils, *(learned(coils, noise) for noise in levels)] for coils in (1, 4, 12))
+    print_table("The learned noise over the true one, on the phantom", ["Coils", *map(str, levels)], noises)
 
 
 def iterations(folder: Path) -> None:
@@ -237,4 +272,4 @@ def picture(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(quality, weight, iterations, priors, speed, workers, memory, picture)
+    run_sections(quality, weight, variational, iterations, priors, speed, workers, memory, picture)

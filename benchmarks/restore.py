@@ -114,6 +114,27 @@ def priors(_: Path) -> None:
     print_table("Other priors", ["Prior", *(task.__name__ for task in all_tasks)], rows)
 
 
+def variational(_: Path) -> None:
+    def row(task):
+        scores = []
+        for truth in map(grey, UNSEEN):
+            given, flags, _ = task(truth)
+            result = sparsecli.restore(given, inference="variational", **flags)
+            others = (sparsecli.restore(given, prior=prior, **flags) for prior in ("student-t", "mixture"))
+            inside = np.abs(result["image"] - truth) <= 1.645 * result["std"]
+            cover = 100 * inside[np.isnan(given) if task is inpainting else ...].mean()
+            scores.append(
+                [*(psnr(one["image"], truth) for one in (result, *others)), cover, result.metrics["noise"]]
+            )
+        *decibels, cover, noise = np.mean(scores, axis=0)
+        return [task.__name__, *(f"{score:.2f}" for score in decibels), f"{cover:.0f}", f"{noise:.4f}"]
+
+    headings = ["Task", "variational", "student-t's mode", "the default", "90% cover", "learned noise"]
+    print_table(
+        "`--inference variational`", headings, map(row, (denoising, deblurring, inpainting, enlarging))
+    )
+
+
 def at_best_shift(picture, truth):
     shifts = itertools.product(range(-4, 5), repeat=2)
     return max(psnr(np.roll(picture, shift, (0, 1))[4:-4, 4:-4], truth[4:-4, 4:-4]) for shift in shifts)
@@ -171,4 +192,4 @@ def shakes(_: Path) -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(set12, tasks, priors, blind, shakes, packages=["bm3d", "scikit-image"])
+        run_sections(set12, tasks, priors, variational, blind, shakes, packages=["bm3d", "scikit-image"])

@@ -36,6 +36,7 @@ def reconstruct(
     gradient_delays: str = "auto",
     domain: str = "auto",
     joint: str = "auto",
+    inference: str = "map",
     maps: ArrayLike | None = None,
     save_maps: bool = False,
     uncertainty: bool = False,
@@ -67,6 +68,7 @@ def reconstruct(
         gradient_delays: auto corrects those that the spokes show; ignore takes the trajectory as it is.
         domain: Whether the array is kspace or a complex image. auto tells by its energy.
         joint: auto solves a series' frames, or a volume's planes, together; never solves each alone.
+        inference: map finds the mode. variational goes on to the posterior mean and its own `std`.
         maps: Coil maps, in place of those from the centre of k-space.
         save_maps: Keep the coil maps in the result.
         uncertainty: Give each pixel a standard deviation, calibrated on held-out samples.
@@ -94,6 +96,7 @@ def reconstruct(
             "gradient_delays": gradient_delays,
             "domain": domain,
             "joint": joint,
+            "inference": inference,
             "save_maps": save_maps,
             "uncertainty": uncertainty,
             "seed": seed,

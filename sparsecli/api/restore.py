@@ -27,6 +27,7 @@ def restore(
     upscale: int = 1,
     frame: Sequence[ArrayLike] = (),
     prior: str = "mixture",
+    inference: str = "map",
     noise: float | None = None,
     noise_model: str = "auto",
     uncertainty: bool = False,
@@ -46,6 +47,7 @@ def restore(
         frame: Further frames of the same scene.
         prior: Learned on patches: mixture or dictionary. Faster, on Haar wavelets: student-t, normal-
             jeffreys, laplace, generalised-hyperbolic or horseshoe.
+        inference: variational gives the posterior mean and its own `std`, under a prior on Haar wavelets.
         noise: Fix the noise's standard deviation, in the picture's own values.
         noise_model: With auto, the noise may grow with brightness, and be shared by neighbours and channels.
             With white, or with `noise`, it is even and independent.
@@ -68,6 +70,7 @@ def restore(
             "blur_size": blur_size,
             "upscale": upscale,
             "prior": prior,
+            "inference": inference,
             "noise": noise,
             "noise_model": noise_model,
             "uncertainty": uncertainty,

@@ -40,7 +40,7 @@ SHARP_EDGES = 0.145
 # It is also sharp if one tap takes more than a share SHARP, under a prior this tight for each frequency
 # that stands out from the noise.
 SHARP_SPARSITY, SHARP = 0.045, 0.6
-# That prior is hard on a winding shake. So this lead under the second one above, in nats a frequency, counts too.
+# That prior is hard on a winding shake. So this lead under a looser one counts too, in nats a frequency.
 CLEAR_LEAD = 0.004
 # The blur's error grows so many times for each unit of cosine by which the candidates differ.
 DISAGREEMENT = 3.0

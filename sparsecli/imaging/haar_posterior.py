@@ -7,9 +7,11 @@ from scipy.ndimage import uniform_filter
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera
+from sparsecli.linear.frame_potentials import FramePotentials
 from sparsecli.linear.frame_prior import HAAR, FramePrior
 from sparsecli.linear.posterior import PosteriorPrecision
 from sparsecli.linear.reweighting import VARIANCE_FLOOR
+from sparsecli.linear.variational import Inference, SparseModel, double_loop
 from sparsecli.priors import Tabulated, prior_named
 
 # The size of a small coefficient in a picture of unit contrast, and its precision times its square. The frame
@@ -39,6 +41,21 @@ class HaarPosterior:
             posterior = self.posterior(camera, start, noise)
             start = posterior.solve(back_projection, start=start, steps=STEPS, tolerance=0).estimate
         return start
+
+    def inference(
+        self,
+        camera: Camera,
+        frames: Array,
+        start: Array,
+        noise: float,
+        *,
+        learn_noise: bool,
+        seed: tuple[int, ...],
+    ) -> Inference:
+        """The double loop from the mode `start`, for padded frames."""
+        potentials = FramePotentials(self._prior, UNIT)
+        model = SparseModel(camera, frames, int(camera.measured.sum()), camera.diagonal(), potentials, noise)
+        return double_loop(model, start, seed=seed, learn_noise=learn_noise)
 
     def variance(self, camera: Camera, scene: Array, noise: float, random: np.random.Generator) -> Array:
         """Each pixel's, from draws of the posterior at `scene` and their 3×3 neighbourhoods."""

@@ -77,6 +77,8 @@ class Restoration:
     alignments: list[Alignment]
     atoms: Array | None
     tiles: int
+    bounds: list[Array]
+    """Each tile's course of the variational bound, if there is one."""
 
 
 def restore(
@@ -88,6 +90,7 @@ def restore(
     factor: int = 1,
     prior: str = "mixture",
     uncertainty: bool = False,
+    variational: bool = False,
     seed: int = 0,
     map_scenes: SceneMap = map,
     progress: Progress = no_progress,
@@ -98,13 +101,13 @@ def restore(
     """
     frames, model = noise.scaled(frames), noise.model
     filled = smooth_fill(frames[0])
-    grey, is_sharp = filled.mean(axis=0), False
+    grey, is_sharp, found_error = filled.mean(axis=0), False, 0.0
     if blind_size:
         # It needs scipy.optimize, which is slow to import.
         from sparsecli.imaging.blind import find_blur
 
         found = find_blur(grey, noise_level(grey), blind_size)
-        blur, is_sharp = found.blur, found.is_sharp
+        blur, is_sharp, found_error = found.blur, found.is_sharp, found.error
         if not noise.is_given and model.level < found.error:
             model = NoiseModel.white(np.full(len(model.levels), found.error))
     alignments = [align(grey, smooth_fill(frame).mean(axis=0), model.levels.max()) for frame in frames[1:]]
@@ -129,12 +132,29 @@ def restore(
             uncertainty,
             is_part,
             (seed, number),
+            variational,
+            learns_noise=not noise.is_given and not found_error,
         )
         for number, tile in enumerate(parts)
     )
     scenes = reported(map_scenes(restore_scene, problems), len(parts), progress)
-    image, std, atoms = assembled(scenes, parts, start.shape, factor, noise)
-    return Restoration(image, std, noise, blur, is_sharp, alignments, atoms, len(parts))
+    whole = assembled(scenes, parts, start.shape, factor, noise)
+    if whole.noise_factor != 1:
+        noise = replace(noise, model=replace(noise.model, levels=whole.noise_factor * noise.model.levels))
+    return Restoration(
+        whole.image, whole.std, noise, blur, is_sharp, alignments, whole.atoms, len(parts), whole.bounds
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    """Tiles put together, in the picture's units. The atoms are the middle tile's."""
+
+    image: Array
+    std: Array | None
+    atoms: Array | None
+    bounds: list[Array]
+    noise_factor: float
 
 
 def reported(scenes: Iterator[Scene], total: int, progress: Progress) -> Iterator[Scene]:
@@ -147,8 +167,9 @@ def reported(scenes: Iterator[Scene], total: int, progress: Progress) -> Iterato
 
 def assembled(
     scenes: Iterator[Scene], parts: list[Tile], shape: tuple[int, ...], factor: int, noise: PictureNoise
-) -> tuple[Array, Array | None, Array | None]:
-    """The image and any standard deviation from the next scenes, and the atoms of the middle one."""
+) -> Mosaic:
+    """From the next scenes, one for each tile."""
+    bounds, noise_factors = [], []
     image, variance, atoms = np.zeros(shape), None, None
     for number, (tile, scene) in enumerate(zip(parts, scenes, strict=False)):
         weights = tile.weights(factor)
@@ -158,6 +179,10 @@ def assembled(
             variance[tile.window(factor)] += weights * scene.variance
         if number <= len(parts) // 2 and scene.atoms is not None:
             atoms = scene.atoms
+        if scene.bounds is not None:
+            bounds.append(scene.bounds)
+            noise_factors.append(scene.noise_factor)
     image *= noise.contrast
     image += noise.low
-    return image, None if variance is None else noise.contrast * np.sqrt(variance), atoms
+    std = None if variance is None else noise.contrast * np.sqrt(variance)
+    return Mosaic(image, std, atoms, bounds, float(np.median(noise_factors or 1)))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.camera import Camera, Optics
@@ -52,6 +53,9 @@ class SceneProblem:
     is_part: bool
     """Whether it is one tile of many, for which speed counts more."""
     seed: tuple[int, ...]
+    is_variational: bool = False
+    """Whether the double loop follows the mode, for a prior that is not learned."""
+    learns_noise: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,9 @@ class Scene:
     mean: Array
     variance: Array | None
     atoms: Array | None = None
+    bounds: Array | None = None
+    noise_factor: float = 1.0
+    """The noise that the double loop learned, over the problem's."""
 
 
 def restore_scene(problem: SceneProblem) -> Scene:
@@ -84,13 +91,13 @@ def restore_scene(problem: SceneProblem) -> Scene:
             level = noise.level * factor / len(problem.optics.shifts) ** 0.5
             model = NoiseModel.white(np.full(len(noise.levels), level))
             coarse = replace(white, frames=frames, start=small, optics=Optics(), noise=model, is_part=True)
-            return _restore_white(replace(coarse, uncertainty=False), random).mean
+            return _restore_white(replace(coarse, uncertainty=False, is_variational=False), random).mean
 
         source = np.where(gaps, mean, frames).reshape(mean.shape) if is_direct else mean
         mean = with_coarse_scales(mean, source, remove_noise)
     mean = noise.restored(mean, factor)
     variance = None if scene.variance is None else noise.restored_variance(scene.variance, mean)
-    return Scene(mean, variance, scene.atoms)
+    return replace(scene, mean=mean, variance=variance)
 
 
 def _restore_white(problem: SceneProblem, random: np.random.Generator) -> Scene:
@@ -114,6 +121,14 @@ def _restore_white(problem: SceneProblem, random: np.random.Generator) -> Scene:
     scene, atoms = camera.pad_scene(problem.start), None
     if problem.optics.mixes_pixels or problem.prior not in LEARNED:
         scene = haar.estimate(camera, back_projection, scene, noise)
+    if problem.is_variational:
+        frames = camera.pad_frames(problem.frames)
+        found = haar.inference(
+            camera, frames, scene, noise, learn_noise=problem.learns_noise and level > 0, seed=problem.seed
+        )
+        variance = uniform_filter(np.sum(np.square(found.deviations), axis=0), (0, 3, 3))
+        factor = found.noise / level if level and problem.learns_noise else 1
+        return Scene(camera.crop(found.mean), np.abs(camera.crop(variance)), None, found.bounds, factor)
     if problem.prior == "mixture" and not problem.optics.mixes_pixels:
         filled = inpaint(problem.frames[0], problem.start, level, SIDE[len(scene) > 1], random)
         if level:

@@ -60,8 +60,8 @@ def denoise_volumes(
     scenes = reported(map_scenes(restore_scene, problems()), sum(len(slab[3]) for slab in slabs), progress)
     for number, kept, read, parts in slabs:
         volume, inner = volumes[number], slice(kept.start - read.start, kept.stop - read.start)
-        image, std, _ = assembled(scenes, parts, (len(read), *volume.shape[1:]), 1, volume.noise)
-        yield Slab(number, kept, image[inner], None if std is None else std[inner])
+        whole = assembled(scenes, parts, (len(read), *volume.shape[1:]), 1, volume.noise)
+        yield Slab(number, kept, whole.image[inner], None if whole.std is None else whole.std[inner])
 
 
 def _slabs(volume: Volume) -> Iterator[tuple[range, range, list[Tile]]]:

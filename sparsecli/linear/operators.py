@@ -1,6 +1,5 @@
 """Linear maps, given by their action on arrays."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -37,20 +36,6 @@ class OnParts:
         return from_parts(self.frame.adjoint(bands))
 
 
-@dataclass(frozen=True)
-class Scaled:
-    """gain·K."""
-
-    operator: Operator
-    gain: float
-
-    def forward(self, values: Array) -> Array:
-        return self.gain * self.operator.forward(values)
-
-    def adjoint(self, values: Array) -> Array:
-        return self.gain * self.operator.adjoint(values)
-
-
 def largest_eigenvalue(normal: Callable[[Array], Array], like: Array) -> float:
     """A little more than that of a positive map on arrays like this one, by Lanczos's method.
 
@@ -66,10 +51,3 @@ def largest_eigenvalue(normal: Callable[[Array], Array], like: Array) -> float:
         beside.append(float(np.linalg.norm(image)))
         previous, vector = vector, image / (beside[-1] or 1)
     return _NORM_MARGIN * float(np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:-1], -1))[-1])
-
-
-def operator_norm(operator: Operator, like: Array) -> float:
-    """A little more than ‖K‖."""
-    return (
-        math.sqrt(largest_eigenvalue(lambda vector: operator.adjoint(operator.forward(vector)), like)) or 1.0
-    )

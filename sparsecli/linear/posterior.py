@@ -1,12 +1,11 @@
-"""The Gaussian that stands in for a sparse posterior, and two ways to find its variances.
+"""The Gaussian that stands in for a sparse posterior, and two ways to find its covariance.
 
 Draws come from solving a perturbed system (Papandreou and Yuille, NeurIPS 2010).
 A complex number counts as two real ones throughout: the noise is that of each, and a variance their sum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -47,34 +46,29 @@ class PosteriorPrecision:
     ) -> Iterator[Array]:
         """Endless draws from N(0, A⁻¹): A⁻¹(Xᴴe₁ + Bᴴ√W·e₂) for white noise e."""
         while True:
-            target = self.operator.adjoint(_white(random, self.data))
-            noise = _white(random, self.transform.forward(target))
-            target += self.transform.adjoint(np.sqrt(self.weights) * noise)
-            yield self.solve(target, steps=steps, tolerance=tolerance).estimate
+            yield self.solve(self.perturbation(random), steps=steps, tolerance=tolerance).estimate
+
+    def perturbation(self, random: np.random.Generator) -> Array:
+        """A draw from N(0, A)."""
+        target = self.operator.adjoint(_white(random, self.data))
+        noise = _white(random, self.transform.forward(target))
+        target += self.transform.adjoint(np.sqrt(self.weights) * noise)
+        return target
 
 
-@dataclass(frozen=True)
-class Variances:
-    """What the double loop needs of A⁻¹."""
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A⁻¹, as the sum of the outer products of `deviations`."""
 
-    unknowns: Array
-    """diag(A⁻¹)."""
-    coefficients: Array
-    """diag(BA⁻¹Bᴴ)."""
-    fitted: float
-    """tr(XA⁻¹Xᴴ): the number of real parameters that the data determine."""
-    log_determinant: float = np.nan
+    deviations: list[Array]
+    log_determinant: float | None = None
     """log|A|, if the estimator finds it."""
 
 
-class VarianceEstimator(Protocol):
-    """Exact for small problems, sampled for large ones."""
-
-    def __call__(self, precision: PosteriorPrecision, /) -> Variances:
-        """The variances under unit noise."""
+CovarianceEstimator = Callable[[PosteriorPrecision], Covariance]
 
 
-def exact_variances(precision: PosteriorPrecision) -> Variances:
+def exact_covariance(precision: PosteriorPrecision) -> Covariance:
     """From the dense matrix. Memory grows with the square of the unknowns, and time with the cube."""
     from scipy.linalg import solve_triangular
 
@@ -86,24 +80,25 @@ def exact_variances(precision: PosteriorPrecision) -> Variances:
     identity = np.eye(real_size(like))
     columns = [np.asarray(precision(shaped(unit)), like.dtype).ravel() for unit in identity]
     lower = np.linalg.cholesky(np.array(columns).view(like.real.dtype).astype(np.float64))
-    # A⁻¹ is the sum of rᵀr over the rows r of the factor's inverse.
-    sums = _sums_of_squares(precision, map(shaped, solve_triangular(lower, identity, lower=True)))
-    return Variances(*sums, log_determinant=2 * float(np.log(lower.diagonal()).sum()))
+    rows = solve_triangular(lower, identity, lower=True)
+    return Covariance(list(map(shaped, rows)), 2 * float(np.log(lower.diagonal()).sum()))
 
 
-@dataclass(frozen=True)
-class SampledVariances:
-    """Means over draws, each with a relative error of about √(2/samples). Every call draws the same noise."""
+class SampledCovariance:
+    """From draws. Every call perturbs with the same noise and starts from the last draws, so few steps do."""
 
-    samples: int = 16
-    steps: int = 300
-    tolerance: float = 1e-3
-    seed: int = 0
+    def __init__(self, samples: int, steps: int, seed: int | tuple[int, ...] = 0) -> None:
+        self._steps, self._seed = steps, seed
+        self._draws: list[Array | None] = [None] * samples
 
-    def __call__(self, precision: PosteriorPrecision) -> Variances:
-        draws = precision.draws(np.random.default_rng(self.seed), steps=self.steps, tolerance=self.tolerance)
-        scaled = (next(draws) * self.samples**-0.5 for _ in range(self.samples))
-        return Variances(*_sums_of_squares(precision, scaled))
+    def __call__(self, precision: PosteriorPrecision) -> Covariance:
+        random = np.random.default_rng(self._seed)
+        draws = [
+            precision.solve(precision.perturbation(random), steps=self._steps, start=start).estimate
+            for start in self._draws
+        ]
+        self._draws = list(draws)
+        return Covariance([draw * len(draws) ** -0.5 for draw in draws])
 
 
 def real_size(values: Array) -> int:
@@ -114,15 +109,6 @@ def real_size(values: Array) -> int:
 def squares(values: Array) -> Array:
     """|values|²."""
     return np.asarray(np.square(np.abs(values)))
-
-
-def _sums_of_squares(precision: PosteriorPrecision, vectors: Iterator[Array]) -> tuple[Array, Array, float]:
-    totals: list[Array] = []
-    for vector in vectors:
-        fitted = squares(precision.operator.forward(vector)).sum()
-        parts = [squares(vector), squares(precision.transform.forward(vector)), fitted]
-        totals = [total + part for total, part in zip(totals, parts, strict=True)] if totals else parts
-    return totals[0], totals[1], float(totals[2])
 
 
 def _white(random: np.random.Generator, like: Array) -> Array:

@@ -1,170 +1,138 @@
-"""Variational inference by the double loop, for y = Xu + noise and any super-Gaussian prior on s = Bu.
+"""Variational inference by the double loop, for an image u with y = Xu + noise and the frame prior.
 
-It fits N(mean, Σ), and lowers this bound on −log p(y), in which z = diag(BΣBᴴ):
+It fits N(mean, Σ), and lowers this bound on −log p(y), in which z holds the moments of BΣBᴴ:
 
-    (‖y − X·mean‖² + tr XΣXᴴ)/2σ² + m·log σ + Σ potential((‖s‖² + z)/scale²) + rank·log scale − log|Σ|/2
+    (‖y − X·mean‖² + tr XΣXᴴ)/2σ² + m·log σ + Σ potential((ssᵀ + z)/scale²) + n·log scale − log|Σ|/2
 
-The outer loop renews Σ. The inner one is the MAP problem with ‖s‖² + z in place of ‖s‖², solved by ADMM.
-The method is that of Seeger and Nickisch (SIAM J. Imaging Sciences 4, 2011).
-As in `posterior`, a complex number counts as two real ones.
+for m measurements and n unknowns. The outer loop renews Σ, and with it the noise and the scale. The inner one
+is the MAP problem with ssᵀ + z in place of ssᵀ, solved by reweighted least squares. The method is that of
+Seeger and Nickisch (SIAM J. Imaging Sciences 4, 2011). As in `posterior`, a complex number counts as two.
 """
 
-import dataclasses
-from collections.abc import Callable
+import functools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
-from sparsecli.linear.admm import RELAXATION, Schedule, admm
-from sparsecli.linear.conjugate_gradients import LinearMap
-from sparsecli.linear.least_squares import LinearisedStep, Misfit
-from sparsecli.linear.operators import Operator, Scaled, operator_norm
-from sparsecli.linear.penalties import Penalty
-from sparsecli.linear.posterior import PosteriorPrecision, VarianceEstimator, real_size, squares
-from sparsecli.priors import Prior
+from sparsecli.kernels.parts import from_parts, to_parts
+from sparsecli.linear.frame_potentials import FramePotentials
+from sparsecli.linear.operators import Operator
+from sparsecli.linear.posterior import (
+    CovarianceEstimator,
+    PosteriorPrecision,
+    SampledCovariance,
+    real_size,
+    squares,
+)
+from sparsecli.linear.reweighting import VARIANCE_FLOOR
 
-# More inner iterations save outer ones, which cost more. Neither solve has to finish for the bound to fall.
-INNER_ITERATIONS, INNER_TOLERANCE = 60, 1e-4
-# ADMM's penalty follows the prior's typical weight, inside these limits. Beyond them it crawls.
-PENALTY_RANGE = (1e-3, 1.0)
+# Each solve starts from the last answer, and need not finish for the bound to fall.
+REWEIGHTINGS, STEPS = 3, 10
+# The loop ends once the bound falls by less than this many nats for each unknown.
+MAX_ITERATIONS, TOLERANCE = 20, 0.005
+# The variances are smoothed over neighbours, so few draws do. More of them, or more steps, changed no score.
+SAMPLES, SAMPLE_STEPS = 3, 15
 
 
 @dataclass(frozen=True, eq=False)
 class SparseModel:
-    """The data, and the prior Π t(s/scale). Together X and B must leave no direction of u free."""
+    """`noise` is the standard deviation of each real number in `data`, or a first guess of it."""
 
     operator: Operator
     data: Array
-    transform: Operator
-    prior: Prior
-    noise: float = 1.0
-    scale: float = 1.0
-    group_axes: tuple[int, ...] = ()
-    """The axes of s along which coefficients share one variance."""
-    preconditioner: Callable[[Array], LinearMap] | None = None
-    """From the weights W, an approximate inverse of XᴴX + BᴴWB."""
+    measurements: int
+    """The real numbers in `data` that were measured. Any others are zero."""
+    diagonal: Array | float
+    """About that of XᴴX, to precondition with."""
+    potentials: FramePotentials
+    noise: float
 
     def precision(self, weights: Array) -> PosteriorPrecision:
         """XᴴX + BᴴWB."""
-        precondition = self.preconditioner(weights) if self.preconditioner else np.copy
-        return PosteriorPrecision(self.operator, self.data, self.transform, weights, precondition)
-
-    def weights(self, coefficients: Array, variances: Array) -> Array:
-        """The W of the quadratic bound that touches the prior at ‖s‖² + z."""
-        return (self.noise / self.scale) ** 2 * self.prior.precision(*self._groups(coefficients, variances))
-
-    def objective(self, mean: Array, variances: Array) -> float:
-        """What the inner loop minimises."""
-        potentials = self.prior.potential(*self._groups(self.transform.forward(mean), variances))
-        return self.misfit(mean) / (2 * self.noise**2) + float(potentials.sum())
-
-    def misfit(self, mean: Array) -> float:
-        """‖y − X·mean‖²."""
-        return float(squares(self.data - self.operator.forward(mean)).sum())
-
-    def _groups(self, coefficients: Array, variances: Array) -> tuple[Array, int]:
-        norms = (squares(coefficients) + variances).sum(axis=self.group_axes, keepdims=True)
-        return norms / self.scale**2, real_size(coefficients) // norms.size
+        inverse = 1 / (self.diagonal + self.potentials.pixel_weights(weights))
+        scaled = _parts_scaled if self.potentials.is_complex else np.multiply
+        transform, diagonal = self.potentials.diagonalised(weights)
+        return PosteriorPrecision(
+            self.operator, self.data, transform, diagonal, functools.partial(scaled, inverse)
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Inference:
-    """The Gaussian's moments, and what was learned with it."""
+    """The Gaussian, and what was learned with it. Σ is the sum of the outer products of `deviations`."""
 
     mean: Array
-    variance: Array
+    deviations: list[Array]
     noise: float
     scale: float
     bounds: Array
-    """At each outer iteration, up to a constant. NaN unless the estimator finds a determinant."""
+    """At each outer iteration, for each unknown, and up to a constant."""
     converged: bool
 
 
 def double_loop(
     model: SparseModel,
-    estimator: VarianceEstimator,
+    start: Array,
     *,
-    learn_noise: bool = False,
-    learn_scale: bool = False,
-    max_iterations: int = 50,
-    tolerance: float = 1e-3,
+    seed: int | tuple[int, ...] = 0,
+    estimator: CovarianceEstimator | None = None,
+    learn_noise: bool = True,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float = TOLERANCE,
     progress: Progress = no_progress,
 ) -> Inference:
-    """Iterate until the mean, the variances, the noise and the scale all change by less than `tolerance`."""
-    target = model.operator.adjoint(model.data)
-    mean, variance = np.zeros_like(target), np.zeros(target.shape)
-    norms = operator_norm(model.operator, target), operator_norm(model.transform, target)
-    coefficients = model.transform.forward(mean)
-    # However many coefficients there are, the prior's normaliser grows as the scale to the rank of B.
-    rank = min(real_size(mean), real_size(coefficients))
-    weights = model.weights(coefficients, np.full_like(coefficients.real, model.scale**2))
-    bounds, converged = [], False
-    for iteration in range(max_iterations):
-        before: tuple[Any, ...] = mean, variance, model.noise, model.scale
-        precision = model.precision(weights)
-        solution = precision.solve(target, start=mean, tolerance=INNER_TOLERANCE)
-        mean = solution.estimate
-        found, noise = estimator(precision), model.noise
-        variance, smoothing = noise**2 * found.unknowns, noise**2 * found.coefficients
+    """From the estimate `start`. Without an `estimator` the covariance comes from draws.
+
+    They give no determinant, so its change is the integral of tr(A⁻¹·dA), by the trapezoid rule.
+    """
+    estimator = estimator or SampledCovariance(SAMPLES, SAMPLE_STEPS, seed)
+    potentials, target, unknowns = model.potentials, model.operator.adjoint(model.data), real_size(start)
+    mean, noise, scale = start, model.noise, 1.0
+    moments = potentials.moments(mean)
+    weights = noise**2 * potentials.weights(moments + potentials.floor(moments, VARIANCE_FLOOR), scale)
+    bounds: list[float] = []
+    log_determinant, earlier, converged = 0.0, None, False
+    while True:
+        covariance = estimator(model.precision(weights))
+        unit_moments = np.asarray(sum(map(potentials.moments, covariance.deviations)))
+        fitted = sum(_energy(model.operator.forward(deviation)) for deviation in covariance.deviations)
+        if covariance.log_determinant is not None:
+            log_determinant = covariance.log_determinant
+        elif earlier is not None:
+            log_determinant += _determinant_change(*earlier, weights, unit_moments)
+        earlier, variance = (weights, unit_moments), noise**2
+        smoothing = variance * unit_moments
+        for _ in range(REWEIGHTINGS):
+            precision = model.precision(noise**2 * potentials.weights(moments + smoothing, scale))
+            mean = precision.solve(target, start=mean, steps=STEPS, tolerance=0).estimate
+            moments = potentials.moments(mean)
+        misfit, expected = (
+            _energy(model.data - model.operator.forward(mean)) + variance * fitted,
+            moments + smoothing,
+        )
         if learn_noise:
-            expected_misfit = model.misfit(mean) + noise**2 * found.fitted
-            model = dataclasses.replace(model, noise=(expected_misfit / real_size(model.data)) ** 0.5)
-        if learn_scale:
-            coefficients = model.transform.forward(mean)
-            energy = (model.weights(coefficients, smoothing) * (squares(coefficients) + smoothing)).sum()
-            model = dataclasses.replace(model, scale=model.scale / model.noise * float(energy / rank) ** 0.5)
-        bounds.append(
-            model.objective(mean, smoothing)
-            + found.fitted * (noise / model.noise) ** 2 / 2
-            + real_size(model.data) * np.log(model.noise)
-            + rank * np.log(model.scale)
-            + found.log_determinant / 2
-            - real_size(mean) * np.log(noise)
-        )
-        progress(iteration + 1, max_iterations)
-        after: tuple[Any, ...] = mean, variance, model.noise, model.scale
-        pairs = zip(before, after, strict=True)
-        converged = solution.converged and all(
-            np.linalg.norm(new - old) <= tolerance * np.linalg.norm(new) for old, new in pairs
-        )
-        if converged or iteration + 1 == max_iterations:
-            break
-        inner = _inner_loop(model, mean, smoothing, norms)
-        weights = model.weights(model.transform.forward(inner), smoothing)
-    return Inference(mean, variance, model.noise, model.scale, np.array(bounds), converged)
+            noise = (misfit / model.measurements) ** 0.5
+        scale *= (float(np.vdot(potentials.weights(expected, scale), expected)) / unknowns) ** 0.5
+        data_term = misfit / (2 * noise**2) + model.measurements * np.log(noise)
+        entropy = (unknowns * np.log(variance) - log_determinant) / 2
+        bounds.append((data_term + potentials.value(expected, scale) - entropy) / unknowns + np.log(scale))
+        progress(len(bounds), max_iterations)
+        converged = len(bounds) > 1 and bounds[-2] - bounds[-1] < tolerance
+        if converged or len(bounds) == max_iterations:
+            deviations = [variance**0.5 * deviation for deviation in covariance.deviations]
+            return Inference(mean, deviations, noise, scale, np.array(bounds), converged)
+        weights = noise**2 * potentials.weights(expected, scale)
 
 
-def _inner_loop(model: SparseModel, start: Array, smoothing: Array, norms: tuple[float, float]) -> Array:
-    """ADMM, on operators scaled to a norm of 1. It is no descent method, so `start` stays if it is better."""
-    data_norm, transform_norm = norms
-
-    def weights(coefficients: Array) -> Array:
-        return (transform_norm / data_norm) ** 2 * model.weights(transform_norm * coefficients, smoothing)
-
-    transform = Scaled(model.transform, 1 / transform_norm)
-    penalty = float(np.clip(np.median(weights(transform.forward(start))), *PENALTY_RANGE))
-    misfit = Misfit(Scaled(model.operator, 1 / data_norm), model.data / data_norm)
-    schedule = Schedule(penalty, INNER_ITERATIONS, INNER_TOLERANCE)
-    terms = Penalty(transform, [_Reweighted(weights)]), misfit
-    estimate = admm(terms, LinearisedStep(), start=start, schedule=schedule).estimate
-    return min(start, estimate, key=lambda mean: model.objective(mean, smoothing))
+def _determinant_change(weights: Array, moments: Array, new_weights: Array, new_moments: Array) -> float:
+    return float(np.vdot(new_weights - weights, moments + new_moments)) / 2
 
 
-class _Reweighted:
-    """The shrinkage of Σ w·|s|²/2, with w a function of the latest coefficients."""
+def _energy(values: Array) -> float:
+    return float(squares(values).sum(dtype=float))
 
-    bands = slice(None)
 
-    def __init__(self, weights: Callable[[Array], Array]) -> None:
-        self._weights = weights
-        self._share = np.empty(0)
-
-    def reweight(self, scaled: Array, penalty: float) -> None:
-        weights = self._weights(scaled / penalty)
-        self._share = RELAXATION * weights / (weights + penalty)
-
-    def remove(self, scaled: Array, penalty: float) -> None:
-        scaled *= self._share
+def _parts_scaled(factors: Array, image: Array) -> Array:
+    return from_parts(factors * to_parts(image))

@@ -11,7 +11,7 @@ from sparsecli.core.progress import Progress
 from sparsecli.mri.cartesian import grid_frames
 from sparsecli.mri.frames import Frame, ScanPiece
 from sparsecli.mri.images import SliceImage, empty_slice, finish
-from sparsecli.mri.solver import ReconstructionSettings, solve
+from sparsecli.mri.solver import Fit, ReconstructionSettings, solve
 
 
 def reconstruct_group(
@@ -78,6 +78,9 @@ def _solved(
     progress: Progress,
 ) -> Iterator[SliceImage]:
     fit, uncertainty = solve(frames, settings, threads=threads, progress=progress), None
+    if settings.is_variational:
+        yield _inferred(fit, settings, keep_maps)
+        return
     if settings.uncertainty:
         from sparsecli.mri.uncertainty import pixel_uncertainty
 
@@ -90,6 +93,20 @@ def _solved(
             std = _deviation(frames[index], uncertainty.variance[index])
             image = dataclasses.replace(image, std=std, held_out=uncertainty.held_out)
         yield image
+
+
+def _inferred(start: Fit, settings: ReconstructionSettings, keep_maps: bool) -> SliceImage:
+    from sparsecli.mri.inference import infer
+
+    posterior, (frame,) = infer(start, settings.seed), start.frames
+    coil_images, misfit = posterior.fit.coil_images(0)
+    return dataclasses.replace(
+        finish(frame, coil_images, posterior.fit.solution, keep_maps=keep_maps),
+        misfit=misfit,
+        noise=posterior.noise * frame.calibration.scale,
+        std=_deviation(frame, posterior.variance),
+        bounds=posterior.bounds,
+    )
 
 
 def _deviation(frame: Frame, variance: Array) -> Array:

@@ -39,6 +39,8 @@ class SliceImage:
     has_pooled_maps: bool = False
     misfit: float = 0.0
     """What the model leaves of the samples, over what noise and the maps' error would."""
+    bounds: Array = field(default_factory=lambda: np.zeros(0))
+    """The variational bound at each outer iteration."""
 
 
 def empty_slice(zeros: Array, maps_shape: tuple[int, ...] | None) -> SliceImage:

@@ -55,6 +55,8 @@ class ReconstructionSettings:
     uncertainty: bool = False
     seed: int = 0
     is_joint: bool = True
+    is_variational: bool = False
+    """Whether the double loop follows, which takes each frame alone."""
 
 
 @dataclass(frozen=True)

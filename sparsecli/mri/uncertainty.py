@@ -86,10 +86,13 @@ def pixel_uncertainty(fit: Fit, settings: ReconstructionSettings, *, threads: in
         ratio = float(np.prod(np.power(ratios, 1 / len(ratios))))
         # Movement past the prediction is in part the thinner scan breaking down, which the whole does not.
         variances *= min(ratio, math.sqrt(ratio))
-    for variance, frame in zip(variances, frames, strict=True):
-        variance += frame.calibration.noise**2 / 2 * (1 - frame.encoding.sampled)
-        variance *= _gain(frame.calibration)
-    return PixelUncertainty(variances, held_out)
+    return PixelUncertainty(np.array(list(map(against_full_scan, variances, frames))), held_out)
+
+
+def against_full_scan(variance: Array, frame: Frame) -> Array:
+    """From a posterior variance in the virtual coils. The full scan also has the missing samples' noise."""
+    unmeasured = frame.calibration.noise**2 / 2 * (1 - frame.encoding.sampled)
+    return np.asarray((variance + unmeasured) * _gain(frame.calibration), variance.dtype)
 
 
 def _aliases(lines: Array | None) -> bool:

@@ -89,6 +89,11 @@ class ReconstructOptions(SolverOptions):
     joint: Literal["auto", "never"] = flag(
         "auto", "auto solves a series' frames, or a volume's planes, together; never solves each alone."
     )
+    inference: Literal["map", "variational"] = flag(
+        "map",
+        "map finds the mode. variational goes on to the posterior mean and its own std, and learns the noise "
+        "and the prior's scale from a bound on the evidence.",
+    )
     weight_scale: float = flag(1.0, "A multiple of the automatic weight. More is smoother.", ge=1e-4, le=1e4)
     wavelet: str | None = flag(
         None,
@@ -178,6 +183,10 @@ class ReconstructOptions(SolverOptions):
             raise ValueError("mask and undersample both choose the samples; give only one of them.")
         if self.trajectory is not None and self.spoke_angle is not None:
             raise ValueError("trajectory and spoke_angle both place the samples; give only one of them.")
+        if self.inference == "variational" and (self.wavelet is not None or self.weight_scale != 1):
+            raise ValueError(
+                "variational inference learns the scale of a Haar prior; give no wavelet or weight_scale."
+            )
         return self
 
     def memory_per_worker(self, input_bytes: int) -> int:

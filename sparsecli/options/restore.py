@@ -53,6 +53,11 @@ class RestoreOptions(SolverOptions):
         "laplace, generalised-hyperbolic or horseshoe.",
         metavar="NAME",
     )
+    inference: Literal["map", "variational"] = flag(
+        "map",
+        "variational gives the posterior mean and its own std under a Haar prior, student-t unless --prior "
+        "names another. It learns the noise and the prior's scale from a bound on the evidence.",
+    )
     noise: float | None = flag(None, "Fix the noise's standard deviation, in the picture's own values.", gt=0)
     noise_model: Literal["auto", "white"] = flag(
         "auto",
@@ -63,10 +68,17 @@ class RestoreOptions(SolverOptions):
     reference: Path | None = flag(None, "Score against this picture.", panel="Output")
 
     @model_validator(mode="after")
-    def _blind_keeps_the_size(self) -> Self:
+    def _tasks_go_together(self) -> Self:
         if self.blur == "blind" and (self.upscale > 1 or self.frame):
             raise ValueError("blind finds the blur of one frame at its own size. Deblur first, then upscale.")
+        if self.inference == "variational" and self.prior == "dictionary":
+            raise ValueError("variational inference needs a prior on Haar wavelets, such as student-t.")
         return self
+
+    @property
+    def chosen_prior(self) -> str:
+        """The patch mixture is no scale mixture, so it has no variational bound."""
+        return "student-t" if (self.inference, self.prior) == ("variational", "mixture") else self.prior
 
     def memory_per_worker(self, input_bytes: int) -> int:
         # A worker holds one tile, and the first also the picture, which is much larger than its file.

@@ -1,4 +1,4 @@
-"""Panels that show a picture or a map over it."""
+"""Panels that show a picture, a map over it, or the course of its inference."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from sparsecli.core.pixels import black_and_white
+from sparsecli.plots.style import ACCENT
 
 # A map's colour scale ends at this percentile, so that a few pixels do not darken the rest.
 TOP_PERCENTILE = 99.5
@@ -36,3 +37,10 @@ def show_std(panel: Axes, std: NDArray[Any], title: str, *, top: float | None = 
     panel.figure.colorbar(image, ax=panel, shrink=0.8)
     panel.set_title(title)
     panel.set_axis_off()
+
+
+def draw_bound(panel: Axes, bounds: NDArray[Any]) -> None:
+    """The variational bound, which is known up to a constant."""
+    panel.plot(np.arange(1, len(bounds) + 1), bounds - bounds[0], "o-", color=ACCENT)
+    panel.set(title="Bound on −log evidence", xlabel="outer iteration", ylabel="nats per unknown")
+    panel.locator_params(axis="x", integer=True)

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsecli.core.result import Result
+from sparsecli.plots.pictures import draw_bound
 from sparsecli.plots.style import ACCENT, MUTED
 
 MAX_SLICES = 3
@@ -30,9 +31,11 @@ def draw(result: Result) -> Figure:
         place = zip(result.axes["reconstruction"], series, index, strict=False)
         label = "".join(f", {axis} {at}" for axis, length, at in place if length > 1)
         _draw_slice(list(panels), result, index, label)
-    mask_panel, residual_panel, *others = details.subplots(1, 2 + (len(series) > 1))
+    mask_panel, residual_panel, *others = details.subplots(1, 2 + (len(series) > 1) + ("bound" in result))
     _draw_mask(mask_panel, result)
     _draw_residuals(residual_panel, result)
+    if "bound" in result:
+        draw_bound(others.pop(0), result["bound"][_middle(result["bound"].shape[:-1])])
     for panel in others:
         _draw_profile(panel, result)
     return figure

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sparsecli.core.result import Result
-from sparsecli.plots.pictures import TOP_PERCENTILE, show_picture, show_std
+from sparsecli.plots.pictures import TOP_PERCENTILE, draw_bound, show_picture, show_std
 
 # A larger picture is shown by its middle, as shrinking it would hide the noise and the detail.
 MAX_SIDE = 800
@@ -45,6 +45,8 @@ def draw(result: Result) -> Figure:
         panels.append(lambda panel: _draw_blur(panel, result))
     if "atoms" in result:
         panels.append(lambda panel: _draw_atoms(panel, result))
+    if "bound" in result:
+        panels.append(lambda panel: draw_bound(panel, result["bound"][len(result["bound"]) // 2]))
     rows = math.ceil(len(panels) / 3)
     columns = math.ceil(len(panels) / rows)
     aspect = float(np.clip(image.shape[0] / image.shape[1], 0.4, 1.6))

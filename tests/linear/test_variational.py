@@ -1,119 +1,128 @@
 """The double loop and its variances, against dense algebra."""
 
-import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from scipy import optimize
 
-from sparsecli.linear.posterior import SampledVariances, exact_variances
+from sparsecli.linear.frame_potentials import FramePotentials
+from sparsecli.linear.posterior import SampledCovariance, exact_covariance, real_size
 from sparsecli.linear.variational import SparseModel, double_loop
-from sparsecli.priors import PRIORS, Gaussian, Laplace, prior_named
+from sparsecli.priors import PRIORS, Gaussian, StudentT, prior_named
 
-NOISE = 0.1
+NOISE, SHAPE = 0.1, (1, 6, 6)
+SIZE = 36
 
 
 @dataclass
 class Dense:
     matrix: np.ndarray
 
-    def forward(self, values):
-        return self.matrix @ values
+    def forward(self, image):
+        return self.matrix @ image.ravel()
 
     def adjoint(self, values):
-        return self.matrix.conj().T @ values
+        return (self.matrix.conj().T @ values).reshape(SHAPE)
 
 
-def problem(prior, *, rows=18, size=24, is_complex=False, **keywords):
-    """A signal with two steps, under its differences and its values. Neither operator has a norm of 1."""
+def problem(prior, *, rows=28, is_complex=False, noise=NOISE):
+    """A square on a plain ground, seen through a random matrix. Returns the model and a start."""
     random = np.random.default_rng(0)
 
     def normal(*shape):
         return random.normal(size=shape) + (1j * random.normal(size=shape) if is_complex else 0)
 
-    matrix, truth = normal(rows, size), np.repeat([0, 2, -1], size // 3)
-    transform = np.vstack([3 * np.diff(np.eye(size), axis=0), 0.1 * np.eye(size)])
-    data = matrix @ truth + NOISE * normal(rows)
-    return SparseModel(Dense(matrix), data, Dense(transform), prior, **{"noise": NOISE} | keywords), truth
+    operator, truth = (
+        Dense(normal(rows, SIZE) / rows**0.5),
+        np.pad(np.ones((1, 3, 3)), [(0, 0), (1, 2), (2, 1)]),
+    )
+    data = operator.forward(truth) + NOISE * normal(rows)
+    potentials = FramePotentials(prior, 0.2, is_complex, has_coarse=True)
+    return SparseModel(operator, data, real_size(data), 1.0, potentials, noise), operator.adjoint(data)
 
 
-@pytest.mark.parametrize("is_complex", [False, True])
-def test_a_gaussian_prior_gives_the_closed_form(is_complex):
-    model, _ = problem(Gaussian(variance=2.0), is_complex=is_complex)
-    matrix, transform = model.operator.matrix, model.transform.matrix
-    covariance = np.linalg.inv(matrix.conj().T @ matrix / NOISE**2 + transform.T @ transform / 2)
-    found = double_loop(model, exact_variances)
+def covariance_of(deviations):
+    rows = np.reshape(deviations, (len(deviations), -1))
+    return rows.T @ rows
+
+
+def dense_prior_precision(model, scale):
+    """Under a Gaussian prior the density is a quadratic form, which polarisation reads off."""
+    potentials, units = model.potentials, np.eye(SIZE).reshape(-1, *SHAPE)
+
+    def value(image):
+        return potentials.value(potentials.moments(image), scale)
+
+    return (
+        np.array([[value(first + second) - value(first - second) for first in units] for second in units]) / 2
+    )
+
+
+def test_a_gaussian_prior_gives_the_closed_form_and_the_largest_evidence():
+    model, start = problem(Gaussian(), rows=60)
+    matrix, unit_covariance = model.operator.matrix, np.linalg.inv(dense_prior_precision(model, 1))
+    found = double_loop(model, start, estimator=exact_covariance, max_iterations=200, tolerance=1e-10)
+
+    def minus_log_evidence(logarithms):
+        noise, scale = np.exp(logarithms)
+        marginal = noise**2 * np.eye(len(matrix)) + scale**2 * matrix @ unit_covariance @ matrix.T
+        return (model.data @ np.linalg.solve(marginal, model.data) + np.linalg.slogdet(marginal)[1]) / 2
+
+    best = np.exp(optimize.minimize(minus_log_evidence, [-2, 0]).x)
     assert found.converged
-    np.testing.assert_allclose(found.mean, covariance @ matrix.conj().T @ model.data / NOISE**2, atol=1e-4)
-    np.testing.assert_allclose(found.variance, (1 + is_complex) * covariance.diagonal().real, rtol=1e-6)
+    assert (found.noise, found.scale) == pytest.approx(best, rel=0.01)
+    covariance = np.linalg.inv(
+        matrix.T @ matrix / best[0] ** 2 + np.linalg.inv(unit_covariance) / best[1] ** 2
+    )
+    np.testing.assert_allclose(
+        found.mean.ravel(), covariance @ matrix.T @ model.data / best[0] ** 2, atol=1e-3
+    )
+    np.testing.assert_allclose(covariance_of(found.deviations), covariance, atol=1e-4)
 
 
-def test_under_a_gaussian_prior_the_bound_is_the_evidence():
-    gaps = []
-    for noise, scale in (0.1, 1.0), (0.5, 1.0), (0.3, 4.0):
-        model, _ = problem(Gaussian(), noise=noise, scale=scale)
-        matrix, transform = model.operator.matrix, model.transform.matrix
-        marginal = noise**2 * np.eye(len(matrix)) + scale**2 * matrix @ np.linalg.solve(
-            transform.T @ transform, matrix.T
-        )
-        evidence = (model.data @ np.linalg.solve(marginal, model.data) + np.linalg.slogdet(marginal)[1]) / 2
-        gaps.append(double_loop(model, exact_variances).bounds[-1] - evidence)
-    assert np.ptp(gaps) < 1e-4
+def test_under_students_t_no_other_mean_has_a_lower_bound():
+    model, start = problem(StudentT())
+    found = double_loop(
+        model, start, estimator=exact_covariance, learn_noise=False, max_iterations=100, tolerance=1e-9
+    )
+    potentials = model.potentials
+    smoothing = sum(map(potentials.moments, found.deviations))
+
+    def objective(values):
+        misfit = np.sum((model.data - model.operator.forward(values)) ** 2) / (2 * NOISE**2)
+        return misfit + potentials.value(potentials.moments(values.reshape(SHAPE)) + smoothing, found.scale)
+
+    np.testing.assert_allclose(found.mean.ravel(), optimize.minimize(objective, start.ravel()).x, atol=2e-3)
 
 
-@pytest.mark.parametrize("learns", [False, True])
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("name", PRIORS)
-def test_the_bound_never_worsens(name, is_complex, learns):
-    model, _ = problem(prior_named(name), is_complex=is_complex)
-    bounds = double_loop(
-        model, exact_variances, learn_noise=learns, learn_scale=learns, max_iterations=10
-    ).bounds
+def test_the_bound_never_rises(name, is_complex):
+    model, start = problem(prior_named(name), is_complex=is_complex, noise=0.3)
+    bounds = double_loop(model, start, estimator=exact_covariance, max_iterations=8, tolerance=-np.inf).bounds
     assert np.diff(bounds).max() < 1e-6
-    assert bounds[-1] < bounds[0] - 0.1
-
-
-def test_a_sparse_prior_recovers_what_a_gaussian_cannot():
-    errors = []
-    for prior in prior_named("student-t"), Gaussian():
-        model, truth = problem(prior, rows=12, scale=0.1)
-        errors.append(np.linalg.norm(double_loop(model, exact_variances).mean - truth))
-    assert errors[0] < errors[1] / 4
-
-
-def test_noise_and_scale_are_learned():
-    random = np.random.default_rng(1)
-    matrix, truth = random.normal(size=(400, 80)), random.laplace(scale=3.0, size=80)
-    data = matrix @ truth + 0.5 * random.normal(size=400)
-    model = SparseModel(Dense(matrix), data, Dense(np.eye(80)), Laplace(), noise=5.0, scale=0.3)
-    for estimator in exact_variances, SampledVariances():
-        found = double_loop(model, estimator, learn_noise=True, learn_scale=True)
-        assert found.converged
-        assert (found.noise, found.scale) == pytest.approx((0.5, np.abs(truth).mean()), rel=0.1)
-
-
-def test_a_group_of_two_is_a_complex_number():
-    model, _ = problem(Laplace(), is_complex=True)
-    real = model.operator.matrix.real
-    joined = dataclasses.replace(model, operator=Dense(real))
-    parts = dataclasses.replace(
-        joined, data=np.column_stack([model.data.real, model.data.imag]), group_axes=(1,)
-    )
-    first, second = (double_loop(form, exact_variances, tolerance=1e-5) for form in (joined, parts))
-    np.testing.assert_allclose(first.mean, second.mean @ [1, 1j], atol=1e-3)
-    np.testing.assert_allclose(first.variance, second.variance.sum(axis=1), rtol=1e-3)
+    assert bounds[-1] < bounds[0] - 0.01
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_sampled_variances_approach_the_exact_ones(is_complex):
-    model, _ = problem(
-        Laplace(), is_complex=is_complex, preconditioner=lambda weights: lambda u: u / np.arange(20, 44)
+def test_the_weights_are_the_gradient_of_the_potentials(is_complex):
+    model, start = problem(StudentT(), is_complex=is_complex)
+    potentials, direction = model.potentials, np.roll(start, 7)
+    transform, diagonal = potentials.diagonalised(potentials.weights(potentials.moments(start), 0.7))
+    ahead, behind = (
+        potentials.value(potentials.moments(start + step * direction), 0.7) for step in (1e-6, -1e-6)
     )
-    precision = model.precision(np.random.default_rng(2).uniform(0.1, 2, 47))
-    exact, errors = exact_variances(precision), []
-    for samples in 10, 1000:
-        found = SampledVariances(samples)(precision)
-        ratios = np.concatenate([found.unknowns / exact.unknowns, found.coefficients / exact.coefficients])
-        errors.append(np.sqrt(np.mean((ratios - 1) ** 2)))
-    assert errors[1] < min(0.07, errors[0] / 4)
-    assert found.fitted == pytest.approx(exact.fitted, rel=0.05)
+    gradient = transform.adjoint(diagonal * transform.forward(start))
+    assert np.vdot(gradient, direction).real == pytest.approx((ahead - behind) / 2e-6, rel=1e-4)
+
+
+def test_draws_follow_the_exact_covariance_and_its_bound():
+    model, start = problem(StudentT(), noise=0.3)
+    exact, drawn = (
+        double_loop(model, start, estimator=estimator, max_iterations=5, tolerance=-np.inf)
+        for estimator in (exact_covariance, SampledCovariance(200, 30))
+    )
+    variances = [covariance_of(found.deviations).diagonal() for found in (drawn, exact)]
+    assert np.sqrt(np.mean((variances[0] / variances[1] - 1) ** 2)) < 2 * (2 / 200) ** 0.5
+    np.testing.assert_allclose(np.diff(drawn.bounds), np.diff(exact.bounds), atol=0.02)

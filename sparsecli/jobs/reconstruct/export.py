@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, padded_rows
 from sparsecli.formats.arrays import bart
 from sparsecli.formats.arrays.export import write_animation, write_montage, write_npy
 from sparsecli.formats.scans.dicom import write_dicom
@@ -44,6 +44,7 @@ class PieceRecord:
     joint_frames: int
     has_pooled_maps: bool
     misfit: float
+    bounds: Array
     agreement: Agreement | None
 
     @classmethod
@@ -66,6 +67,7 @@ class PieceRecord:
             joint_frames=result.joint_frames,
             has_pooled_maps=result.has_pooled_maps,
             misfit=result.misfit,
+            bounds=result.bounds,
             agreement=answer.agreement,
         )
 
@@ -117,6 +119,9 @@ class ReconstructionOutput:
                 residuals[:, index, : record.iterations] = record.residuals.T
             put("primal_residual", residuals[0].reshape(*shape, longest), (*axes, "iteration"))
             put("dual_residual", residuals[1].reshape(*shape, longest), (*axes, "iteration"))
+        if any(len(record.bounds) for record in records):
+            bounds = padded_rows([record.bounds for record in records])
+            put("bound", bounds.reshape(*shape, bounds.shape[1]), (*axes, "outer_iteration"))
         if (geometry := scan.geometry) is not None:
             put("voxel_size", geometry.voxel_size, ("image_axis",))
             if geometry.directions is not None and geometry.positions is not None:

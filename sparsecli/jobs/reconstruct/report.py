@@ -53,8 +53,18 @@ def summarise(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
             learned.append(f"{together} {kind} solved together, in a basis learned for each region")
         metrics["misfit"] = max(record.misfit for record in filled)
         outcome = "converged" if metrics["converged"] else "stopped"
-        learned.append(f"{outcome} after {_span(record.iterations for record in filled)} iterations")
-    if options.uncertainty:
+        steps = f"{_span(record.iterations for record in filled)} iterations"
+        if options.inference == "variational":
+            steps += f", and {_span(len(record.bounds) for record in filled)} outer ones of the double loop"
+            assumed[-1] = (
+                f"The prior is {options.prior} on {frame}. Its scale and the noise are from the bound."
+            )
+            if len(inputs.scan.counts) > 1 or inputs.scan.is_volume:
+                assumed.append(
+                    f"Each {_piece(inputs)} is solved alone, which can lose much to --inference map."
+                )
+        learned.append(f"{outcome} after {steps}")
+    if options.uncertainty or options.inference == "variational":
         learned.append(_std_line(filled, metrics))
     learned += _score_lines(inputs, output, metrics)
     return Report(read, assumed, learned, _warnings(inputs, options, output), metrics=metrics)
@@ -148,7 +158,7 @@ def _warnings(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
             f"noise in {counted(len(poor), _piece(inputs))} ({listing(poor)}). Suspect motion, {causes}."
         )
     unchecked = [index for index, record in enumerate(records) if record.iterations and not record.held_out]
-    if options.uncertainty and unchecked:
+    if options.uncertainty and unchecked and options.inference == "map":
         warnings.append(
             f"Too little lies outside the centre to calibrate std in "
             f"{counted(len(unchecked), _piece(inputs))} ({listing(unchecked)}). It may be far too small."

@@ -48,6 +48,9 @@ def reconstruct_scan(
         raise InputError(
             f"{inputs.scan.name} has a 3-D trajectory, which gets no error bars. Leave out --uncertainty."
         )
+    is_variational = options.inference == "variational"
+    if is_variational and is_whole_volume:
+        raise InputError(f"{inputs.scan.name} has a 3-D trajectory. Leave out --inference variational.")
     if options.save_maps and len(inputs.grid) == 3:
         raise InputError(f"{inputs.scan.name} is a 3-D scan, whose maps are not kept. Leave out --save-maps.")
     settings = ReconstructionSettings(
@@ -55,9 +58,10 @@ def reconstruct_scan(
         options.wavelet,
         options.weight_scale,
         options.iterations,
-        options.uncertainty,
+        options.uncertainty or is_variational,
         options.seed,
-        is_joint=options.joint == "auto",
+        is_joint=options.joint == "auto" and not is_variational,
+        is_variational=is_variational,
     )
     solve = functools.partial(solve_group, settings=settings, keep_maps=options.save_maps)
     total, unsolved = len(inputs.scan) * inputs.pieces_per_frame, groups(inputs, is_joint=settings.is_joint)

@@ -85,8 +85,11 @@ class StackInputs:
     def check(self, options: RestoreOptions, *, has_frames: bool) -> None:
         """Refuse what a stack cannot do, before any work."""
         stack, factor = self.stack, options.upscale
-        if has_frames or options.blur == "blind":
-            raise InputError(f"{stack.name} is a stack, and --frame and --blur blind take one picture.")
+        if has_frames or options.blur == "blind" or options.inference == "variational":
+            raise InputError(
+                f"{stack.name} is a stack. --frame, --blur blind and "
+                "--inference variational take one picture."
+            )
         if any(Path(output).suffix.lower() in (".png", ".jpg", ".jpeg") for output in options.output):
             raise InputError(f"{stack.name} is a stack, which PNG and JPEG cannot hold. Write a .tif.")
         if stack.dtype.kind not in "biuf":

@@ -5,7 +5,7 @@ import numpy as np
 from sparsecli.core.errors import listing
 from sparsecli.imaging.restoration import PictureNoise
 
-# Cameras seldom leave correlated noise above this share of the contrast, and an even texture can look the same.
+# Correlated noise is seldom above this share of the contrast, and an even texture can look just like it.
 SUSPECT_GRAIN = 0.05
 
 

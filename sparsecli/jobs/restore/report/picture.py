@@ -12,6 +12,7 @@ from sparsecli.imaging.white_noise import noise_level
 from sparsecli.jobs.restore.read.picture import PictureInputs
 from sparsecli.jobs.restore.report.noise import noise_line, noise_warnings
 from sparsecli.jobs.restore.report.scores import Scores
+from sparsecli.linear.variational import MAX_ITERATIONS
 from sparsecli.options.restore import RestoreOptions
 
 # Noise shows from this share of the picture's standard deviation on.
@@ -48,7 +49,12 @@ def summarise(
     }
     done = ", ".join(step for step, taken in steps.items() if taken) or "left as it is, having no noise"
     tiled = f", in {restored.tiles} tiles" if restored.tiles > 1 else ""
-    learned, assumed, warnings = [f"{done}; prior {options.prior}{tiled}"], inputs.notes(), []
+    learned, assumed, warnings = [f"{done}; prior {options.chosen_prior}{tiled}"], inputs.notes(), []
+    if restored.bounds:
+        outer = max(map(len, restored.bounds))
+        learned[0] += f"; the posterior mean, after {outer} outer iterations"
+        if outer == MAX_ITERATIONS:
+            warnings.append("The variational bound was still falling. Look at the plot.")
     metrics: dict[str, Scalar] = {
         "noise": restored.noise.levels.mean(),
         "pixel_type": pixel_type_of(picture.pixels),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsecli.core.arrays import Array
+from sparsecli.core.arrays import Array, padded_rows
 from sparsecli.core.errors import InputError
 from sparsecli.core.pixels import full_scale
 from sparsecli.core.progress import OrderedMap, Progress
@@ -47,8 +47,9 @@ def restore_picture(
         blur=blur,
         blind_size=options.blur_size * blind,
         factor=factor,
-        prior=options.prior,
-        uncertainty=options.uncertainty,
+        prior=options.chosen_prior,
+        uncertainty=options.uncertainty or options.inference == "variational",
+        variational=options.inference == "variational",
         seed=options.seed,
         map_scenes=map_pieces,
         progress=progress,
@@ -73,6 +74,8 @@ def restore_picture(
             np.ones((1, 1)) if restored.blur is None else restored.blur,
             ("blur_row", "blur_column"),
         )
+    if restored.bounds:
+        datasets["bound"] = padded_rows(restored.bounds), ("tile", "outer_iteration")
     if restored.alignments:
         shifts = [np.zeros(2), *(alignment.shift for alignment in restored.alignments)]
         datasets["shift"] = np.array(shifts), ("frame", "direction")
