@@ -121,6 +121,8 @@ def restore(
 
     start = enlarged(filled, factor)
     parts = tiles(grey.shape, TILE // factor, MARGIN[model.is_correlated] + 2 * optics.reach)
+    # Unless a blur or further frames make the data redundant, the bound favours too little noise.
+    learns_noise = (blur is not None or len(frames) > 1) and not (noise.is_given or found_error)
     is_part = start[0].size > THOROUGH_PIXELS
     problems = (
         SceneProblem(
@@ -133,7 +135,7 @@ def restore(
             is_part,
             (seed, number),
             variational,
-            learns_noise=not noise.is_given and not found_error,
+            learns_noise,
         )
         for number, tile in enumerate(parts)
     )

@@ -23,7 +23,7 @@ class FramePosterior:
     variance: Array
     """Of the magnitude [row, column] about the full scan's."""
     noise: float
-    """Per complex sample. It includes the error of the maps."""
+    """Per complex sample. With several coils it includes the error of the maps."""
     bounds: Array
 
 
@@ -39,7 +39,11 @@ def infer(fit: Fit, seed: int) -> FramePosterior:
         FramePotentials(prior.prior, prior.unit, is_complex=True, has_coarse=prior.coarse is not None),
         noise=prior.unit / 2**0.5,
     )
-    found = double_loop(model, fit.solution.estimate[0], seed=seed)
+    # With one coil every sample can be fitted, so the bound cannot tell noise from fine detail.
+    learn_noise = len(data) > 1
+    found = double_loop(model, fit.solution.estimate[0], seed=seed, learn_noise=learn_noise)
+    # Off the grid the samples are weighted, and the noise with them.
+    noise = found.noise * (real_size(data) / len(data) / encoding.total_weight) ** 0.5
     # The magnitude moves with the part of a deviation that lies along the image, where the maps see it.
     direction = (found.mean + np.finfo(np.float32).eps) * maps.any(axis=0)
     direction /= np.maximum(np.linalg.norm(direction, axis=0), np.finfo(np.float32).tiny)
@@ -48,7 +52,6 @@ def infer(fit: Fit, seed: int) -> FramePosterior:
     return FramePosterior(
         dataclasses.replace(fit, solution=solution),
         against_full_scan(neighbourhood_sum(variance) / 9, frame),
-        # Off the grid the samples are weighted, and the noise with them.
-        found.noise * (real_size(data) / len(data) / encoding.total_weight) ** 0.5,
+        noise if learn_noise else frame.calibration.noise,
         found.bounds,
     )

@@ -56,9 +56,7 @@ def summarise(inputs: ScanInputs, options: ReconstructOptions, output: Reconstru
         steps = f"{_span(record.iterations for record in filled)} iterations"
         if options.inference == "variational":
             steps += f", and {_span(len(record.bounds) for record in filled)} outer ones of the double loop"
-            assumed[-1] = (
-                f"The prior is {options.prior} on {frame}. Its scale and the noise are from the bound."
-            )
+            assumed[-1] = f"The prior is {options.prior} on {frame}. Its scale is from the bound."
             if len(inputs.scan.counts) > 1 or inputs.scan.is_volume:
                 assumed.append(
                     f"Each {_piece(inputs)} is solved alone, which can lose much to --inference map."
