@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import uniform_filter
 
 from sparsecli.core.arrays import Array
 from sparsecli.imaging.patch_prior import PatchPrior, denoised
@@ -61,6 +62,9 @@ def denoise(
     grid = Grid(picture.shape, settings.side, settings.stride, 0, *planes)
     prior.learn(picture, grid, noise=level, level=level)
     mean, variance = denoised(prior, picture, grid, level, variances=variances)
+    if variance is not None and settings.stride > 1:
+        # Pixels take different places in their patches, which would show as a grid.
+        variance = uniform_filter(variance, (0, settings.stride, settings.stride))
     if similar:
         leaders = Grid(picture.shape, settings.similar_side, settings.similar_stride, 0, *planes)
         mean = from_similar_patches(picture, mean, leaders, FIRST_RIDGE * level**2, settings.group)

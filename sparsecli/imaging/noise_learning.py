@@ -12,7 +12,7 @@ from sparsecli.imaging.white_noise import noise_level
 
 # No component counts as less noisy than this share of the noisiest.
 MIN_NOISE_RATIO = 0.2
-# Channels whose fine grain correlates less are taken to have independent noise.
+# Channels whose noise correlates less count as independent.
 MIN_CHANNEL_CORRELATION = 0.25
 # The correlated model must find this many times the white one's noise.
 CLEARLY_MORE = 1.3
@@ -53,16 +53,25 @@ def learn_noise(pictures: Array, *, is_blurred: bool = False) -> NoiseModel:
     if curves:
         pictures = stabilised(pictures, curves)
         spectrum = measure_spectrum(pictures)
-    if spectrum is None or spectrum.channel_correlation < MIN_CHANNEL_CORRELATION:
-        model = white_noise(pictures)
-    else:
-        spectra = white_noise(mixed(spectrum.unmixing, pictures)).spectra
-        model = NoiseModel(spectrum.unmixing, spectra, _levels(spectrum.unmixing, spectra))
+    model = _shared_by_channels(pictures, spectrum) or white_noise(pictures)
     if spectrum is not None and as_given is not None and is_developed:
         correlated = _correlated(spectrum, as_given.texture_score)
-        if correlated.levels.mean() > CLEARLY_MORE * model.levels.mean():
-            model = correlated
+        is_better = correlated.levels.mean() > CLEARLY_MORE * model.levels.mean()
+        model = correlated if is_better else replace(model, spared_grain=correlated.spared_grain)
     return replace(model, curves=curves)
+
+
+def _shared_by_channels(pictures: Array, spectrum: NoiseSpectrum | None) -> NoiseModel | None:
+    """White noise in the spectrum's components. None if that leaves the channels independent."""
+    if spectrum is None or len(spectrum.unmixing) == 1:
+        return None
+    spectra, colours = (
+        white_noise(mixed(spectrum.unmixing, pictures)).spectra,
+        np.linalg.inv(spectrum.unmixing),
+    )
+    covariance, levels = colours * spectra.ravel() @ colours.T, _levels(spectrum.unmixing, spectra)
+    is_shared = np.abs(np.triu(covariance, 1)) > MIN_CHANNEL_CORRELATION * np.outer(levels, levels)
+    return NoiseModel(spectrum.unmixing, spectra, levels) if is_shared.any() else None
 
 
 def _correlated(spectrum: NoiseSpectrum, texture_score: float) -> NoiseModel:
@@ -81,7 +90,7 @@ def _correlated(spectrum: NoiseSpectrum, texture_score: float) -> NoiseModel:
         floor = rising[np.searchsorted(np.cumsum(rising), RAISED_SHARE * rising.sum())]
         exponents = adaptivity * REAL_DETAIL * component / np.maximum(total, REAL_DETAIL * component)
         component *= np.maximum(floor / component, 1) ** exponents
-    return _bounded(NoiseModel(spectrum.unmixing, spectra, levels))
+    return _bounded(NoiseModel(spectrum.unmixing, spectra, levels, spared_grain=level * (noise_share < 0.5)))
 
 
 def _levels(unmixing: Array, spectra: Array) -> Array:

@@ -64,6 +64,8 @@ class NoiseModel:
     levels: Array
     """Each channel's standard deviation where s is 1, which is its root mean square."""
     curves: tuple[NoiseCurve, ...] = ()
+    spared_grain: float = 0.0
+    """The level of coarse grain that was taken for texture, although it may be noise."""
 
     @classmethod
     def white(cls, levels: Array) -> "NoiseModel":

@@ -43,8 +43,6 @@ class NoiseSpectrum:
     excess_kurtosis: float
     skewness: float
     """Both are of the first component in the flat blocks."""
-    channel_correlation: float
-    """The largest between two channels, at fine frequencies."""
 
     @property
     def falls_like_noise(self) -> bool:
@@ -79,14 +77,12 @@ def measure_spectrum(pictures: Array) -> NoiseSpectrum | None:
         energies = np.einsum("cbf,cf->b", power[..., used], 1 / (spectra + spectra.mean(axis=1)[:, None]))
         flat = energies <= FLAT * np.quantile(energies, FLATTEST)
     spectra = _median_spectra(power[:, flat])
-    deviations = np.sqrt(fine.diagonal())
     return NoiseSpectrum(
         unmixing,
         _without_shading(spectra),
         power.mean(axis=1),
         -np.diff(np.log2([_ring(spectra[0], low, 2 * low) for low in OCTAVES])),
         *_moments(coefficients[0, flat], spectra[0]),
-        float(np.abs(np.triu(fine / np.outer(deviations, deviations), 1)).max()),
     )
 
 

@@ -36,6 +36,12 @@ def test_white_noise_is_found_to_be_white_and_even():
     np.testing.assert_allclose(model.levels, [0.02, 0.03, 0.05], rtol=0.1)
 
 
+def test_grey_noise_in_a_colour_picture_is_shared_by_the_channels():
+    model = learned(STEPS + np.random.default_rng(0).normal(0, 0.03, (*STEPS.shape[:2], 1)))
+    assert (model.is_correlated, model.mixes_channels) == (False, True)
+    np.testing.assert_allclose(model.levels, 0.03, rtol=0.1)
+
+
 def test_correlated_noise_is_measured_and_whitened():
     noise = camera_noise(STEPS.shape, 0.03)
     model = learned(STEPS + noise)
@@ -65,6 +71,7 @@ def test_the_stabilising_transform_is_anscombes_and_its_inverse_is_unbiased():
     assert curve.restored(stabilised.mean(keepdims=True), 1.0) == pytest.approx(4, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:Coarse grain")
 @pytest.mark.parametrize("task", ["denoise", "deblur", "burst", "student-t"])
 def test_the_learned_noise_beats_white_noise_in_every_task(task):
     truth, blur = data.coffee()[20:148, 150:278] / 255, np.eye(5) / 5
@@ -83,6 +90,7 @@ def test_the_learned_noise_beats_white_noise_in_every_task(task):
     assert decibels(auto["image"], truth) > decibels(white["image"], truth) + 1
 
 
+@pytest.mark.filterwarnings("ignore:Coarse grain")
 @pytest.mark.parametrize("name", ["grass", "gravel", "chelsea", "coins", "text"])
 def test_fine_texture_is_not_taken_for_noise(name):
     clean = getattr(data, name)()[:192, :192] / 255
@@ -93,6 +101,12 @@ def test_a_texture_that_is_just_like_noise_gets_a_warning():
     tissue = data.immunohistochemistry()[:128, :128]
     with pytest.warns(UserWarning, match="--noise-model white"):
         sparsecli.restore(tissue, prior="laplace")
+
+
+def test_grain_that_is_kept_as_texture_gets_a_warning():
+    with pytest.warns(UserWarning, match="If it is noise, try --noise"):
+        result = sparsecli.restore(tissue := data.immunohistochemistry()[:384, :384], prior="laplace")
+    assert decibels(result["image"] / 255, tissue / 255) > 38
 
 
 def test_a_blank_channel_hides_no_noise_of_the_others():

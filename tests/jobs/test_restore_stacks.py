@@ -52,7 +52,7 @@ def test_an_imagej_hyperstack_keeps_its_axes_and_sizes(cli, draft_plots):
         "a.tif", ramps(2, 3, 2), imagej=True, resolution=(8, 4), metadata={"axes": "TZCYX", **sizes}
     )
     done = cli("restore", "a.tif", *AS_IT_IS, "-o", "b.tif", "-o", "b.h5", "-o", "b.npy", "--plot", "b.png")
-    assert "time 2 × plane 3 × channel 2" in done.err
+    assert "2 time points × 3 planes × 2 channels" in done.err
     with tifffile.TiffFile("b.tif") as file:
         np.testing.assert_array_equal(file.asarray(), ramps(2, 3, 2), strict=True)
         assert (file.series[0].axes, file.pages[0].resolution) == ("TZCYX", (8, 4))

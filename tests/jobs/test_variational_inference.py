@@ -70,6 +70,7 @@ def test_a_picture_gets_its_noise_error_bars_and_a_falling_bound(cli, draft_plot
     assert 0.8 < result.metrics["coverage_90"] < 0.97
 
 
+@pytest.mark.filterwarnings("ignore:The variational bound")
 @pytest.mark.parametrize("flags", [{}, {"upscale": 2}, {"noise": 1.0}])
 def test_a_blank_picture_stays_blank(flags):
     result = sparsecli.restore(np.full((24, 24), 7, "u1"), inference="variational", **flags)

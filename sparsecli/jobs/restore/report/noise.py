@@ -7,15 +7,22 @@ from sparsecli.imaging.restoration import PictureNoise
 
 # Correlated noise is seldom above this share of the contrast, and an even texture can look just like it.
 SUSPECT_GRAIN = 0.05
+# Taken as white, a camera's noise is best removed at about this multiple of its level.
+AS_WHITE = 2.5
 
 
 def noise_warnings(noises: list[PictureNoise]) -> list[str]:
     """What the picture alone cannot settle."""
-    if not any(noise.model.is_correlated and noise.model.levels.mean() > SUSPECT_GRAIN for noise in noises):
-        return []
-    return [
-        "Strong, coarse grain was taken for noise. If it is the subject's texture, use --noise-model white."
-    ]
+    warnings = []
+    if any(noise.model.is_correlated and noise.model.levels.mean() > SUSPECT_GRAIN for noise in noises):
+        warnings.append(
+            "Strong, coarse grain was taken for noise. If it is the subject's texture, use --noise-model white."
+        )
+    if spared := max((noise.contrast * noise.model.spared_grain for noise in noises), default=0):
+        warnings.append(
+            f"Coarse grain was kept, as it looks like texture. If it is noise, try --noise {AS_WHITE * spared:.2g}."
+        )
+    return warnings
 
 
 def noise_line(noise: PictureNoise) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sparsecli.core.errors import counted
 from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.pictures.spacing import finer
@@ -10,6 +11,8 @@ from sparsecli.jobs.restore.read.stack import StackInputs
 from sparsecli.jobs.restore.report.noise import noise_line, noise_warnings
 from sparsecli.jobs.restore.report.scores import Scores
 from sparsecli.options.restore import RestoreOptions
+
+_NOUNS = {"time": "time point", "plane": "plane", "channel": "channel"}
 
 
 def summarise_stack(
@@ -22,7 +25,10 @@ def summarise_stack(
     """Planes that were denoised together have `noises`, by channel. The others have their own reports."""
     stack = inputs.stack
     height, width, *colours = stack.page_shape
-    counts = " × ".join(f"{name} {count:,}" for name, count in zip(stack.axes, stack.counts, strict=False))
+    counts = " × ".join(
+        counted(count, _NOUNS.get(name, "picture"))
+        for name, count in zip(stack.axes, stack.counts, strict=False)
+    )
     kind = f"{stack.format}, {'colour' if colours else 'grey'}, {stack.dtype.name}"
     read, assumed = f"a stack of {counts}, each of {height:,}×{width:,} pixels ({kind})", list(stack.notes)
     if pages:
@@ -31,7 +37,11 @@ def summarise_stack(
         assumed += middle.assumed
         levels = [float(page.metrics["noise"]) for page in pages]
     else:
-        shared = "" if inputs.along is None else f", with neighbours along {stack.axes[inputs.along]}"
+        shared = (
+            ""
+            if inputs.along is None
+            else f", with neighbouring {_NOUNS[stack.axes[inputs.along]]}s together"
+        )
         learned, levels = (
             [f"denoised{shared}; prior {options.prior}"],
             [noise.levels.mean() for noise in noises],
