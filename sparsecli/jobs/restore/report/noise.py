@@ -16,11 +16,11 @@ def noise_warnings(noises: list[PictureNoise]) -> list[str]:
     warnings = []
     if any(noise.model.is_correlated and noise.model.levels.mean() > SUSPECT_GRAIN for noise in noises):
         warnings.append(
-            "Strong, coarse grain was taken for noise. If it is the subject's texture, use --noise-model white."
+            "Strong, coarse grain was taken for noise. If it is texture, use --noise-model white."
         )
     if spared := max((noise.contrast * noise.model.spared_grain for noise in noises), default=0):
         warnings.append(
-            f"Coarse grain was kept, as it looks like texture. If it is noise, try --noise {AS_WHITE * spared:.2g}."
+            f"Coarse grain was kept as texture. If it is noise, try --noise {AS_WHITE * spared:.2g}."
         )
     return warnings
 
