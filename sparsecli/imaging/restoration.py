@@ -1,6 +1,5 @@
 """From frames to a picture: what holds for all of it is learned first, and then each tile is restored."""
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,59 +8,18 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.imaging.camera import Optics
 from sparsecli.imaging.fill import enlarged, smooth_fill
-from sparsecli.imaging.noise_learning import learn_noise, white_noise
+from sparsecli.imaging.mosaic import MARGIN, SceneMap, assembled, reported
 from sparsecli.imaging.noise_model import NoiseModel
+from sparsecli.imaging.picture_noise import PictureNoise
 from sparsecli.imaging.registration import Alignment, align, moved
-from sparsecli.imaging.scene import Scene, SceneProblem, restore_scene
-from sparsecli.imaging.tiles import Tile, tiles
+from sparsecli.imaging.scene import SceneProblem, restore_scene
+from sparsecli.imaging.tiles import tiles
 from sparsecli.imaging.white_noise import noise_level
-
-SceneMap = Callable[[Callable[[SceneProblem], Scene], Iterable[SceneProblem]], Iterator[Scene]]
 
 # Each tile learns a prior of its own. Larger ones learn from more patches, and take more memory.
 TILE = 512
-# The pixels that tiles share. Correlated noise is also removed at coarser scales, which reach further.
-MARGIN = {False: 12, True: 24}
-# Beyond this many pixels, patches are taken at every second pixel, in one size.
+# Beyond this many pixels, patches are taken at every second pixel, and the last refinement is skipped.
 THOROUGH_PIXELS = 300_000
-# The priors' constants are for pictures whose values span 1, leaving out this percentage at each end.
-OUTLYING = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class PictureNoise:
-    """The model is for (picture − low)/contrast."""
-
-    model: NoiseModel
-    low: float
-    contrast: float
-    is_given: bool = False
-
-    @classmethod
-    def of(
-        cls, pictures: Array, *, level: float | None = None, white: bool = False, is_blurred: bool = False
-    ) -> "PictureNoise":
-        """For pictures [picture, channel, row, column]: white noise of this `level`, or else theirs."""
-        low, high = np.nanpercentile(pictures, [OUTLYING, 100 - OUTLYING])
-        low, contrast = float(low), float(high - low or np.nanmax(pictures) - np.nanmin(pictures) or 1)
-        given = cls(NoiseModel.white(np.full(pictures.shape[1], (level or 0) / contrast)), low, contrast)
-        if level is not None:
-            return replace(given, is_given=True)
-        scaled = given.scaled(pictures)
-        return replace(
-            given, model=white_noise(scaled) if white else learn_noise(scaled, is_blurred=is_blurred)
-        )
-
-    @property
-    def levels(self) -> Array:
-        """Each channel's root mean square, in the picture's units."""
-        return self.contrast * self.model.levels
-
-    def scaled(self, pictures: Array) -> Array:
-        """At unit contrast, in single precision."""
-        scaled = np.subtract(pictures, self.low, dtype=np.result_type(pictures, np.float32))
-        scaled /= self.contrast
-        return scaled.astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,45 +104,3 @@ def restore(
     return Restoration(
         whole.image, whole.std, noise, blur, is_sharp, alignments, whole.atoms, len(parts), whole.bounds
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Mosaic:
-    """Tiles put together, in the picture's units. The atoms are the middle tile's."""
-
-    image: Array
-    std: Array | None
-    atoms: Array | None
-    bounds: list[Array]
-    noise_factor: float
-
-
-def reported(scenes: Iterator[Scene], total: int, progress: Progress) -> Iterator[Scene]:
-    """The scenes, with a report of progress as each arrives."""
-    progress(0, total)
-    for done, scene in enumerate(scenes, 1):
-        progress(done, total)
-        yield scene
-
-
-def assembled(
-    scenes: Iterator[Scene], parts: list[Tile], shape: tuple[int, ...], factor: int, noise: PictureNoise
-) -> Mosaic:
-    """From the next scenes, one for each tile."""
-    bounds, noise_factors = [], []
-    image, variance, atoms = np.zeros(shape), None, None
-    for number, (tile, scene) in enumerate(zip(parts, scenes, strict=False)):
-        weights = tile.weights(factor)
-        image[tile.window(factor)] += weights * scene.mean
-        if scene.variance is not None:
-            variance = np.zeros(shape, np.float32) if variance is None else variance
-            variance[tile.window(factor)] += weights * scene.variance
-        if number <= len(parts) // 2 and scene.atoms is not None:
-            atoms = scene.atoms
-        if scene.bounds is not None:
-            bounds.append(scene.bounds)
-            noise_factors.append(scene.noise_factor)
-    image *= noise.contrast
-    image += noise.low
-    std = None if variance is None else noise.contrast * np.sqrt(variance)
-    return Mosaic(image, std, atoms, bounds, float(np.median(noise_factors or 1)))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from sparsecli.core.arrays import Array
 from sparsecli.core.progress import Progress, no_progress
 from sparsecli.imaging.camera import Optics
-from sparsecli.imaging.restoration import MARGIN, PictureNoise, SceneMap, assembled, reported
+from sparsecli.imaging.mosaic import MARGIN, SceneMap, assembled, reported
+from sparsecli.imaging.picture_noise import PictureNoise
 from sparsecli.imaging.scene import SceneProblem, restore_scene
 from sparsecli.imaging.tiles import Tile, tiles
 

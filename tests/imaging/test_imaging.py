@@ -16,8 +16,9 @@ from sparsecli.imaging.inpainting import _conditional_means
 from sparsecli.imaging.mixture import PatchMixture
 from sparsecli.imaging.patch_prior import denoised
 from sparsecli.imaging.patches import Grid
+from sparsecli.imaging.picture_noise import PictureNoise
 from sparsecli.imaging.registration import align
-from sparsecli.imaging.restoration import PictureNoise, restore
+from sparsecli.imaging.restoration import restore
 from sparsecli.imaging.similar_patches import from_similar_patches
 from sparsecli.imaging.tiles import tiles
 from sparsecli.imaging.white_noise import noise_level

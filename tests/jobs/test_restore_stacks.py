@@ -67,18 +67,20 @@ def test_an_ome_stack_keeps_its_channels_and_each_has_its_own_noise(cli):
     truth = 1000 * np.array([cells((5, 40, 40))] * 2)
     given = truth + np.random.default_rng(0).normal(size=truth.shape) * np.reshape([20, 80], (2, 1, 1, 1))
     sizes = {"PhysicalSizeX": 0.1, "PhysicalSizeY": 0.1, "PhysicalSizeZ": 300.0, "PhysicalSizeZUnit": "nm"}
-    metadata = {"axes": "CZYX", "Channel": {"Name": ["DAPI", "GFP"]}, **sizes}
+    metadata = {"axes": "CZYX", "Channel": {"Name": ["DAPI", "GFP <α&β>"]}, **sizes}
     tifffile.imwrite("a.ome.tif", given.astype("f"), metadata=metadata, compression="zlib")
     assert cli("restore", "a.ome.tif", "-o", "b.tif", "-o", "b.h5").code == 0
     lines = sparsecli.load("b.h5").report.learned[1:]
-    assert [line.split(":")[0] for line in lines] == ["DAPI", "GFP"]
-    np.testing.assert_allclose([float(line.split()[2].rstrip(":")) for line in lines], [20, 80], rtol=0.15)
+    assert [line.split(":")[0] for line in lines] == ["DAPI", "GFP <α&β>"]
+    np.testing.assert_allclose(
+        [float(line.split("noise ")[1].split()[0].rstrip(":")) for line in lines], [20, 80], rtol=0.15
+    )
     with tifffile.TiffFile("b.tif") as file:
         pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
         assert file.series[0].axes == "CZYX"
         assert np.std(file.asarray() - truth) < np.std(given - truth) / 2
     assert sizes.items() <= pixels.items()
-    assert [channel["Name"] for channel in pixels["Channel"]] == ["DAPI", "GFP"]
+    assert [channel["Name"] for channel in pixels["Channel"]] == ["DAPI", "GFP <α&β>"]
 
 
 def page_by_page(path, pages):
@@ -125,6 +127,20 @@ def test_other_tasks_take_the_pages_one_by_one(cli, draft_plots):
         assert (file.series[0].shape, file.pages[0].resolution) == ((5, 40, 48), (8, 8))
 
 
+@pytest.mark.parametrize("kind", ["?", "i8", "f2", ">u2"])
+@pytest.mark.parametrize("planes", [1, 2])
+def test_an_array_of_any_type_and_depth_is_a_stack(kind, planes):
+    given = (ramps(planes) > 20).astype(kind)
+    np.testing.assert_allclose(sparsecli.restore(given, noise=0.001)["image"], given, atol=0.01)
+
+
+def test_one_ome_picture_stays_one(cli):
+    tifffile.imwrite("a.tif", ramps(1)[0], ome=True, metadata={"PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2})
+    assert cli("restore", "a.tif", "--upscale", 2, "--prior", "laplace", "-o", "b.tif").code == 0
+    pixels = tifffile.xml2dict(tifffile.tiffcomment("b.tif"))["OME"]["Image"]["Pixels"]
+    assert (pixels["SizeX"], pixels["PhysicalSizeX"], pixels["PhysicalSizeXUnit"]) == (48, 0.1, "µm")
+
+
 def two_positions(path):
     with tifffile.TiffWriter(path, ome=True) as file:
         for _ in range(2):
@@ -167,7 +183,9 @@ def test_a_stack_that_cannot_be_read_whole_is_refused_with_its_cause(cli, write,
     assert cause in " ".join(done.err.split())
 
 
-@pytest.mark.parametrize("kind", [{"imagej": True, "metadata": {"unit": "um"}}, {"resolutionunit": "inch"}])
+@pytest.mark.parametrize(
+    "kind", [{"imagej": True, "metadata": {"unit": "um"}}, {"resolutionunit": "centimeter"}]
+)
 def test_one_picture_keeps_its_pixel_size(cli, kind):
     tifffile.imwrite("a.tif", ramps(1)[0], resolution=(300, 150), **kind)
     done = cli("restore", "a.tif", *AS_IT_IS, "-o", "b.tif", "-o", "b.png")

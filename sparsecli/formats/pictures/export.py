@@ -18,7 +18,7 @@ from sparsecli.formats.pictures.stack_export import write_stack
 JPEG_QUALITY = 95
 # An array with a longer last axis is not taken for a picture.
 MAX_BANDS = 16
-_ICC_TAG = 34675
+_ICC_TAG, _MAX_JPEG_EXIF = 34675, 65_533
 
 
 def picture_exporters(dataset: str) -> dict[str, Callable[[Result, Path], list[str]]]:
@@ -64,8 +64,11 @@ def _export(result: Result, path: Path, *, dataset: str, kind: str) -> list[str]
     dpi, is_microscopy = as_dpi(result.metrics), "tiff_metadata" in result.metrics
     # Pillow has no mode for other types, and tifffile cannot write EXIF.
     suits_pillow = stored.dtype == np.uint8 or (stored.dtype == np.uint16 and stored.shape[2] == 1)
-    if kind != "TIFF" and is_microscopy and "pixel_width" in result.metrics and not dpi:
+    if kind != "TIFF" and "pixel_width" in result.metrics and not dpi:
         warnings.append(f"{kind} lacks the size of a pixel. A TIFF keeps it.")
+    if kind == "JPEG" and len(exif) > _MAX_JPEG_EXIF:
+        exif = b""
+        warnings.append("The EXIF is too long for a JPEG, and is left out.")
     if suits_pillow and (kind != "TIFF" or (exif and not bands and not is_microscopy)):
         _write_with_pillow(stored, path, kind, icc_profile=profile, exif=exif, dpi=dpi)
         return warnings

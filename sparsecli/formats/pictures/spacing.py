@@ -3,7 +3,6 @@
 It passes through a result as metrics: each of `SIZES` with its `_unit`, and `tiff_metadata`.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
@@ -15,7 +14,9 @@ SIZES = ("pixel_width", "pixel_height", "plane_spacing", "frame_interval")
 _OME_NAMES = ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
 _IMAGEJ_UNITS = ("unit", "yunit", "zunit", "tunit")
 _TIFF_UNITS = {2: "inch", 3: "cm"}
-_PER_INCH = {"inch": 1.0, "cm": 2.54}
+_PER_INCH, _MAX_DPI = {"inch": 1.0, "cm": 2.54}, 65_535
+# A TIFF holds the inverse of a size as a fraction of 32-bit integers, also after enlarging.
+_SIZE_RANGE = (1e-8, 1e8)
 
 
 def ome_pixels(page: Any) -> Any:
@@ -48,11 +49,12 @@ def dpi_spacing(dpi: Any) -> Spacing:
 
 
 def as_dpi(spacing: Mapping[str, Scalar]) -> tuple[float, ...] | None:
-    """None where the sizes are not those of a print."""
+    """None where the sizes are not those of a print, or too small for a JPEG to state."""
     units = [str(spacing.get(f"{name}_unit")) for name in SIZES[:2]]
     if not set(units) <= set(_PER_INCH):
         return None
-    return tuple(_PER_INCH[unit] / float(spacing[name]) for name, unit in zip(SIZES, units, strict=False))
+    dpi = tuple(_PER_INCH[unit] / float(spacing[name]) for name, unit in zip(SIZES, units, strict=False))
+    return dpi if max(dpi) <= _MAX_DPI else None
 
 
 def turned(spacing: Spacing) -> Spacing:
@@ -77,16 +79,21 @@ def tiff_keywords(spacing: Mapping[str, Scalar], kind: Scalar | None) -> dict[st
             "ome": True,
             "metadata": metadata | {f"{key}Unit": spacing[f"{name}_unit"] for name, key in stated},
         }
+    resolution = tuple(1 / float(spacing.get(name, 1)) for name in SIZES[:2])
     if kind != "ImageJ":
-        dpi = as_dpi(spacing)
-        return {"ome": False, "resolution": dpi, "resolutionunit": "inch" if dpi else None, "metadata": {}}
+        unit = {name: code for code, name in _TIFF_UNITS.items()}.get(str(spacing.get("pixel_width_unit")))
+        return {
+            "ome": False,
+            "resolution": resolution if unit else None,
+            "resolutionunit": unit,
+            "metadata": {},
+        }
     values = [spacing.get(name) for name in (*SIZES[2:], *(f"{name}_unit" for name in SIZES))]
     metadata = {
         key: str(value).encode("ascii", "backslashreplace").decode().replace("\\x", "\\u00")
         for key, value in zip(("spacing", "finterval", *_IMAGEJ_UNITS), values, strict=True)
         if value is not None
     }
-    resolution = tuple(1 / float(spacing.get(name, 1)) for name in SIZES[:2])
     return {"imagej": True, "resolution": resolution, "metadata": metadata}
 
 
@@ -99,13 +106,13 @@ def _inverse(fraction: Any) -> float | None:
 
 
 def _stated(sizes: list[Any], units: list[Any]) -> Spacing:
-    """A size that is no positive number is as good as absent."""
+    """A size that is no number, or out of range, is as good as absent."""
     spacing: Spacing = {}
     for name, size, unit in zip(SIZES, sizes, units, strict=False):
         try:
             number = float(size)
         except (TypeError, ValueError):
             continue
-        if 0 < number < math.inf:
+        if _SIZE_RANGE[0] < number < _SIZE_RANGE[1]:
             spacing |= {name: number, f"{name}_unit": str(unit)}
     return spacing

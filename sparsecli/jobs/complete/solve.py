@@ -11,7 +11,8 @@ from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.formats.arrays.masks import read_mask
 from sparsecli.formats.arrays.tensors import TensorFile, WantedCells
-from sparsecli.imaging.restoration import PictureNoise, restore
+from sparsecli.imaging.picture_noise import PictureNoise
+from sparsecli.imaging.restoration import restore
 from sparsecli.jobs.complete.export import ListedCells, datasets_of
 from sparsecli.jobs.complete.read import (
     MIN_CELLS,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsecli.core.errors import listing
-from sparsecli.imaging.restoration import PictureNoise
+from sparsecli.imaging.picture_noise import PictureNoise
 
 # Correlated noise is seldom above this share of the contrast, and an even texture can look just like it.
 SUSPECT_GRAIN = 0.05

@@ -6,7 +6,7 @@ from sparsecli.core.errors import counted
 from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.result import Report, Scalar
 from sparsecli.formats.pictures.spacing import finer
-from sparsecli.imaging.restoration import PictureNoise
+from sparsecli.imaging.picture_noise import PictureNoise
 from sparsecli.jobs.restore.read.stack import StackInputs
 from sparsecli.jobs.restore.report.noise import noise_line, noise_warnings
 from sparsecli.jobs.restore.report.scores import Scores

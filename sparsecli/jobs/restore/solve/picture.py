@@ -10,7 +10,8 @@ from sparsecli.core.pixels import full_scale
 from sparsecli.core.progress import OrderedMap, Progress
 from sparsecli.core.result import Datasets, Report
 from sparsecli.imaging.fill import enlarged
-from sparsecli.imaging.restoration import PictureNoise, restore
+from sparsecli.imaging.picture_noise import PictureNoise
+from sparsecli.imaging.restoration import restore
 from sparsecli.jobs.restore.read.picture import PictureInputs, stored_type
 from sparsecli.jobs.restore.report.picture import summarise
 from sparsecli.options.restore import RestoreOptions

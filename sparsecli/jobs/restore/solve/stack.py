@@ -11,7 +11,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.pixels import pixel_type_of
 from sparsecli.core.progress import OrderedMap, Progress, no_progress
 from sparsecli.core.result import Datasets, Report
-from sparsecli.imaging.restoration import PictureNoise
+from sparsecli.imaging.picture_noise import PictureNoise
 from sparsecli.imaging.stacks import Volume, denoise_volumes
 from sparsecli.jobs.context import Writer
 from sparsecli.jobs.restore.read.picture import PictureInputs, stored_type
@@ -72,7 +72,8 @@ def _noises(inputs: StackInputs, options: RestoreOptions) -> list[PictureNoise]:
     count = max(SAMPLE_VALUES // math.prod(inputs.stack.page_shape), 1)
     steps = [-(-len(pages) // count) for pages in channels.values()]
     samples = (
-        inputs.planes(pages[step // 2 :: step]) for pages, step in zip(channels.values(), steps, strict=True)
+        inputs.planes(pages[step // 2 :: step]).astype(stored_type(inputs.stack.dtype))
+        for pages, step in zip(channels.values(), steps, strict=True)
     )
     return [
         PictureNoise.of(sample, level=options.noise, white=options.noise_model == "white")
