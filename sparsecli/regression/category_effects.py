@@ -15,7 +15,7 @@ from sparsecli.regression.model import LinearScore
 from sparsecli.regression.regression import rough_model
 from sparsecli.regression.relevance import sequential
 
-ROUNDS = 8
+ROUNDS, FOLD_ROUNDS = 8, 4
 # In log odds or log rates. Newton's step overshoots for a category that is far from the others.
 MAX_STEP = 1.0
 # The prior variances that are tried, in units of the variance of a typical row's error.
@@ -40,42 +40,81 @@ def category_effects(
     rows: RegressionData, columns: list[tuple[Array, int]], seed: int
 ) -> list[CategoryEffects]:
     """`columns` has each column's code in every row, and its number of categories."""
-    model, folds = rough_model(rows), fold_numbers(rows, seed)
+    model = rough_model(rows)
     scores, parts = model.scores(rows.x), list(model.parts)
-    effects = [
-        CategoryEffects(np.zeros((count, len(parts))), np.zeros((len(rows.y), len(parts))))
-        for _, count in columns
-    ]
-    limit = np.inf if rows.likelihood.is_quadratic else MAX_STEP
-
-    def working(number: int) -> tuple[Array, Array]:
-        response, weights = rows.likelihood.working_response(scores, rows.y)
-        return by_score(response - scores)[number], by_score(weights)[number]
-
-    for turn in range(ROUNDS):
+    values = [np.zeros((count, len(parts))) for _, count in columns]
+    precisions = np.empty((len(columns), len(parts)))
+    for _ in range(ROUNDS):
         for number, own in enumerate(by_score(scores)):
-            for (codes, count), effect in zip(columns, effects, strict=True):
-                (residuals, weights), values = working(number), effect.values[:, number]
-                weighted = weights * (residuals + values[codes])
-                sums, totals = np.bincount(codes, weighted, count), np.bincount(codes, weights, count)
-                precision = _prior_precision(sums, totals, parts[number].noise, float(weights.mean()))
-                change = np.clip(sums / (totals + precision) - values, -limit, limit)
-                values += change
-                own += change[codes]
-                for numbers in folds if turn == ROUNDS - 1 else ():
-                    held = codes[numbers]
-                    other_sums = sums - np.bincount(held, weighted[numbers], count)
-                    other_totals = totals - np.bincount(held, weights[numbers], count)
-                    effect.held_out[numbers, number] = (other_sums / (other_totals + precision))[held]
-            (residuals, weights), before = working(number), parts[number].values(rows.x)
+            for column, (codes, _) in enumerate(columns):
+                effects = values[column][:, number]
+                sums, totals, weight = _category_sums(rows, scores, number, codes, effects, True)
+                precisions[column, number] = _prior_precision(sums, totals, parts[number].noise, weight)
+                _move(rows, effects, sums / (totals + precisions[column, number]), own, codes)
+            (residuals, weights), before = _working(rows, scores, number), parts[number].values(rows.x)
             step = rows.weighted(before + residuals, weights)
             parts[number] = LinearScore(sequential(step.problem, np.nan, parts[number].fit), step)
-            own += np.clip(parts[number].values(rows.x) - before, -limit, limit)
-    return effects
+            own += _limited(rows, parts[number].values(rows.x) - before)
+    for (codes, _), effects in zip(columns, values, strict=True):
+        scores -= effects[codes].reshape(scores.shape)
+    held_out = np.zeros((len(columns), len(rows.y), len(parts)))
+    for numbers in fold_numbers(rows, seed):
+        refitted = _without(numbers, rows, scores, columns, precisions)
+        held_out[:, numbers] = [
+            own[codes[numbers]] for own, (codes, _) in zip(refitted, columns, strict=True)
+        ]
+    return list(map(CategoryEffects, values, held_out))
+
+
+def _without(
+    numbers: Array, rows: RegressionData, linear: Array, columns: list[tuple[Array, int]], precisions: Array
+) -> list[Array]:
+    """The effects from all other rows. They start from 0, or a trace of these rows' targets would stay."""
+    included, scores = np.ones(len(rows.y), bool), linear.copy()
+    included[numbers] = False
+    values = [np.zeros((count, precisions.shape[1])) for _, count in columns]
+    for _ in range(FOLD_ROUNDS):
+        for number, own in enumerate(by_score(scores)):
+            for (codes, _), effects, precision in zip(columns, values, precisions[:, number], strict=True):
+                sums, totals, _ = _category_sums(rows, scores, number, codes, effects[:, number], included)
+                _move(rows, effects[:, number], sums / (totals + precision), own, codes)
+    return values
+
+
+def _working(rows: RegressionData, scores: Array, number: int) -> tuple[Array, Array]:
+    """The residuals and the weights of one score."""
+    response, weights = rows.likelihood.working_response(scores, rows.y)
+    return by_score(response - scores)[number], by_score(weights)[number]
+
+
+def _category_sums(
+    rows: RegressionData, scores: Array, number: int, codes: Array, effects: Array, included: Array | bool
+) -> tuple[Array, Array, float]:
+    """Each category's weighted sum of residuals before its effect, its weight, and a row's mean weight."""
+    residuals, weights = _working(rows, scores, number)
+    weights = weights * included
+    sums, totals = (
+        np.bincount(codes, weights * term, len(effects)) for term in (residuals + effects[codes], 1)
+    )
+    return sums, totals, float(weights.mean())
+
+
+def _move(rows: RegressionData, effects: Array, target: Array, scores: Array, codes: Array) -> None:
+    change = _limited(rows, target - effects)
+    effects += change
+    scores += change[codes]
+
+
+def _limited(rows: RegressionData, change: Array) -> Array:
+    return change if rows.likelihood.is_quadratic else np.clip(change, -MAX_STEP, MAX_STEP)
 
 
 def _prior_precision(sums: Array, totals: Array, noise: float, typical_weight: float) -> float:
-    """That of highest evidence, in units of the noise's, from each category's weighted sum of residuals."""
+    """That of highest evidence, in units of the noise's, from each category's weighted sum of residuals.
+
+    It is infinite, which leaves no effect, if the categories differ by no more than chance.
+    """
     precisions = typical_weight / VARIANCE_GRID[:, None]
     gains = sums**2 / noise / (totals + precisions) - np.log1p(totals / precisions)
-    return float(precisions[gains.sum(axis=1).argmax(), 0])
+    evidences = gains.sum(axis=1)
+    return float(precisions[evidences.argmax(), 0]) if evidences.max() > 0 else np.inf

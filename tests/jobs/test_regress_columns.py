@@ -135,3 +135,11 @@ def test_many_categories_get_shrunken_effects_that_do_not_fit_noise(regress):
         regress(table.assign(y=noise(900)), "--method", "ard")[0].metrics["holdout_rmse"]
         > 0.97 * noise(900).std()
     )
+
+
+def test_an_idle_category_does_not_give_away_a_rows_class(regress):
+    random = np.random.default_rng(5)
+    shops, labels = random.integers(0, 80, 600), random.choice(["low", "middle", "high"], 600)
+    table = pd.DataFrame({"shop": [f"s{code}" for code in shops], "u": noise(600, 1), "y": labels})
+    result, _ = regress(table, "--method", "ridge")
+    assert np.mean(result["held_out/prediction"] == result["held_out/target"]) < 0.4
