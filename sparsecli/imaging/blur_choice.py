@@ -23,6 +23,8 @@ MIN_AREA = 3.5
 # A blur explains the picture if its error is within these factors of no blur's, and of the best linear
 # interpolation's. That one knows the picture's spectrum, but not that the scene has sharp edges.
 BEHIND_NO_BLUR, BEHIND_LINEAR = 1.05, 1.2
+# A wrong blur harms the more, the wider it is. So past this area the second allowance shrinks in proportion.
+THIN_AREA = 12
 
 
 def best_on_hidden_pixels(plane: Array, noise: float, candidates: list[Array]) -> Array | None:
@@ -30,15 +32,13 @@ def best_on_hidden_pixels(plane: Array, noise: float, candidates: list[Array]) -
     hidden = np.logical_and.outer(
         *(np.abs(np.arange(n) % PITCH - PITCH / 2 + 0.5) < HOLE / 2 for n in plane.shape)
     )
-    limit = min(
-        BEHIND_NO_BLUR * _error(plane, hidden, noise, np.ones((1, 1))), BEHIND_LINEAR * _linear_error(plane)
-    )
-    areas = [1 / np.sum(blur**2) for blur in candidates]
-    scores = {
-        number: error * area**AREA_EXPONENT
-        for number, (blur, area) in enumerate(zip(candidates, areas, strict=True))
-        if area >= MIN_AREA and (error := _error(plane, hidden, noise, blur)) < limit
-    }
+    unblurred, linear = _error(plane, hidden, noise, np.ones((1, 1))), _linear_error(plane)
+    scores = {}
+    for number, blur in enumerate(candidates):
+        area = 1 / np.sum(blur**2)
+        limit = min(BEHIND_NO_BLUR * unblurred, (1 + (BEHIND_LINEAR - 1) * min(THIN_AREA / area, 1)) * linear)
+        if area >= MIN_AREA and (error := _error(plane, hidden, noise, blur)) < limit:
+            scores[number] = error * area**AREA_EXPONENT
     return candidates[min(scores, key=scores.__getitem__)] if scores else None
 
 

@@ -42,19 +42,22 @@ def learn_noise(pictures: Array, *, is_blurred: bool = False) -> NoiseModel:
 
     Blur makes texture look like noise, so a picture that `is_blurred` gets only straight noise curves.
     """
-    spectrum = measure_spectrum(pictures)
+    as_given = measure_spectrum(pictures)
     # A camera that has smoothed its noise has also put it through a tone curve.
-    is_developed = spectrum is not None and spectrum.falls_like_noise
-    found = [
-        learn_curve(planes, may_bend=is_developed and not is_blurred) for planes in pictures.swapaxes(0, 1)
-    ]
-    curves = tuple(curve or EVEN_NOISE for curve in found) if any(found) else ()
-    as_given = spectrum
+    may_bend = as_given is not None and as_given.falls_like_noise and not is_blurred
+    if may_bend and (developed := _learned(pictures, as_given, may_bend=True)).is_correlated:
+        return developed
+    return _learned(pictures, as_given, may_bend=False)
+
+
+def _learned(pictures: Array, as_given: NoiseSpectrum | None, *, may_bend: bool) -> NoiseModel:
+    found = [learn_curve(planes, may_bend=may_bend) for planes in pictures.swapaxes(0, 1)]
+    curves, spectrum = tuple(curve or EVEN_NOISE for curve in found) if any(found) else (), as_given
     if curves:
         pictures = stabilised(pictures, curves)
         spectrum = measure_spectrum(pictures)
     model = _shared_by_channels(pictures, spectrum) or white_noise(pictures)
-    if spectrum is not None and as_given is not None and is_developed:
+    if spectrum is not None and as_given is not None and as_given.falls_like_noise:
         correlated = _correlated(spectrum, as_given.texture_score)
         is_better = correlated.levels.mean() > CLEARLY_MORE * model.levels.mean()
         model = correlated if is_better else replace(model, spared_grain=correlated.spared_grain)

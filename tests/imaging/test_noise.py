@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
-from skimage import data
+from skimage import data, transform
 
 import sparsecli
 from sparsecli.imaging.noise_learning import learn_noise
@@ -40,6 +40,11 @@ def test_grey_noise_in_a_colour_picture_is_shared_by_the_channels():
     model = learned(STEPS + np.random.default_rng(0).normal(0, 0.03, (*STEPS.shape[:2], 1)))
     assert (model.is_correlated, model.mixes_channels) == (False, True)
     np.testing.assert_allclose(model.levels, 0.03, rtol=0.1)
+
+
+def test_texture_at_one_brightness_does_not_make_white_noise_uneven():
+    coins = transform.downscale_local_mean(data.coins()[23:279, 64:320] / 255, 2)
+    assert not learned(coins + np.random.default_rng(0).normal(0, 0.01, coins.shape)).curves
 
 
 def test_correlated_noise_is_measured_and_whitened():
