@@ -92,6 +92,17 @@ def published(folder: Path) -> None:
     print_table("MSE of 20 steps", ["Series", "rows", "published GSM-GP", "`--kernel gsm`", "default"], rows)
 
 
+def grid_kernel(folder: Path) -> None:
+    """`--kernel gsm` on series that chose none of its constants."""
+    table, output = folder / "grid.csv", folder / "grid.out.csv"
+    series = write_competition("M3 monthly", table, chosen=slice(1, None, 14))
+    cost = run_sparsecli(table, output, "--kernel", "gsm", "--horizon", len(series[0].xx))
+    row = [len(series), *competition_scores(series, 12, output), f"{cost.cpu_seconds:.1f}"]
+    print_table(
+        "`--kernel gsm` on M3 monthly", ["Series", "MASE", "80% covers", "95% covers", "CPU s"], [row]
+    )
+
+
 def mstl_errors(path: Path, step: str, periods: list[int]) -> np.ndarray:
     """MSTL's absolute errors [series, origin, step]. It cannot take gaps, so they are interpolated."""
     from statsforecast.models import MSTL
@@ -170,4 +181,4 @@ def gaps(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(published, competitions, exports, gaps, packages=["statsforecast"])
+    run_sections(published, grid_kernel, competitions, exports, gaps, packages=["statsforecast"])

@@ -2,7 +2,7 @@
 
     k(τ) = Σ αᵢ·exp(−2π²τ²σᵢ²)·cos(2πτμᵢ)
 
-- `gsm`, the grid spectral mixture, fixes μ and σ and learns α by majorisation-minimisation (Yin et al., IEEE
+- `gsm`, the grid spectral mixture, fixes μ and σ and learns α, most of which end at zero (Yin et al., IEEE
   Trans. Signal Processing 68, 2020).
 - `sm`, the spectral mixture, learns all three for a few terms (Wilson and Adams, ICML 2013).
 - `ss`, the sparse spectrum, has σ = 0 and one weight (Lázaro-Gredilla et al., JMLR 11, 2010).
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Floats
-from sparsecli.gp.atoms import CYCLES, NOISE, spectral_atoms
+from sparsecli.gp.atoms import CYCLES, NOISE, NUGGET, spectral_atoms
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.distribution import WarpedStudent
 from sparsecli.gp.effects import Effect
@@ -24,10 +24,18 @@ from sparsecli.gp.prediction import Member, combined_forecast
 from sparsecli.gp.series import Explanation, ForecastSettings, Series
 from sparsecli.gp.weights import TOLERANCE_PER_POINT
 
-# The published grid.
+# The published frequencies and bandwidth. Each frequency also comes at half and twice that bandwidth, so that
+# the evidence decides how long a cycle keeps its phase.
 GRID = np.linspace(0, 0.5, 500)
 GRID_BANDWIDTH = 0.001
-MAX_STEPS = 1000
+BANDWIDTHS = GRID_BANDWIDTH * np.array([0.5, 1, 2])
+# Multiplicative steps from equal weights. They find the spectrum's shape soon, and its zeros never.
+ROUGH_STEPS = 15
+# The noise is at least this quantile of the spectrum's level in so many equal bands. More bands, or a lower
+# quantile, leave more atoms. The eight published series chose them.
+NOISE_BANDS, NOISE_QUANTILE = 8, 0.25
+# Quasi-Newton steps before the weights are scaled anew, and in all.
+ROUND_STEPS, MAX_STEPS = 60, 1000
 # More components fit more of the history, and extrapolate less surely.
 MIXTURE_COMPONENTS = 10
 SPARSE_FREQUENCIES = 50
@@ -41,6 +49,12 @@ class SpectralMixture:
     bandwidths: Floats
     weights: Floats
     converged: bool = True
+
+    def active(self) -> "SpectralMixture":
+        """Without the atoms whose weight is zero."""
+        kept = self.weights[:-1] > 0
+        weights = self.weights[np.append(kept, True)]
+        return SpectralMixture(self.frequencies[kept], self.bandwidths[kept], weights, self.converged)
 
     def table(self, lag_count: int) -> Floats:
         """The atoms over lags."""
@@ -59,6 +73,7 @@ def spectral_forecast(
         mixture = fit_spectral_mixture(design.observations, mixture)
     elif settings.kernel == "ss":
         mixture = fit_sparse_spectrum(design.observations, mixture)
+    mixture = mixture.active()
     table = mixture.table(design.length)
     components = np.array([CYCLES] * len(mixture.frequencies) + [NOISE])
     posterior = SeriesPosterior(design.observations, table, mixture.weights, components)
@@ -69,29 +84,63 @@ def spectral_forecast(
     return distribution, explanation
 
 
-def majorisation_step(observations: Observations, table: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The objective at these weights, and the next weights αᵢ√(qᵢ/sᵢ), at which it is no higher."""
-    evidence = KernelEvidence(weights @ table, observations)
-    fitted, expected = table @ evidence.data_lags, table @ evidence.trace_lags
-    tiny = np.finfo(float).tiny
-    # The floor keeps switched-off weights out of the slow range of denormal numbers.
-    updated = weights * np.sqrt(np.maximum(fitted, 0) / np.maximum(expected, tiny))
-    return evidence.objective, np.maximum(updated, 1e-30)
-
-
 def fit_grid_mixture(observations: Observations) -> SpectralMixture:
-    """The weights of the fixed grid, by majorisation-minimisation from equal weights."""
-    size = observations.sampling.size
-    bandwidths = np.full(len(GRID), GRID_BANDWIDTH)
-    weights = np.full(len(GRID) + 1, 1 / (len(GRID) + 1))
-    table = SpectralMixture(GRID, bandwidths, weights).table(size)
-    previous = np.inf
-    for _ in range(MAX_STEPS):
-        objective, updated = majorisation_step(observations, table, weights)
-        if not previous - objective > TOLERANCE_PER_POINT * size:
-            return SpectralMixture(GRID, bandwidths, weights)
-        previous, weights = objective, updated
-    return SpectralMixture(GRID, bandwidths, weights, converged=False)
+    """The weights of the fixed grid, bandwidth by bandwidth, and of the noise.
+
+    The atoms can add up to white noise. Left free, they take its place and follow each chance peak of the
+    periodogram, which the forecast then continues. So the noise keeps the level of the quiet bands.
+    """
+    frequencies, bandwidths = np.tile(GRID, len(BANDWIDTHS)), np.repeat(BANDWIDTHS, len(GRID))
+    weights = np.full(len(frequencies) + 1, 1 / (len(frequencies) + 1))
+    table = SpectralMixture(frequencies, bandwidths, weights).table(observations.sampling.size)
+    for _ in range(ROUGH_STEPS):
+        _, fitted, expected = _evidence_terms(observations, table, weights)
+        weights = weights * np.maximum(fitted, 0) / expected
+    levels = [len(GRID) * band.mean() for band in np.array_split(_by_frequency(weights), NOISE_BANDS)]
+    weights[-1] = max(weights[-1] + np.quantile(levels, NOISE_QUANTILE), NUGGET)
+    lowest = np.append(np.zeros(len(frequencies)), weights[-1])
+    return SpectralMixture(frequencies, bandwidths, *_bounded_fit(observations, table, weights, lowest))
+
+
+def _evidence_terms(
+    observations: Observations, table: Floats, weights: Floats
+) -> tuple[float, Floats, Floats]:
+    """The objective, and each atom's q and s."""
+    evidence = KernelEvidence(weights @ table, observations)
+    return evidence.objective, table @ evidence.data_lags, table @ evidence.trace_lags
+
+
+def _bounded_fit(
+    observations: Observations, table: Floats, weights: Floats, lowest: Floats
+) -> tuple[Floats, bool]:
+    """L-BFGS-B, whose bounds give exact zeros, and whether it converged. It needs the weights scaled by s."""
+    from scipy.optimize import Bounds, minimize
+
+    def objective(scaled: Floats, scales: Floats) -> tuple[float, Floats]:
+        value, fitted, expected = _evidence_terms(observations, table, scaled / scales)
+        return value, 0.5 * (expected - fitted) / scales
+
+    for _ in range(MAX_STEPS // ROUND_STEPS):
+        before, _, scales = _evidence_terms(observations, table, weights)
+        found = minimize(
+            objective,
+            weights * scales,
+            args=(scales,),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(lowest * scales, np.inf),
+            options={"maxiter": ROUND_STEPS},
+        )
+        weights = found.x / scales
+        if not before - found.fun > TOLERANCE_PER_POINT * observations.sampling.size:
+            return weights, True
+    return weights, False
+
+
+def _by_frequency(weights: Floats) -> Floats:
+    """The grid's weights, summed over its bandwidths."""
+    summed: Floats = weights[:-1].reshape(-1, len(GRID)).sum(axis=0)
+    return summed
 
 
 def fit_spectral_mixture(observations: Observations, grid: SpectralMixture) -> SpectralMixture:
@@ -140,13 +189,16 @@ def mixture_gradient(
 
 def _peaks(grid: SpectralMixture, most: int) -> tuple[Floats, Floats, float]:
     """The frequencies and weights of the heaviest local maxima, and the weight that is left as noise."""
-    weights = np.pad(grid.weights[:-1], 1)
-    peaks = np.flatnonzero((weights[1:-1] > weights[:-2]) & (weights[1:-1] >= weights[2:]))
+    weights = _by_frequency(grid.weights)
+    if not weights.any():
+        return GRID[:1], np.array([NUGGET]), float(grid.weights[-1])
+    padded = np.pad(weights, 1)
+    peaks = np.flatnonzero((weights > padded[:-2]) & (weights >= padded[2:]))
     nearest = np.abs(np.arange(len(GRID))[:, None] - peaks).argmin(axis=1)
-    gathered = np.bincount(nearest, grid.weights[:-1])
+    gathered = np.bincount(nearest, weights)
     order = np.argsort(-gathered)
     noise = grid.weights[-1] + gathered[order[most:]].sum()
-    return GRID[peaks[order[:most]]], gathered[order[:most]].astype(float), max(float(noise), 1e-8)
+    return GRID[peaks[order[:most]]], gathered[order[:most]].astype(float), float(noise)
 
 
 def _refine(

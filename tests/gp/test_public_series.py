@@ -7,13 +7,14 @@ from benchmarks.published import PUBLISHED
 pytestmark = pytest.mark.real_data
 
 
-def test_the_default_beats_the_published_error_on_seven_of_eight(shared_data):
+@pytest.mark.parametrize(("kernel", "margin", "least"), [("auto", 1.0, 7), ("gsm", 1.2, 6)])
+def test_the_published_error_is_met_on_most_of_the_eight_series(shared_data, kernel, margin, least):
     wins = 0
     for name, (train, published) in PUBLISHED.items():
         values = np.loadtxt(shared_data / "series" / f"{name}.csv", delimiter=",", skiprows=1)[:, 1]
-        forecast = sparsecli.forecast(values[:train], horizon=20)["forecast"][0]
-        wins += np.mean((forecast - values[train : train + 20]) ** 2) < published
-    assert wins >= 7
+        forecast = sparsecli.forecast(values[:train], horizon=20, kernel=kernel)["forecast"][0]
+        wins += np.mean((forecast - values[train : train + 20]) ** 2) < margin * published
+    assert wins >= least
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,14 @@ import pytest
 import sparsecli
 from sparsecli.gp.design import SeriesDesign
 from sparsecli.gp.series import Series
-from sparsecli.gp.spectral import GRID, SpectralMixture, fit_grid_mixture, majorisation_step, mixture_gradient
+from sparsecli.gp.spectral import (
+    GRID,
+    SpectralMixture,
+    fit_grid_mixture,
+    fit_sparse_spectrum,
+    fit_spectral_mixture,
+    mixture_gradient,
+)
 
 
 def two_tones(size):
@@ -23,22 +30,36 @@ def observations(values):
 
 
 @pytest.mark.parametrize("gaps", [(), (5, 6, 40)])
-def test_the_majorisation_step_never_raises_the_objective(gaps):
-    series = observations(noisy_tones(gaps=gaps))
-    weights = np.random.default_rng(1).exponential(size=len(GRID) + 1)
-    table = SpectralMixture(GRID, np.full(len(GRID), 0.001), weights).table(120)
-    objectives = []
-    for _ in range(60):
-        objective, weights = majorisation_step(series, table, weights)
-        objectives.append(objective)
-    assert np.diff(objectives).max() <= 1e-9
-    assert objectives[-1] < objectives[0] - 100
+def test_the_grids_weights_meet_the_conditions_of_a_minimum_on_the_dense_covariance(gaps):
+    values = noisy_tones(gaps=gaps)
+    series, times = observations(values), np.flatnonzero(~np.isnan(values))
+    mixture = fit_grid_mixture(series)
+    lags, table = np.abs(times[:, None] - times), mixture.table(len(values))
+    precision = np.linalg.inv((mixture.weights @ table)[lags])
+    dual = precision @ series.vectors[0, times]
+    fitted, expected = (
+        table[:-1] @ np.bincount(lags.ravel(), matrix.ravel()) for matrix in (np.outer(dual, dual), precision)
+    )
+    is_active = mixture.weights[:-1] > 0
+    np.testing.assert_allclose(fitted[is_active], expected[is_active], rtol=0.05)
+    assert (fitted[~is_active] < 1.05 * expected[~is_active]).all()
 
 
-def test_the_grid_keeps_only_the_true_frequencies():
-    weights = fit_grid_mixture(observations(noisy_tones())).weights[:-1]
-    near = (np.abs(GRID - 0.11) < 0.005) | (np.abs(GRID - 0.31) < 0.005)
+def test_the_grid_keeps_the_true_frequencies_and_the_noise_and_most_weights_are_exactly_zero():
+    values = noisy_tones()
+    mixture = fit_grid_mixture(observations(values))
+    weights, frequencies = mixture.weights[:-1], mixture.frequencies
+    near = (np.abs(frequencies - 0.11) < 0.005) | (np.abs(frequencies - 0.31) < 0.005)
     assert weights[near].sum() > 0.95 * weights.sum()
+    assert np.mean(weights == 0) > 0.95
+    assert np.sqrt(mixture.weights[-1] * np.mean(values**2)) == pytest.approx(0.1, rel=0.3)
+
+
+@pytest.mark.parametrize("refine", [fit_spectral_mixture, fit_sparse_spectrum])
+def test_a_grid_that_kept_no_atom_still_starts_the_other_kernels(refine):
+    series = observations(np.random.default_rng(0).normal(size=60))
+    empty = SpectralMixture(GRID, np.full(len(GRID), 0.001), np.append(np.zeros(len(GRID)), 1.0))
+    assert refine(series, empty).weights[-1] == pytest.approx(1, abs=0.1)
 
 
 def test_mixture_gradients_match_finite_differences():
