@@ -1,4 +1,4 @@
-"""Pruning given networks, beside Torch-Pruning: the tables of docs/benchmarks-networks.md.
+"""Pruning given networks, and stochastic winners: the tables of docs/benchmarks-networks.md.
 
 Usage: python benchmarks/networks.py [SECTION ...]. NETWORK_DATA names a folder with what that page lists, and
 TORCH_PYTHON a Python that has torch-pruning and onnx2torch.
@@ -21,6 +21,7 @@ import sparsecli
 FOLDER = Path(os.environ.get("NETWORK_DATA", "."))
 HALF = ("--keep", 0.5, "--budget", "multiply-adds")
 EPOCHS, TOKENS = 2, 32
+WINNERS_FLAGS = "--channels 16,32,64 --hidden 64 --adversarial 8 --keep 1 --epochs 4"
 
 
 def pruned(folder, data, network, *flags):
@@ -101,14 +102,52 @@ def mobile(folder):
     beside_the_peer("mobile.onnx", folder, data_folder().parent / "cases/networks/mobile.onnx", arrays)
 
 
-def cifar(folder):
-    """The last 1,000 training and 200 test pictures of each class. The first ones chose the constants."""
+def cifar_arrays(training, test):
+    """The last so many training and test pictures of each class."""
     arrays = {}
-    for part, suffix, count in ("train", "", 1000), ("test", "_test", 200):
+    for part, suffix, count in ("train", "", training), ("test", "_test", test):
         files = [sorted(kind.iterdir())[-count:] for kind in sorted((FOLDER / "cifar" / part).iterdir())]
         arrays[f"x{suffix}"] = np.array([np.asarray(Image.open(file)) for own in files for file in own])
         arrays[f"y{suffix}"] = np.repeat(np.arange(len(files)), count)
-    beside_the_peer("resnet8", folder, data_folder() / "networks/resnet8.onnx", arrays)
+    return arrays
+
+
+def cifar(folder):
+    """The first pictures of each class chose the constants."""
+    beside_the_peer("resnet8", folder, data_folder() / "networks/resnet8.onnx", cifar_arrays(1000, 200))
+
+
+def winners(folder):
+    """Stochastic winners beside ReLU units, in one small network that is trained against attacks of 8/255."""
+    np.savez(folder / "cifar.npz", **cifar_arrays(5000, 200))
+    kinds = {
+        "dense_": "point weights",
+        "": "posterior mean",
+        "stochastic_": "winners drawn",
+        "posterior_": "weights, gates and winners drawn",
+    }
+    rows = []
+    for units, prior in ("ReLU", "normal-jeffreys"), ("winners", "ibp"):
+        command = (
+            "prune",
+            "cifar.npz",
+            *WINNERS_FLAGS.split(),
+            "--prior",
+            prior,
+            "--quiet",
+            "-o",
+            f"{units}.h5",
+        )
+        cost = measure(*SPARSECLI, *command, cwd=folder)
+        print(f"{units}: {cost.cpu_seconds:.0f} CPU s, {cost.peak_bytes / 1e9:.1f} GB", flush=True)
+        metrics = sparsecli.load(folder / f"{units}.h5").metrics
+        for prefix, kind in kinds.items():
+            is_drawn = prefix in ("stochastic_", "posterior_")
+            attacks = ("plain_adversarial_", "adversarial_") if is_drawn else ("adversarial_", "none")
+            scores = [metrics.get(f"{prefix}{attack}accuracy") for attack in ("", *attacks)]
+            if scores[0] is not None:
+                rows.append([f"{units}, {kind}", *("" if s is None else f"{100 * s:.1f}" for s in scores)])
+    print_table("CIFAR-10", ["Network", "Natural, %", "PGD-20, %", "With averaged gradients, %"], rows)
 
 
 def pictures(folder):
@@ -165,4 +204,4 @@ def minilm(folder):
 
 
 if __name__ == "__main__":
-    run_sections(mobile, cifar, pictures, minilm, packages=["onnxruntime"])
+    run_sections(mobile, cifar, pictures, minilm, winners, packages=["onnxruntime"])

@@ -32,6 +32,7 @@ def prune(
     y_test: ArrayLike | None = None,
     network: str | os.PathLike[str] | None = None,
     hidden: str | int | Sequence[int] | None = None,
+    channels: str | int | Sequence[int] | None = None,
     task: str | None = None,
     prior: str = "normal-jeffreys",
     keep: float | None = None,
@@ -52,8 +53,10 @@ def prune(
         y: Their labels or numbers. Without them, the targets are the outputs of `network`.
         x_test: Test inputs. Without them, some rows of `x` are held out.
         y_test: The targets of `x_test`.
-        network: The path of a trained network in ONNX. Without it, a perceptron is trained.
+        network: The path of a trained network in ONNX. Without it, one is trained.
         hidden: Train a network with hidden layers of these widths. Without it or `network`: 300,100.
+        channels: For pictures: put convolutional blocks of these widths before the hidden layers. Each halves
+            the sides.
         task: Without it: told from the targets and the network.
         prior: normal-jeffreys, student-t, laplace, generalised-hyperbolic or horseshoe remove nodes; ibp
             removes links.
@@ -79,6 +82,7 @@ def prune(
         {
             "network": network,
             "hidden": hidden,
+            "channels": channels,
             "task": task,
             "prior": prior,
             "keep": keep,

@@ -134,6 +134,7 @@ class Softmax(Operation):
 class Winner(Operation):
     """Blocks of two neighbouring units, of which one passes its value and the other passes zero.
 
+    After a convolution the units are channels, and each position has a winner of its own.
     Without noise the larger wins. With noise the winner is drawn from the softmax of the two: `relaxed` by
     the Concrete distribution for training, or else outright, with the relaxed draw's gradient.
     """
@@ -159,13 +160,16 @@ class Winner(Operation):
         if slope is not None:
             weighted, first = gradient * values, sigmoid(lead)
             through_lead = (weighted[0::2] - weighted[1::2]) * slope
-            through_lead += self.kl_weight / values.shape[-1] * lead * first * (1 - first)
+            through_lead += self.kl_weight / values[0].size * lead * first * (1 - first)
             result[0::2] += through_lead
             result[1::2] -= through_lead
         return result
 
     @staticmethod
     def kl(values: Array) -> float:
-        """The divergence of the winners' law from the uniform one, over all blocks of an average row."""
+        """The divergence of the winners' law from the uniform one, over all blocks of an average row.
+
+        Positions are averaged too. Their sum would outweigh the loss, and leave the winners to chance.
+        """
         logs = log_softmax(np.stack([values[0::2], values[1::2]]))
-        return float(np.sum(np.exp(logs) * (logs + math.log(2))) / values.shape[-1])
+        return float(np.sum(np.exp(logs) * (logs + math.log(2))) / values[0].size)

@@ -42,7 +42,7 @@ def attack(
     steps: int,
     draws: int = 0,
 ) -> Array:
-    """Inputs near the given ones that raise the loss. With `draws`, the winners are drawn at random.
+    """Inputs near the given ones that raise the loss. With `draws`, each gradient sums so many random passes.
 
     Every row gets every step. Stopping a row at its first miss would pick the draws' luck, not a weakness.
     """
@@ -69,10 +69,10 @@ def attacked_scores(
     threat: Threat,
     noise: NoiseSource,
     *,
-    stochastic: bool = False,
+    draws: int = 0,
 ) -> Array:
-    """The scores under PGD-20. A stochastic network is scored on draws that the attack has not seen."""
-    scores, draws = [], GRADIENT_DRAWS if stochastic else 0
+    """The scores under PGD-20. With `draws` as in `attack`, they come from a draw that it has not seen."""
+    scores = []
     size = network.batch_rows(PREDICTION_ROWS)
     for start in range(0, len(rows), size):
         block = slice(start, start + size)
@@ -80,5 +80,5 @@ def attacked_scores(
         moved = attack(
             network, inputs, targets[:, block], likelihood, threat, noise, steps=SCORING_STEPS, draws=draws
         )
-        scores.append(network.forward(moved, noise if stochastic else None).scores)
+        scores.append(network.forward(moved, noise if draws else None).scores)
     return np.concatenate(scores, axis=1)

@@ -1,5 +1,6 @@
 """How a network does on test rows."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ from sparsecli.core.rows import mapped
 from sparsecli.core.scores import calibration_error
 from sparsecli.likelihoods import GaussianLikelihood, NetworkLikelihood
 from sparsecli.network.arrays import NoiseSource
-from sparsecli.network.attack import attacked_scores
+from sparsecli.network.attack import GRADIENT_DRAWS, attacked_scores
+from sparsecli.network.link_posterior import DrawnNetwork
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.training import LabelledRows, TrainingData
 from sparsecli.network.units import Units
@@ -43,29 +45,37 @@ def evaluate(
     units: Units,
     *,
     labelled: bool,
-    draws_winners: bool,
+    drawn: DrawnNetwork | None = None,
 ) -> dict[str, float]:
-    """The size, and the scores on `test`: as they are, under attack, and with winners drawn at random."""
-    network = nodes.network
+    """The size, and the scores on `test`, as they are and under attack.
+
+    With the network's posterior `drawn`, there are also those for random winners, and for whole draws.
+    """
+    network, likelihood, threat = nodes.network, training_data.likelihood, training_data.threat
     inputs, noise = mapped(test.inputs, nodes.inputs), NoiseSource(training_data.seed)
-    found: dict[str, float] = dict(zip(("parameters", "multiply_adds"), count_size(network), strict=True))
-    for stochastic in (False, True) if draws_winners else (False,):
-        prefix = "stochastic_" if stochastic else ""
-        for winner in network.winners:
-            winner.relaxed, winner.kl_weight = False, 0.0
-        scores = {prefix: network.predict(inputs, noise if stochastic else None)}
-        if training_data.threat:
-            threat = training_data.threat.on(nodes.kept[0])
-            scores[f"{prefix}adversarial_"] = attacked_scores(
-                network, inputs, test.targets, training_data.likelihood, threat, noise, stochastic=stochastic
+    for winner in network.winners:
+        winner.relaxed, winner.kl_weight = False, 0.0
+    scores = {"": network.predict(inputs)}
+    attacked = functools.partial(attacked_scores, targets=test.targets, likelihood=likelihood, noise=noise)
+    if threat:
+        scores["adversarial_"] = attacked(network, inputs, threat=threat.on(nodes.kept[0]))
+    if drawn:
+        scores["stochastic_"] = network.predict(inputs, noise)
+        if threat:
+            scores["stochastic_adversarial_"] = attacked(
+                network, inputs, threat=threat.on(nodes.kept[0]), draws=GRADIENT_DRAWS
             )
-        for name, values in scores.items():
-            found |= {
-                name + key: value
-                for key, value in quality(
-                    training_data.likelihood, values, test.targets, units.scores.scale, labelled
-                ).items()
-            }
+        scores["posterior_"] = drawn.predict(test.inputs, noise)
+        if threat:
+            for name, draws in (
+                ("posterior_plain_adversarial_", 1),
+                ("posterior_adversarial_", GRADIENT_DRAWS),
+            ):
+                scores[name] = attacked(drawn, test.inputs, threat=threat, draws=draws)
+    found: dict[str, float] = dict(zip(("parameters", "multiply_adds"), count_size(network), strict=True))
+    for prefix, values in scores.items():
+        metrics = quality(likelihood, values, test.targets, units.scores.scale, labelled)
+        found |= {prefix + key: value for key, value in metrics.items()}
     return found
 
 

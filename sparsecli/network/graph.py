@@ -1,7 +1,6 @@
 """A network as a list of steps, with its forward and backward passes."""
 
 import copy
-import itertools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from sparsecli.core.arrays import Array
 from sparsecli.core.rows import RowSource
-from sparsecli.network.activations import Activation, Winner
+from sparsecli.network.activations import Winner
 from sparsecli.network.arrays import NoiseSource, Shape, rows_last
 from sparsecli.network.junctions import Junction
 from sparsecli.network.layers import Layer, Operation
@@ -149,19 +148,3 @@ class Network:
         size = self.batch_rows(PREDICTION_ROWS)
         blocks = (rows[start : start + size] for start in range(0, len(rows), size))
         return np.concatenate([self.forward(rows_last(block), noise).scores for block in blocks], axis=1)
-
-
-def perceptron(widths: Shape, random: np.random.Generator, *, winners: bool = False) -> Network:
-    """Untrained dense layers of these widths, from inputs to outputs, with ReLU or winners between."""
-    network = Network(widths[:1])
-    for index, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
-        if index:
-            network.add(Winner() if winners else Activation("Relu"))
-        network.add(random_layer((outputs, inputs), random))
-    return network
-
-
-def random_layer(shape: Shape, random: np.random.Generator) -> Layer:
-    """A layer whose outputs have about the variance of its inputs."""
-    weight = random.normal(scale=np.prod(shape[1:]) ** -0.5, size=shape).astype(np.float32)
-    return Layer(weight, np.zeros(shape[0], np.float32))

@@ -7,7 +7,7 @@ A block is a pair of winner-takes-all units, or else a single unit. A weight pay
 its gate is open; if it always paid, shutting a gate would save nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.network.activations import TEMPERATURE, Winner
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource, sigmoid
-from sparsecli.network.graph import Gradients, Network
+from sparsecli.network.graph import Gradients, Network, Trace
 from sparsecli.network.learner import INITIAL_STD, LOG_RATE, Learner, SaliencyRows
 from sparsecli.network.sticks import break_sticks
 
@@ -36,6 +36,27 @@ class _Draw:
     deviation: Array
     gate: Array
     uniform: Array
+
+
+@dataclass(eq=False)
+class DrawnNetwork(Network):
+    """The posterior as a network: a pass with noise draws every weight, gate and winner anew.
+
+    The rows of one pass share their weights and gates. `backward` is that of the latest pass.
+    """
+
+    laws: list[tuple[Array, Array, Array]] = field(default_factory=list)
+    """For each layer, its weights' means and deviations, and the probability that each gate is open."""
+
+    def forward(self, inputs: Array, noise: NoiseSource | None = None) -> Trace:
+        for layer, (mean, std, opened) in zip(self.layers, self.laws, strict=True):
+            if noise is None:
+                weight = mean * opened
+            else:
+                is_open = noise.random.random(opened.shape, np.float32) < opened
+                weight = (mean + std * noise.draw("normal", std.shape)) * is_open
+            layer.weight = weight.reshape(layer.weight.shape)
+        return super().forward(inputs, noise)
 
 
 class LinkPosterior(Learner):
@@ -76,6 +97,18 @@ class LinkPosterior(Learner):
             self._draws.append(draw)
         for winner in self.network.winners:
             winner.relaxed, winner.kl_weight = True, WINNER_KL_WEIGHT
+
+    def drawn_network(self) -> DrawnNetwork:
+        """A copy for testing, whose gates and winners are drawn outright, and not relaxed."""
+        self.use_means()
+        network = self.network.copy()
+        for winner in network.winners:
+            winner.relaxed, winner.kl_weight = False, 0.0
+        laws = [
+            (weight.value.copy(), np.exp(log_std.value), self._open(index))
+            for index, (weight, log_std) in enumerate(zip(self.weights, self.log_stds, strict=True))
+        ]
+        return DrawnNetwork(network.input_shape, network.steps, laws)
 
     def learn(self, gradients: Gradients, step: int, learning_rate_factor: float) -> None:
         for index, weight in enumerate(self.weights):

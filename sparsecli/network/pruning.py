@@ -13,7 +13,7 @@ from sparsecli.network.evaluation import RowScores
 from sparsecli.network.folding import drop_unread
 from sparsecli.network.graph import Network
 from sparsecli.network.learner import INITIAL_STD, Learner
-from sparsecli.network.link_posterior import LinkPosterior
+from sparsecli.network.link_posterior import DrawnNetwork, LinkPosterior
 from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.predictive import match_predictive
 from sparsecli.network.scale_posterior import ScalePosterior
@@ -55,6 +55,7 @@ class PruningPlan:
     epochs: int
     """Those of pruning, or of each step of a search."""
     convolves: bool = False
+    """Whether it is a trained network with convolutions, which large steps or noise would break."""
 
     def tries(self, training_data: TrainingData) -> tuple[float, ...]:
         """The shares of the learning rate at which each stage of pruning is tried."""
@@ -78,6 +79,8 @@ class PrunedNetwork:
     variances: list[Array]
     curve: Array
     """[epoch, (training loss, validation score, validation error, size)], along the way to the result."""
+    drawn: DrawnNetwork | None = None
+    """For a network of winners, the posterior itself. It reads all inputs."""
 
 
 def default_epochs(training_data: TrainingData) -> int:
@@ -132,8 +135,9 @@ def prune(
     if isinstance(student, ScalePosterior):
         match_predictive(student, training_data)
     student.use_means()
+    drawn = student.drawn_network() if isinstance(student, LinkPosterior) and network.winners else None
     variances = drop_unread(student.nodes, student.variances())
-    return PrunedNetwork(dense.network, student.nodes, variances, np.concatenate(curves))
+    return PrunedNetwork(dense.network, student.nodes, variances, np.concatenate(curves), drawn)
 
 
 def _undo_if_worse(student: Learner, start: Network, training_data: TrainingData) -> None:

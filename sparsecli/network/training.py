@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -152,6 +152,8 @@ def _epoch(
         if training_data.threat:
             learner.use_means()
             threat, inputs = training_data.threat.on(learner.nodes.kept[0]), np.ascontiguousarray(inputs)
+            if size is None and _can_die_under_attack(network):
+                threat = replace(threat, radius=threat.radius * min(step / len(batches), 1.0))
             inputs = attack(
                 network, inputs, targets, training_data.likelihood, threat, noise, steps=TRAINING_STEPS
             )
@@ -166,6 +168,11 @@ def _epoch(
         learner.learn(network.backward(trace, gradient), step, learning_rate_factor)
         total += loss
     return total / len(batches)
+
+
+def _can_die_under_attack(network: Network) -> bool:
+    """Untrained ReLU convolutions switch off for good, unless the attack grows over the first epoch."""
+    return not network.winners and any(layer.window for layer in network.layers)
 
 
 def _check_finite(loss: float, epoch: int) -> None:

@@ -10,6 +10,8 @@ from sparsecli.options.kinds import COMMAS_SEPARATE, PriorName
 from sparsecli.options.table import TableOptions
 
 MAX_LAYERS, MAX_WIDTH, MAX_SIDE = 32, 65_536, 4096
+# So many blocks halve the longest side down to one pixel.
+MAX_BLOCKS, MAX_CHANNELS = 12, 4096
 
 
 class PruneOptions(TableOptions):
@@ -38,6 +40,13 @@ class PruneOptions(TableOptions):
         "Train a network with hidden layers of these widths. Without it or --network: 300,100.",
         metavar="WIDTHS",
         max_length=MAX_LAYERS,
+    )
+    channels: Annotated[tuple[Annotated[int, Field(ge=1, le=MAX_CHANNELS)], ...], COMMAS_SEPARATE] = flag(
+        (),
+        "For pictures: put convolutional blocks of these widths before the hidden layers. Each halves the "
+        "sides.",
+        metavar="WIDTHS",
+        max_length=MAX_BLOCKS,
     )
     prior: Literal[PriorName, "ibp"] = flag(
         "normal-jeffreys",
@@ -119,6 +128,8 @@ class PruneOptions(TableOptions):
     def _consistent(self) -> Self:
         if self.network is not None and self.hidden:
             raise ValueError("network and hidden both give the network; give only one of them.")
+        if self.network is not None and self.channels:
+            raise ValueError("network and channels both give the network; give only one of them.")
         if self.network is None and (self.epochs == 0 or self.freeze):
             raise ValueError("freeze, and epochs 0, are for a trained network; give network too.")
         if self.epochs == 0 and (self.prior == "ibp" or self.adversarial):
@@ -127,7 +138,7 @@ class PruneOptions(TableOptions):
             raise ValueError("normalise stands for a mean and a std; give only one or the other.")
         if self.prior == "ibp" and self.budget != "parameters":
             raise ValueError("the prior ibp removes links, and its budget is always parameters.")
-        if self.prior == "ibp" and any(width % 2 for width in self.widths):
+        if self.prior == "ibp" and any(width % 2 for width in self.widths + self.channels):
             raise ValueError("the prior ibp pairs the units, so every hidden width must be even.")
         return self
 

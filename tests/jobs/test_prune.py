@@ -207,6 +207,42 @@ def test_adversarial_training_gives_up_a_brittle_input_for_a_sturdy_one(cli):
     assert 0.85 < metrics["adversarial_accuracy"] < metrics["accuracy"]
 
 
+def stripes(rows, shape):
+    """Noisy pictures [row, height, width, channel], whose class is the direction of their stripes."""
+    random = np.random.default_rng(0)
+    y = np.arange(rows) % 2
+    waves = np.sin(np.indices(shape)[y] * 2 + random.uniform(0, 7, (rows, 1, 1, 1)))
+    return np.float32(100 + 50 * waves + random.normal(0, 10, waves.shape)), y
+
+
+@pytest.mark.filterwarnings("ignore:The pruned network is no faster")
+@pytest.mark.parametrize("prior", ["normal-jeffreys", "ibp"])
+@pytest.mark.parametrize("layout", ["last", "first", "grey"])
+def test_convolutional_blocks_learn_pictures_and_the_file_takes_them_as_they_came(prior, layout):
+    x, y = stripes(260, (9, 8, 3))
+    x = {"last": x, "first": np.moveaxis(x, -1, 1), "grey": x[..., 0]}[layout]
+    network = {"channels": (8, 6), "hidden": 6, "prior": prior}
+    result = sparsecli.prune(x[:200], y[:200], x_test=x[200:], y_test=y[200:], keep=0.5, epochs=8, **network)
+    assert result["layers/0/weight"].shape[2:] == (3, 3)
+    assert len(result["layers/0/dense_scale"]) == (1 if layout == "grey" else 3)
+    assert result.metrics["kept_share"] <= 0.5
+    accuracy = np.mean(run_file(result["onnx"].tobytes(), x[200:]).argmax(axis=1) == y[200:])
+    assert accuracy == pytest.approx(result.metrics["accuracy"])
+    assert accuracy > 0.9
+
+
+def test_whole_draws_of_convolutional_winners_meet_both_attacks(cli):
+    x, y = stripes(200, (6, 6, 1))
+    np.savez("data.npz", x=x, y=y)
+    flags = "--channels", 8, "--hidden", 8, "--prior", "ibp", "--keep", 1, "--epochs", 20
+    metrics = metrics_of(cli("prune", "data.npz", *flags, "--adversarial", 15, "--json"))
+    natural, plain, averaged = (
+        metrics[f"posterior_{attack}accuracy"] for attack in ("", "plain_adversarial_", "adversarial_")
+    )
+    assert natural > 0.8
+    assert max(plain, averaged) < natural
+
+
 X, Y = rings(60)
 
 
@@ -226,6 +262,9 @@ X, Y = rings(60)
         ({"x": X, "y": Y}, ("--hidden", "3,x"), "integer"),
         ({"x": X, "y": Y}, ("--hidden", ",".join(["65536"] * 32)), "GB of memory"),
         ({"x": X, "y": Y}, ("--hidden", 7, "--prior", "ibp"), "even"),
+        ({"x": X, "y": Y}, ("--channels", 7, "--prior", "ibp"), "even"),
+        ({"x": X, "y": Y}, ("--channels", 8), "is for pictures"),
+        ({"x": X, "y": Y}, ("--channels", 8, "--network", "lenet-script.onnx"), "only one of them"),
         ({"x": X, "y": Y}, ("--network", "lenet-script.onnx"), "takes rows of 1 × 10 × 10"),
         ({"x": X, "y": Y * 4 % 8}, ("--network", "perceptron-script.onnx"), "the labels include 4"),
         ({"x": X, "y": Y}, ("--network", "data.npz"), "not ONNX"),

@@ -9,13 +9,14 @@ from sparsecli.likelihoods.categorical import one_hot
 from sparsecli.network.activations import FUNCTIONS, Activation, Softmax, Winner
 from sparsecli.network.adam import Parameter
 from sparsecli.network.arrays import NoiseSource
-from sparsecli.network.graph import Network, perceptron
+from sparsecli.network.graph import Network
 from sparsecli.network.junctions import Add, Concat, Product
 from sparsecli.network.layers import Affine, Depthwise, Flatten, Layer
 from sparsecli.network.link_posterior import LinkPosterior
 from sparsecli.network.pooling import AveragePool, MaxPool
 from sparsecli.network.scale_posterior import ScalePosterior
 from sparsecli.network.sticks import break_sticks
+from sparsecli.network.untrained import untrained_network
 from sparsecli.network.windows import Window
 
 RANDOM = np.random.default_rng(0)
@@ -89,8 +90,9 @@ def test_an_operations_input_gradient(operation):
     )
 
 
-def test_relaxed_winners_with_their_kl_term():
-    winner, values, weights = Winner(relaxed=True, kl_weight=3.0), normal((6, 5)), normal((6, 5))
+@pytest.mark.parametrize("shape", [(6, 5), (4, 3, 2, 5)], ids=["dense", "convolution"])
+def test_relaxed_winners_with_their_kl_term(shape):
+    winner, values, weights = Winner(relaxed=True, kl_weight=3.0), normal(shape), normal(shape)
 
     def objective():
         return np.vdot(winner.forward(values, FrozenNoise(1))[0], weights) + 3 * winner.kl(values)
@@ -103,6 +105,22 @@ def test_drawn_winners_follow_the_softmax():
     output, _ = Winner().forward(values, NoiseSource(0))
     assert ((output != 0).sum(axis=0) == 1).all()
     assert np.mean(output[0] != 0) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.015)
+
+
+def test_a_drawn_network_has_the_posteriors_moments_and_gates_that_are_open_or_shut():
+    network = untrained_network((2, 4, 4), (4,), (2,), RANDOM, winners=True)
+    posterior = LinkPosterior(network, 1, std=0.5)
+    posterior.log_odds[0].value[...] = 1.0
+    drawn, noise, weights = posterior.drawn_network(), NoiseSource(0), []
+    for _ in range(2000):
+        winners = drawn.forward(np.ones((2, 4, 4, 1), np.float32), noise).values[2]
+        assert not (winners[0::2] * winners[1::2]).any()
+        weights.append(drawn.layers[0].weight)
+    is_open = np.array(weights) != 0
+    assert (is_open[:, 0::2] == is_open[:, 1::2]).all()
+    assert is_open.mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.01)
+    np.testing.assert_allclose(np.mean(weights, axis=0), posterior.network.layers[0].weight, atol=0.03)
+    np.testing.assert_allclose(np.var(weights, axis=0), posterior.variances()[0], rtol=0.2)
 
 
 def test_tied_maxima_share_one_gradient():
@@ -140,7 +158,7 @@ def test_a_residual_networks_weights_biases_and_input():
 @pytest.mark.parametrize("prior", [*NODE_PRIORS, "ibp"])
 def test_the_bound_of_each_posterior(prior, monkeypatch):
     if prior == "ibp":
-        network = perceptron((5, 6, 3), RANDOM, winners=True)
+        network = untrained_network((5,), (), (6, 3), RANDOM, winners=True)
         for layer in network.layers:
             layer.weight, layer.bias = layer.weight.astype(float), layer.bias.astype(float)
         posterior = LinkPosterior(network, 1)

@@ -12,7 +12,7 @@ from sparsecli.network.arrays import NoiseSource
 from sparsecli.network.attack import Threat, attack, attacked_scores
 from sparsecli.network.fisher import remove_nodes
 from sparsecli.network.folding import drop_unread
-from sparsecli.network.graph import Network, perceptron, random_layer
+from sparsecli.network.graph import Network
 from sparsecli.network.junctions import Add
 from sparsecli.network.layers import Layer
 from sparsecli.network.learner import Learner, SaliencyRows
@@ -20,6 +20,7 @@ from sparsecli.network.nodes import Nodes, count_size
 from sparsecli.network.pruning import PruningPlan, prune
 from sparsecli.network.training import LabelledRows, TrainingData, train
 from sparsecli.network.units import Units
+from sparsecli.network.untrained import random_layer, untrained_network
 
 
 @pytest.fixture
@@ -68,7 +69,10 @@ def test_removal_takes_one_of_two_twins_and_a_constant_and_hands_over_their_work
 
 
 def test_a_block_that_no_link_leaves_is_cut_out_whole(random):
-    network, rows = perceptron((4, 6, 2), random, winners=True), random.standard_normal((9, 4), np.float32)
+    network, rows = (
+        untrained_network((4,), (), (6, 2), random, winners=True),
+        random.standard_normal((9, 4), np.float32),
+    )
     network.layers[1].weight[:, [0, 2, 3]] = 0
     before, nodes = network.predict(rows), Nodes(network)
     variances = drop_unread(nodes, [layer.weight**2 for layer in network.layers])
@@ -82,7 +86,7 @@ def test_units_are_folded_into_the_layers(random):
         random.normal([5, -300, 0], [1, 40, 0], (50, 3)).astype(np.float32),
         random.normal(9, 4, (2, 50)),
     )
-    units, network = Units.of(raw, targets, 2), perceptron((3, 8, 2), random)
+    units, network = Units.of(raw, targets, 2), untrained_network((3,), (), (8, 2), random)
     rows = units.rows(raw.copy(), targets)
     expected = network.predict(rows.inputs) * targets.std(axis=1)[:, None] + targets.mean(axis=1)[:, None]
     folded = units.raw(network)
@@ -105,11 +109,14 @@ def test_the_attack_finds_the_worst_corner_of_a_linear_classifier_within_the_ran
 
 
 def test_an_attack_that_cannot_move_gains_nothing_from_a_stochastic_networks_luck(random):
-    network, rows = perceptron((3, 4, 2), random, winners=True), random.standard_normal((1500, 3), np.float32)
+    network, rows = (
+        untrained_network((3,), (), (4, 2), random, winners=True),
+        random.standard_normal((1500, 3), np.float32),
+    )
     targets, likelihood = one_hot(network.predict(rows).argmax(axis=0), 2), CategoricalLikelihood()
     still = Threat(*np.float32([0, -9, 9])[:, None, None] * np.ones((3, 1), np.float32))
     natural = likelihood.row_scores(network.predict(rows, NoiseSource(1)), targets).mean()
-    scores = attacked_scores(network, rows, targets, likelihood, still, NoiseSource(2), stochastic=True)
+    scores = attacked_scores(network, rows, targets, likelihood, still, NoiseSource(2), draws=10)
     assert natural < 0.9
     assert likelihood.row_scores(scores, targets).mean() == pytest.approx(natural, abs=0.04)
 
@@ -138,7 +145,7 @@ class Memory(dict):
 def test_a_run_that_is_stopped_again_and_again_ends_with_the_same_bits(prior, keep):
     def run(checkpoints):
         random = np.random.default_rng(0)
-        network = perceptron((6, 12, 2), random, winners=prior == "ibp")
+        network = untrained_network((6,), (), (12, 2), random, winners=prior == "ibp")
         return prune(
             network, course_of(random, checkpoints=checkpoints), PruningPlan(prior, keep, False, 3, 4)
         )
@@ -157,7 +164,7 @@ def test_a_run_that_is_stopped_again_and_again_ends_with_the_same_bits(prior, ke
 
 
 def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random):
-    network = perceptron((40, 30, 4), random)
+    network = untrained_network((40,), (), (30, 4), random)
     network.layers[1].weight[:, :15] *= 8
     network.layers[1].weight[:, 15:] *= 0.01
     x = random.standard_normal((2200, 40), np.float32)
@@ -176,7 +183,7 @@ def test_a_network_that_knows_more_than_the_rows_teach_does_not_forget_it(random
 
 
 def test_a_loss_that_is_not_finite_ends_training(random):
-    network = perceptron((6, 5, 2), random)
+    network = untrained_network((6,), (), (5, 2), random)
     for layer in network.layers:
         layer.weight *= 1e30
     with pytest.raises(SparsecliError, match="stopped being finite in epoch 1"):

@@ -24,6 +24,11 @@ class Interface:
     both_classes: bool = False
     """Whether the network's one probability p is given out as (1 − p, p)."""
 
+    @property
+    def arranged_shape(self) -> Shape:
+        """That of a row in the network's layout."""
+        return self.arranged(np.empty((1, *self.input_shape))).shape[1:]
+
     def arranged(self, rows: Array) -> Array:
         """Input rows in the network's layout."""
         rows = rows.reshape(len(rows), *self.input_shape)
@@ -35,7 +40,7 @@ class Interface:
         return rows
 
     def feeder(self) -> Feeder:
-        """For the file of a perceptron that was made here."""
+        """For the file of a network that was made here."""
         return Feeder({"input": (self.input_shape, np.dtype(np.float32))}, None, "The network")
 
     def outputs(self, scores: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Putting the trainer's weights into a graph: the one that they came from, or a new perceptron's."""
+"""Putting the trainer's weights into a graph: the one that they came from, or a new one."""
 
 import json
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from sparsecli.core.version import __version__
 from sparsecli.formats.onnx.editor import GraphEditor
 from sparsecli.formats.onnx.ends import CLASSES_KEY
 from sparsecli.formats.onnx.graph import Graph
+from sparsecli.formats.onnx.interface import Interface
 from sparsecli.formats.onnx.weights import StoredLayer, find_layers
 from sparsecli.network.activations import Winner
-from sparsecli.network.arrays import Shape
 from sparsecli.network.graph import Network
 from sparsecli.network.layers import Layer
 from sparsecli.network.nodes import Nodes, kept_inputs
@@ -26,13 +26,14 @@ TAKE_COST, TAKE_OPSET = 60, 11
 LISTED_SHARE, LISTED_ZEROS = 0.4, 256
 
 
-def perceptron_file(
-    network: Network, row_shape: Shape, kept: Array, means: Array | None, classes: Sequence[str]
+def own_file(
+    network: Network, interface: Interface, kept: Array, means: Array | None, classes: Sequence[str]
 ) -> bytes:
-    """A perceptron that reads only the `kept` inputs of a row, after subtracting any `means` of all."""
+    """A network that was made here. It reads only the `kept` inputs, after subtracting any `means` of all."""
+    shapes = network.shapes()
     ends = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])]
-        for name, shape in (("input", row_shape), ("scores", network.shapes()[-1]))
+        for name, shape in (("input", interface.input_shape), ("scores", shapes[-1]))
     ]
     shell = helper.make_model_gen_version(
         helper.make_graph([], "pruned", ends[0], ends[1]),
@@ -40,25 +41,37 @@ def perceptron_file(
         producer_name="sparsecli",
         producer_version=__version__,
     )
-    graph = Graph(shell, [], {})
-    x = graph.insert(None, "Flatten", "input") if len(row_shape) > 1 else "input"
+    graph, x = Graph(shell, [], {}), "input"
+    for kind, axes in interface.layout:
+        if kind == "Transpose":
+            x = graph.insert(None, kind, x, perm=[0, *(axis + 1 for axis in axes)])
+        else:
+            x = graph.insert(None, kind, x, np.array([-1, *axes]))
     x = x if means is None else graph.insert(None, "Sub", x, means.astype(np.float32))
-    for step, (width,) in zip(network.steps, network.shapes()[1:], strict=True):
+    for step, shape in zip(network.steps, shapes[1:], strict=True):
         if isinstance(layer := step.operation, Layer):
             weight = layer.weight
             if step.sources == (0,):
-                weight = np.zeros((width, np.prod(row_shape)), np.float32)
+                weight = np.zeros((len(weight), interface.arranged_shape[0], *weight.shape[2:]), np.float32)
                 weight[:, kept] = layer.weight
-            x = graph.insert(None, "Gemm", x, weight.T, layer.bias)
+            x = _insert_layer(graph, x, weight, layer)
         elif isinstance(step.operation, Winner):
-            pairs = graph.insert(None, "Reshape", x, np.array([-1, width // 2, 2]))
+            pairs = graph.insert(None, "Reshape", x, np.array([-1, shape[0] // 2, 2, *shape[1:]]))
             winners = graph.insert(None, "Mul", pairs, graph.insert(None, "Hardmax", pairs, axis=2))
-            x = graph.insert(None, "Reshape", winners, np.array([-1, width]))
+            x = graph.insert(None, "Reshape", winners, np.array([-1, *shape]))
         else:
             x = graph.insert(None, "Relu", x)
     graph.nodes[-1].output[0] = "scores"
     layers = find_layers(graph)
-    return _finished_file(graph, layers, layers, classes)
+    return _finished_file(graph, layers, [layer for layer in layers if layer.kind == "Gemm"], classes)
+
+
+def _insert_layer(graph: Graph, x: str, weight: Array, layer: Layer) -> str:
+    if window := layer.window:
+        pads = window.before + window.after
+        return graph.insert(None, "Conv", x, weight, layer.bias, strides=window.strides, pads=pads)
+    x = graph.insert(None, "Flatten", x) if weight.ndim > 2 else x
+    return graph.insert(None, "Gemm", x, weight.reshape(len(weight), -1).T, layer.bias)
 
 
 def put_back(editor: GraphEditor, dense: Network, nodes: Nodes, raw: Network) -> None:

@@ -9,7 +9,7 @@ from sparsecli.core.arrays import Array
 from sparsecli.core.result import Datasets, Result
 from sparsecli.formats.onnx.opening import OpenedNetwork
 from sparsecli.formats.onnx.runner import RunningGraph
-from sparsecli.formats.onnx.write import edited_file, perceptron_file, put_back
+from sparsecli.formats.onnx.write import edited_file, own_file, put_back
 from sparsecli.jobs.context import Exporter
 from sparsecli.jobs.prune.read import PruningSetup
 from sparsecli.network.folding import simplified
@@ -23,7 +23,7 @@ def exported(setting: PruningSetup, nodes: Nodes, opened: OpenedNetwork | None) 
     """The ONNX file of the trainer's network: for raw inputs, and with the ends that its callers know."""
     if opened is None:
         network, means = setting.units.exportable(nodes.network, nodes.kept[0])
-        return perceptron_file(network, setting.interface.input_shape, nodes.kept[0], means, setting.classes)
+        return own_file(network, setting.interface, nodes.kept[0], means, setting.classes)
     editor = opened.running.editor.copy()
     put_back(editor, setting.network, nodes, setting.units.raw(nodes.network, nodes.kept[0]))
     return edited_file(editor, setting.classes)

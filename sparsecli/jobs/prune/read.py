@@ -15,13 +15,13 @@ from sparsecli.formats.arrays.examples import Examples, read_example_arrays
 from sparsecli.formats.arrays.files import is_array_file
 from sparsecli.formats.arrays.picture_rows import NORMALISATIONS, PictureFolder
 from sparsecli.formats.machine import require_memory
+from sparsecli.formats.onnx.editor import CONVOLUTION_MULTIPLE
 from sparsecli.formats.onnx.feeds import declared_lengths
 from sparsecli.formats.onnx.interface import Interface
 from sparsecli.formats.onnx.opening import NetworkFile, OpenedNetwork
 from sparsecli.jobs.tables import table_of
 from sparsecli.likelihoods import CategoricalLikelihood, GaussianLikelihood, NetworkLikelihood
-from sparsecli.network.arrays import Shape
-from sparsecli.network.graph import PREDICTION_ROWS, Network, perceptron
+from sparsecli.network.graph import PREDICTION_ROWS, Network
 from sparsecli.network.layers import Operation
 from sparsecli.network.targets import (
     GivenNetwork,
@@ -34,6 +34,7 @@ from sparsecli.network.targets import (
 )
 from sparsecli.network.training import SAMPLE_ROWS, LabelledRows, TrainingData, batch_rows
 from sparsecli.network.units import Units
+from sparsecli.network.untrained import untrained_network, weight_shapes
 from sparsecli.options.prune import PruneOptions
 
 # The share of the rows that is held out, and the most rows: for testing, for watching a run with a budget,
@@ -43,6 +44,8 @@ TEST, WATCH, STEER = (0.2, 10_000), (0.1, 1_000), (0.15, 6_000)
 TRIAL_PICTURES = 100
 # Training keeps a weight's mean and variance, Adam's moments, a gradient and checkpoints of them.
 BYTES_PER_WEIGHT = 160
+# A pass keeps each value, what its gradient needs, and that gradient.
+BYTES_PER_VALUE = 16
 # The values of a folder's pictures from which their scale is taken.
 MAX_SAMPLE_VALUES = 1 << 24
 
@@ -187,12 +190,8 @@ def prepare(examples: Examples, opened: OpenedNetwork | None, options: PruneOpti
     targets, squashing = rows.targets, None
     if opened is None or opened.imported is None or given is None:
         assert targets
-        widths = (math.prod(rows.x.shape[1:]), *options.widths, len(targets.values))
-        require_memory(BYTES_PER_WEIGHT * float(np.dot(widths[1:], widths[:-1])), "A network of these widths")
-        network = perceptron(widths, random, winners=options.prior == "ibp")
-        for layer in network.layers:
-            layer.multiple = options.round or 1
-        interface = _own_interface(rows.x.shape[1:], len(targets.values))
+        interface = _own_interface(rows, len(targets.values), options)
+        network = _own_network(interface, options, random)
     else:
         network, interface = opened.imported.network.copy(), opened.imported.interface
         require_memory(
@@ -229,9 +228,33 @@ def prepare(examples: Examples, opened: OpenedNetwork | None, options: PruneOpti
     return PruningSetup(network, squashing, interface, targets.classes, units, training_data, parts[2], rows)
 
 
-def _own_interface(row_shape: Shape, outputs: int) -> Interface:
-    flat = (math.prod(row_shape),)
-    return Interface(row_shape, (outputs,), () if flat == row_shape else (("Reshape", flat),))
+def _own_interface(rows: SplitRows, outputs: int, options: PruneOptions) -> Interface:
+    """Dense layers read a flat row, and blocks [channel, height, width]. The rows' notes say which axis."""
+    shape = rows.x.shape[1:]
+    if not options.channels:
+        return Interface(shape, (outputs,), () if len(shape) == 1 else (("Reshape", (math.prod(shape),)),))
+    if len(shape) == 2:
+        rows.notes.append("Each row is read as a picture of one channel.")
+        return Interface(shape, (outputs,), (("Reshape", (1, *shape)),))
+    if len(shape) != 3:
+        raise InputError(
+            f"--channels is for pictures, whose rows have two or three axes. These have {len(shape)}."
+        )
+    is_last = shape[2] < shape[0]
+    order = "height, width, channel" if is_last else "channel, height, width"
+    rows.notes.append(f"Each row is read as a picture with the axes {order}.")
+    return Interface(shape, (outputs,), (("Transpose", (2, 0, 1)),) if is_last else ())
+
+
+def _own_network(interface: Interface, options: PruneOptions, random: np.random.Generator) -> Network:
+    input_shape = interface.arranged_shape
+    sizes = input_shape, options.channels, (*options.widths, *interface.output_shape)
+    require_memory(BYTES_PER_WEIGHT * sum(map(math.prod, weight_shapes(*sizes))), "A network of these widths")
+    network = untrained_network(*sizes, random, winners=options.prior == "ibp")
+    require_memory(BYTES_PER_VALUE * network.working_size(), "One row in a network of these widths")
+    for layer in network.layers:
+        layer.multiple = options.round or (CONVOLUTION_MULTIPLE if layer.window else 1)
+    return network
 
 
 def _check_classes(rows: int, classes: int) -> None:

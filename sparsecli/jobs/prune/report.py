@@ -56,7 +56,7 @@ def trained_summary(
             setting.test,
             setting.units,
             labelled=examples.y is not None,
-            draws_winners=one is nodes and bool(one.network.winners),
+            drawn=pruned.drawn if one is nodes else None,
         )
         for one in (dense, nodes)
     )
@@ -80,8 +80,19 @@ def trained_summary(
         report.learned.append(
             f"the export takes the larger unit as the winner; random winners score {drawn:.2%}{under}"
         )
+        report.learned.append(_whole_draws(after))
     report.metrics.update(dense_epochs=plan.dense_epochs, epochs=len(pruned.curve))
     return report
+
+
+def _whole_draws(metrics: dict[str, float]) -> str:
+    line = f"with weights and gates drawn as well, {metrics['posterior_accuracy']:.2%}"
+    if "posterior_adversarial_accuracy" not in metrics:
+        return line
+    return (
+        f"{line}; under PGD-20, {metrics['posterior_plain_adversarial_accuracy']:.2%} with one draw for each "
+        f"gradient, and {metrics['posterior_adversarial_accuracy']:.2%} with averaged gradients"
+    )
 
 
 def regressed_summary(

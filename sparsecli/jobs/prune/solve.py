@@ -262,7 +262,7 @@ def make_plan(setting: PruningSetup, options: PruneOptions) -> PruningPlan:
         options.budget == "multiply-adds",
         dense_epochs,
         options.epochs or math.ceil(epochs),
-        convolves=any(layer.window for layer in setting.network.layers),
+        convolves=not dense_epochs and any(layer.window for layer in setting.network.layers),
     )
     _require_reachable(options, smallest_size(setting.network, plan), sizes[plan.multiply_adds])
     return plan

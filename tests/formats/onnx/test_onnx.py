@@ -17,12 +17,13 @@ from sparsecli.core.errors import InputError
 from sparsecli.formats.onnx import operators as onnx_operators
 from sparsecli.formats.onnx.constants import graph_of
 from sparsecli.formats.onnx.file import load_model, weight_files
+from sparsecli.formats.onnx.interface import Interface
 from sparsecli.formats.onnx.opening import NetworkFile
 from sparsecli.formats.onnx.runtime import run_file
-from sparsecli.formats.onnx.write import edited_file, perceptron_file, put_back
+from sparsecli.formats.onnx.write import edited_file, own_file, put_back
 from sparsecli.network.arrays import rows_last
-from sparsecli.network.graph import perceptron
 from sparsecli.network.nodes import Nodes
+from sparsecli.network.untrained import untrained_network
 from tests.formats.onnx.random_graphs import RandomGraph
 
 EXPORTS = Path(__file__).parent / "exports"
@@ -218,9 +219,9 @@ def test_an_error_in_the_reader_is_not_blamed_on_the_file(monkeypatch):
 
 @pytest.mark.parametrize(("kept", "selects"), [([3, 17], True), (list(range(1, 40)), False)])
 def test_dropped_inputs_are_skipped_or_get_zeros_and_the_file_can_be_read_again(kept, selects):
-    nodes = Nodes(perceptron((40, 30, 2), RANDOM))
+    nodes = Nodes(untrained_network((40,), (), (30, 2), RANDOM))
     nodes.select({0: np.array(kept)})
-    content = perceptron_file(nodes.network, (40,), nodes.kept[0], None, ())
+    content = own_file(nodes.network, Interface((40,), (2,)), nodes.kept[0], None, ())
     model, rows = onnx.load_model_from_string(content), RANDOM.normal(size=(5, 40)).astype(np.float32)
     assert model.graph.initializer[0].dims == [len(kept) if selects else 40, 30]
     check_round_trip(model, rows, nodes.network.predict(rows[:, kept]).T)
