@@ -4,7 +4,7 @@ Usage: python benchmarks/uncertainty.py [SECTION ...]. Without a section it runs
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import h5py
@@ -20,8 +20,17 @@ from sparsecli.mri.scores import foreground, foreground_coverage
 
 FURTHER_CASES = [f"{scan}_{mask}" for scan in ("alias8", "sag1") for mask in ("r4", "e4", "p7")] + ["phantom"]
 SMOOTHING = 5
-RANDOM_MASKS = 5
-CENTRE_LINES = 16
+DESIGN_HEADINGS = [
+    "Scan",
+    "R",
+    "Origin",
+    "designed",
+    "equispaced",
+    "random",
+    "quantile",
+    "Lead on the other",
+    "CPU s",
+]
 
 
 def timed(solve: Callable[..., Result], *arguments: object, **keywords: object) -> tuple[Result, float]:
@@ -78,33 +87,38 @@ def psnr(kspace: np.ndarray, mask: np.ndarray) -> float:
     return sparsecli.reconstruct(kspace, mask=mask, reference=kspace).metrics["psnr"]
 
 
+def design_rows(pairs: list[tuple[str, np.ndarray, np.ndarray | None]]) -> Iterator[list[object]]:
+    """For each name, training scan and other scan: the design's lead over equal quantiles on both."""
+    for name, training, other in pairs:
+        for acceleration in 4, 6:
+            result, seconds = timed(sparsecli.design, training, acceleration=acceleration)
+            designed, *_, rule = result["pattern_mask"]
+            lead = "" if other is None else f"{psnr(other, designed) - psnr(other, rule):+.2f}"
+            scores = [f"{value:.2f}" for value in result["psnr"]]
+            yield [name, acceleration, result.metrics["origin"], *scores, lead, f"{seconds:.0f}"]
+
+
 def design(folder: Path) -> None:
-    scans, columns = [full_scan(name) for name in ("head8", "t2brain4")], []
-    for acceleration in 4, 6:
-        result, seconds = timed(sparsecli.design, scans[0], acceleration=acceleration)
-        count, kept = len(result["mask"]), len(result["order"])
-        allowed, masks = np.ones(count, bool), {"designed": [result["mask"]]}
-        for width in CENTRE_LINES, result.metrics["centre_lines"]:
-            centre = sampling.centre_lines(count, kept, width / count)
-            masks[f"equispaced, {width} centre lines"] = [sampling.equispaced_lines(allowed, centre, kept)]
-            masks[f"variable-density random, best of five, {width}"] = [
-                sampling.random_lines(allowed, centre, kept, np.random.default_rng(seed))
-                for seed in range(RANDOM_MASKS)
-            ]
-            masks[f"equal quantiles, {width}"] = [sampling.quantile_lines(allowed, centre, kept)]
-        for kspace in scans:
-            columns.append([f"{max(psnr(kspace, mask) for mask in group):.2f}" for group in masks.values()])
-        print(f"Designing at R = {acceleration} took {seconds:.1f} CPU s, its comparison included.")
-    headings = ["Mask", "R = 4: head8", "t2brain4", "R = 6: head8", "t2brain4"]
-    print_table("PSNR of masks, designed on head8", headings, zip(masks, *columns, strict=True))
+    head, brain = full_scan("head8"), full_scan("t2brain4")
+    pairs = [("head8 → t2brain4", head, brain), ("t2brain4 → head8", brain, head)]
+    pairs.append(("gre16", full_scan("gre16"), None))
+    print_table("Designs on the scans that chose the method", DESIGN_HEADINGS, design_rows(pairs))
 
 
 def other_designs(folder: Path) -> None:
-    rows = []
-    for name in "brain8", "t2brain4", "gre16", "alias8", "sag1":
-        result = sparsecli.design(full_scan(name))
-        rows.append([name, *(f"{value:.2f}" for value in result["psnr"])])
-    print_table("PSNR at R = 4, on the training scan", ["Scan", *result["pattern"]], rows)
+    from held_out_scans import raw_echoes
+
+    samples = Path(__file__).parents[1] / "sample_data"
+    phantoms = []
+    for name in "full_train", "full_test":
+        with h5py.File(samples / f"{name}.h5") as file:
+            phantoms.append(file["kspace"][()])
+    echoes = raw_echoes("02_GRE_3echoes.dat", 3)
+    pairs = [
+        ("full_train → full_test", phantoms[0], phantoms[1]),
+        ("tubes1, first echo → third", echoes[:1], echoes[2:]),
+    ]
+    print_table("Designs on other scans", DESIGN_HEADINGS, design_rows(pairs))
 
 
 if __name__ == "__main__":

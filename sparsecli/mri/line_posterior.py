@@ -15,10 +15,51 @@ from scipy.linalg import circulant, lapack
 
 from sparsecli.core.arrays import Array
 from sparsecli.linear.frame_prior import FramePrior
+from sparsecli.linear.frames import SparsifyingFrame
 from sparsecli.linear.operators import OnParts
 
 # Keeps the factorisation in single precision positive definite.
 RIDGE = 1e-4
+
+
+def band_taps(frame: SparsifyingFrame, length: int) -> Array:
+    """[band, k] such that a band of the column u is Σₖ taps[k]·u[row + k]."""
+    # A band's response to an impulse holds the taps backwards.
+    return frame.forward(np.eye(length, 1, dtype=np.float32))[:, -np.arange(length), 0]
+
+
+def tap_pairs(taps: Array) -> Iterator[tuple[int, int]]:
+    """Every pair of places at which one band's taps are not zero."""
+    return itertools.product(np.flatnonzero(taps).tolist(), np.flatnonzero(taps).tolist())
+
+
+def prior_diagonals(all_taps: Array, all_weights: Array) -> dict[int, Array]:
+    """The diagonals of BᵀWB by their offset, for the weights [band, part, row, ...]."""
+    diagonals: dict[int, Array] = {0: np.full_like(all_weights[0], RIDGE)}
+    for taps, weights in zip(all_taps, all_weights, strict=True):
+        for first, second in tap_pairs(taps):
+            entries = taps[first] * taps[second] * np.roll(weights, first, axis=1)
+            diagonals[second - first] = diagonals.get(second - first, 0) + entries
+    return diagonals
+
+
+def aliasing_matrix(lines: Array) -> Array:
+    """FᴴMF for a centred mask M."""
+    return np.asarray(circulant(fft.ifft(fft.ifftshift(lines)).astype(np.complex64)))
+
+
+def column_precision(maps: Array, aliasing: Array, diagonals: dict[int, Array]) -> Array:
+    """For one column's maps [coil, row] and diagonals [part, row]."""
+    length, rows = len(aliasing), np.arange(len(aliasing))
+    normal = maps.conj().T @ maps
+    normal *= aliasing
+    matrix = np.empty((2, length, 2, length), np.float32)
+    matrix[0, :, 0] = matrix[1, :, 1] = normal.real
+    matrix[1, :, 0], matrix[0, :, 1] = normal.imag, -normal.imag
+    for offset, entries in diagonals.items():
+        for part in 0, 1:
+            matrix[part, rows, part, (rows + offset) % length] += entries[part]
+    return matrix.reshape(2 * length, -1)
 
 
 class LinePosterior:
@@ -26,31 +67,15 @@ class LinePosterior:
 
     def __init__(self, maps: Array, image: Array, prior: FramePrior) -> None:
         self._maps = maps
-        all_weights = prior.weights(OnParts(prior.frame).forward(image))
-        # A band is Σₖ taps[k]·u[row + k], so its response to an impulse holds the taps backwards.
-        responses = prior.frame.forward(np.eye(len(image), 1, dtype=np.float32))[..., 0]
-        # The diagonals of BᵀWB, by their offset: each is [part, row, column].
-        self._diagonals: dict[int, Array] = {0: np.full_like(all_weights[0], RIDGE)}
-        for taps, weights in zip(responses[:, -np.arange(len(image))], all_weights, strict=True):
-            for first, second in itertools.product(np.flatnonzero(taps).tolist(), repeat=2):
-                entries = taps[first] * taps[second] * np.roll(weights, first, axis=1)
-                self._diagonals[second - first] = self._diagonals.get(second - first, 0) + entries
+        weights = prior.weights(OnParts(prior.frame).forward(image))
+        self._diagonals = prior_diagonals(band_taps(prior.frame, len(image)), weights)
 
     def precisions(self, lines: Array, columns: Array) -> Iterator[Array]:
         """The matrix of each column, under the centred mask `lines`."""
-        length, rows = len(lines), np.arange(len(lines))
-        aliasing = circulant(fft.ifft(fft.ifftshift(lines)).astype(np.complex64))
+        aliasing = aliasing_matrix(lines)
         for column in columns:
-            maps = self._maps[..., column]
-            normal = maps.conj().T @ maps
-            normal *= aliasing
-            matrix = np.empty((2, length, 2, length), np.float32)
-            matrix[0, :, 0] = matrix[1, :, 1] = normal.real
-            matrix[1, :, 0], matrix[0, :, 1] = normal.imag, -normal.imag
-            for offset, entries in self._diagonals.items():
-                for part in 0, 1:
-                    matrix[part, rows, part, (rows + offset) % length] += entries[part, :, column]
-            yield matrix.reshape(2 * length, -1)
+            diagonals = {offset: entries[..., column] for offset, entries in self._diagonals.items()}
+            yield column_precision(self._maps[..., column], aliasing, diagonals)
 
     def variances(self, lines: Array, columns: Array) -> Array:
         """Those of the real parts [row, given column], under unit noise."""

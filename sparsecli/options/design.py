@@ -9,7 +9,7 @@ from sparsecli.options.reconstruct import Axes
 class DesignOptions(SolverOptions):
     """Choose the phase-encode lines that a faster scan should measure, from fully sampled ones.
 
-    Each line is the one that the posterior expects to learn most from. Give the result to reconstruct --mask.
+    The posterior proposes masks, and the best on the training scans is kept. Give it to reconstruct --mask.
     """
 
     command = "design"
@@ -31,5 +31,5 @@ class DesignOptions(SolverOptions):
     )
 
     def memory_per_worker(self, input_bytes: int) -> int:
-        # The first worker holds the chosen slices and the posteriors, and the others one slice.
+        # The first worker holds the chosen slices and a posterior, and the others one slice.
         return 500_000_000 + min(30 * input_bytes, 1_000_000_000)

@@ -10,7 +10,10 @@ from PIL import Image
 
 import sparsecli
 from sample_data.make_scan import full_scan
+from sparsecli.mri.column_posterior import ColumnPosterior
 from sparsecli.mri.sampling import thinned_lines
+
+pytestmark = pytest.mark.filterwarnings("ignore:The equispaced mask scores")
 
 FULL = np.stack([full_scan((32, 48), 4, seed=seed) for seed in range(4)])
 
@@ -39,10 +42,24 @@ def test_the_recipe_designs_on_one_scan_and_reconstructs_another(cli, sample_dat
         assert plot.width > plot.height
 
 
-def test_the_order_holds_every_lower_count():
-    long, short = (sparsecli.design(FULL[:1], acceleration=acceleration) for acceleration in (2, 4))
-    np.testing.assert_array_equal(long["order"][:12], short["order"])
-    assert (np.diff(long["gain"][8:]) <= 1e-4).all()
+@pytest.mark.parametrize("acceleration", [2, 4])
+def test_a_design_is_behind_equal_quantiles_on_no_training_scan(acceleration):
+    result = sparsecli.design(FULL[:1], train=FULL[1:2, None], acceleration=acceleration)
+    designed, *_, rule = result["pattern_mask"]
+    for scan in FULL[:2, None]:
+        ours, theirs = (sparsecli.reconstruct(scan, mask=m, reference=scan).metrics for m in (designed, rule))
+        assert ours["psnr"] >= theirs["psnr"]
+    assert np.isnan(result["gain"][:8]).all()
+    assert (result["gain"][8:] > 0).all()
+
+
+def test_equal_quantiles_are_returned_if_the_learned_masks_are_worse(monkeypatch):
+    monkeypatch.setattr(ColumnPosterior, "information", lambda *_: np.arange(48.0))
+    monkeypatch.setattr(ColumnPosterior, "error_reduction", lambda *_: np.arange(48.0))
+    result = sparsecli.design(FULL[:1], acceleration=3)
+    assert result.metrics["origin"] == "quantile"
+    np.testing.assert_array_equal(result["mask"], result["pattern_mask"][-1])
+    assert any("no learned mask beat" in line for line in result.report.learned)
 
 
 def test_further_scans_give_slices_to_test_on(cli):

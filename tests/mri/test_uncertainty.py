@@ -7,7 +7,7 @@ from scipy import ndimage, stats
 import sparsecli
 from sample_data.make_scan import full_scan, root_sum_of_squares
 from sparsecli.linear.frame_prior import HAAR, FramePrior
-from sparsecli.mri import design, uncertainty
+from sparsecli.mri import uncertainty
 from sparsecli.mri.encoding import SampledFourier, Sense
 from sparsecli.mri.fourier import to_image, to_kspace
 from sparsecli.mri.layout import Layout
@@ -48,21 +48,6 @@ def test_the_variances_under_lines_are_those_of_the_dense_posterior(length):
     (maps, posterior), lines = small_posterior(length), np.isin(np.arange(length), (1, 5, 6, 7, 9))
     expected = np.linalg.inv(dense_precision(maps, lines, 1)).diagonal()[:length]
     np.testing.assert_allclose(posterior.variances(lines, np.array([1]))[:, 0], expected, rtol=1e-3)
-
-
-@pytest.mark.parametrize("length", [20, 21])
-def test_each_chosen_line_raises_the_determinant_most(length):
-    (maps, posterior), lines = small_posterior(length), centre_lines(length, 3, 0.0)
-    column = design.ColumnPosterior(maps[..., 0], next(posterior.precisions(lines, np.array([0]))))
-    found = design.choose_lines([column], np.ones(length, bool), lines, 8)
-
-    def bits(mask):
-        return np.linalg.slogdet(dense_precision(maps, mask, 0))[1] / (2 * np.log(2))
-
-    for line, gain in zip(found.order[3:], found.gain[3:], strict=True):
-        gains = [bits(lines | (np.arange(length) == other)) - bits(lines) for other in range(length)]
-        assert (gain, gains[line]) == pytest.approx((max(gains), max(gains)), abs=1e-3)
-        lines = lines | (np.arange(length) == line)
 
 
 @pytest.mark.parametrize("coils", [1, 6])

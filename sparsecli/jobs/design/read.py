@@ -30,6 +30,8 @@ class TrainingSlices:
     """Full slices with one number of lines."""
 
     slices: list[ScanPiece]
+    scans: Array
+    """The number of each slice's scan."""
     test_slices: list[ScanPiece]
     """Empty if there are too few to spare any."""
     allowed: Array
@@ -45,6 +47,7 @@ class TrainingSlices:
 def gather(scans: Sequence[ScanOpener]) -> TrainingSlices:
     """Check one slice or more of every scan, and keep slices from all over them."""
     chosen: list[ScanPiece] = []
+    owners: list[int] = []
     read, assumed, centring, lines, available = [], [], Centring(), 0, 0
     sampled = sampling.evenly_spaced(len(scans), MAX_SLICES)
     for number, opener in enumerate(scans):
@@ -55,10 +58,13 @@ def gather(scans: Sequence[ScanOpener]) -> TrainingSlices:
                 read, assumed, centring = contents(inputs), assumptions(inputs), inputs.centring
             lines, available = scan.matrix[1], available + len(scan)
             slices = _full_slices(inputs, MAX_SLICES // len(sampled))
-            chosen += slices if number in sampled else []
+            if number in sampled:
+                chosen += slices
+                owners += [number] * len(slices)
     is_test = [len(chosen) >= TEST_ONE_IN and at % TEST_ONE_IN == 1 for at in range(len(chosen))]
     return TrainingSlices(
         [piece for piece, spared in zip(chosen, is_test, strict=True) if not spared],
+        np.array(owners)[np.logical_not(is_test)],
         [piece for piece, spared in zip(chosen, is_test, strict=True) if spared],
         np.logical_and.reduce([piece.mask.any(axis=0) for piece in chosen]),
         centring,

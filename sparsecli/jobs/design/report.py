@@ -10,14 +10,24 @@ from sparsecli.mri.design import LineDesign
 # A usual mask must lead by this many dB for a warning. Less is within the scatter from slice to slice.
 NOTABLE_LEAD = 0.2
 _LABELS = {"random": "variable density, random", "quantile": "variable density, equal quantiles"}
+_ORIGINS = {
+    "sequential": "the lines were chosen one by one, each for its information",
+    "exchanged": "the lines started at equal quantiles, and were moved to lower the expected error",
+    "quantile": "the lines are at equal quantiles: no learned mask beat those on every training scan",
+}
 
 
 def summarise(
-    training: TrainingSlices, scans: int, design: LineDesign, scores: dict[str, tuple[float, float]]
+    training: TrainingSlices,
+    scans: int,
+    design: LineDesign,
+    origin: str,
+    scores: dict[str, tuple[float, float]],
 ) -> Report:
-    """`scores` holds each mask's PSNR and HFEN."""
+    """`origin` names the candidate that became the design, and `scores` holds each mask's PSNR and HFEN."""
     count, kept, centre = len(training.allowed), len(design.order), int(np.isnan(design.gain).sum())
     metrics: dict[str, Scalar] = {
+        "origin": origin,
         "lines": kept,
         "centre_lines": centre,
         "acceleration": count / kept,
@@ -38,6 +48,7 @@ def summarise(
         where = f"on the training data, which favours the design; {TEST_ONE_IN} slices or more give a test"
     learned = [
         f"{kept} of {count} lines (R = {count / kept:.1f}), of which {centre} are the centre",
+        _ORIGINS[origin],
         f"masks compared {where}",
     ]
     warnings, best = [], max(scores, key=lambda name: scores[name][0])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,8 +19,17 @@ from sparsecli.jobs.context import JobContext
 from sparsecli.jobs.design.read import ScanOpener, TrainingSlices, gather
 from sparsecli.jobs.design.report import summarise
 from sparsecli.mri import sampling
-from sparsecli.mri.design import CENTRE_SHARE, COLUMNS, choose_lines, training_columns
-from sparsecli.mri.pieces import PieceGroup, solve_group, thinned_piece
+from sparsecli.mri.design import (
+    CENTRE_SHARE,
+    COLUMNS,
+    LineDesign,
+    best_candidate,
+    choose_lines,
+    exchange_lines,
+    training_columns,
+)
+from sparsecli.mri.frames import ScanPiece
+from sparsecli.mri.pieces import PieceGroup, PieceResult, solve_group, thinned_piece
 from sparsecli.mri.solver import ReconstructionSettings
 from sparsecli.options.design import DesignOptions
 
@@ -42,31 +52,18 @@ def design_lines(
     kept = round(count / options.acceleration)
     centre = sampling.centre_lines(count, kept, CENTRE_SHARE)
     _require_choice(training, centre, kept, options.acceleration)
-    each = math.ceil(COLUMNS / len(training.slices))
-    columns = [
-        column
-        for piece in training.slices
-        for column in training_columns(piece.kspace(), piece.mask, piece.noise, centre, each)
-    ]
-    design = choose_lines(columns, allowed, centre, kept, progress)
-    del columns
+    rule = sampling.quantile_lines(allowed, centre, kept)
+    design, origin = _best_design(training, centre, rule, map_pieces, progress)
 
     masks = {
         "designed": np.isin(np.arange(count), design.order),
         "equispaced": sampling.equispaced_lines(allowed, centre, kept),
         "random": sampling.random_lines(allowed, centre, kept, np.random.default_rng(options.seed)),
-        "quantile": sampling.quantile_lines(allowed, centre, kept),
+        "quantile": rule,
     }
-    trials = (
-        PieceGroup([thinned_piece(piece, mask)], {0: 0})
-        for piece in training.test_slices or training.slices
-        for mask in masks.values()
-    )
-    solve = functools.partial(solve_group, settings=ReconstructionSettings(), keep_maps=False)
-    answers = [answer[0] for answer in map_pieces(solve, trials)]
-    scores = [dataclasses.astuple(answer.scores.achieved) for answer in answers if answer.scores]
-    psnr, hfen = np.reshape(scores, (-1, len(masks), 2)).mean(axis=0).T
-    shown = answers[len(answers) // len(masks) // 2 * len(masks) :][: len(masks)]
+    answers, scores = _tried(training.test_slices or training.slices, list(masks.values()), map_pieces)
+    psnr, hfen = scores.mean(axis=0).T
+    shown = answers[len(scores) // 2 * len(masks) :][: len(masks)]
 
     # Lines are numbered as the first scan stores them, which is how `reconstruct --mask` reads them.
     centred = fft.ifftshift(np.arange(count)) if -1 in training.centring.axes else np.arange(count)
@@ -83,7 +80,47 @@ def design_lines(
         "example_reference": (shown[0].reference, ("row", "column")),
     }
     compared = dict(zip(masks, zip(psnr, hfen, strict=True), strict=True))
-    return datasets, summarise(training, len(scans), design, compared)
+    return datasets, summarise(training, len(scans), design, origin, compared)
+
+
+def _best_design(
+    training: TrainingSlices, centre: Array, rule: Array, map_pieces: OrderedMap, progress: Progress
+) -> tuple[LineDesign, str]:
+    """The candidate under which the training slices are reconstructed best, and its name."""
+    kept, lines_done = int(rule.sum()), itertools.count(1)
+
+    def after_line() -> None:
+        # The outer lines are chosen, exchanged, and put in order.
+        progress(next(lines_done), 3 * (kept - int(centre.sum())))
+
+    each = math.ceil(COLUMNS / len(training.slices))
+    columns = [
+        column
+        for piece in training.slices
+        for column in training_columns(piece.kspace(), piece.mask, piece.noise, centre, each)
+    ]
+    design = choose_lines(columns, training.allowed, centre, kept, after_line)
+    candidates = {
+        "quantile": rule,
+        "sequential": np.isin(np.arange(len(rule)), design.order),
+        "exchanged": exchange_lines(columns, training.allowed, centre, rule, after_line),
+    }
+    psnr = _tried(training.slices, list(candidates.values()), map_pieces)[1][..., 0]
+    origin = list(candidates)[best_candidate(psnr, training.scans)]
+    if origin != "sequential":
+        design = choose_lines(columns, candidates[origin], centre, kept, after_line)
+    return design, origin
+
+
+def _tried(
+    slices: Sequence[ScanPiece], masks: Sequence[Array], map_pieces: OrderedMap
+) -> tuple[list[PieceResult], Array]:
+    """Each slice reconstructed under each mask in turn, and the scores [slice, mask, (PSNR, HFEN)]."""
+    trials = (PieceGroup([thinned_piece(piece, mask)], {0: 0}) for piece in slices for mask in masks)
+    solve = functools.partial(solve_group, settings=ReconstructionSettings(), keep_maps=False)
+    answers = [answer[0] for answer in map_pieces(solve, trials)]
+    scores = [dataclasses.astuple(answer.scores.achieved) for answer in answers if answer.scores]
+    return answers, np.reshape(scores, (len(slices), len(masks), 2))
 
 
 def _require_choice(training: TrainingSlices, centre: Array, kept: int, acceleration: float) -> None:
