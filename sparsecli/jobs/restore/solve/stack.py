@@ -71,7 +71,7 @@ def _noises(inputs: StackInputs, options: RestoreOptions) -> list[PictureNoise]:
         channels.setdefault(inputs.channel_of(index), []).append(index)
     count = max(SAMPLE_VALUES // math.prod(inputs.stack.page_shape), 1)
     steps = [-(-len(pages) // count) for pages in channels.values()]
-    samples = (
+    samples: Iterator[Array] = (
         inputs.planes(pages[step // 2 :: step]).astype(stored_type(inputs.stack.dtype))
         for pages, step in zip(channels.values(), steps, strict=True)
     )
