@@ -10,9 +10,9 @@ UNIT_MARGIN = 0.5
 _INTEGER_TYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32")
 
 
-def pixel_type_of(pixels: NDArray[Any]) -> str:
-    """The type in which an exported picture keeps these values."""
-    return pixels.dtype.name if pixels.dtype.name in _INTEGER_TYPES else "float32"
+def pixel_type_of(dtype: np.dtype[Any]) -> str:
+    """The type in which an exported picture keeps values of this one."""
+    return dtype.name if dtype.name in _INTEGER_TYPES else "float32"
 
 
 def full_scale(dtype: np.dtype[Any]) -> int:

@@ -9,6 +9,7 @@ would always be no blur at all (Levin et al., CVPR 2011; Wipf and Zhang, JMLR 15
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -74,9 +75,10 @@ def find_blur(plane: Array, noise: float, size: int) -> FoundBlur:
     if not np.ptp(plane) or (first := _from_edges(plane, noise, size, STARTS[0])).max() > SHARP_EDGES:
         return FoundBlur(None, is_sharp=True)
     evidence = BlurEvidence(plane, noise, len(first), MIN_NOISE)
-    candidates = _ever_thinner(first, evidence)
-    if not _beats_no_blur(candidates[0], evidence):
+    thinner = _ever_thinner(first, evidence)
+    if not _beats_no_blur(widest := next(thinner), evidence):
         return FoundBlur(None, is_sharp=True)
+    candidates = [widest, *thinner]
     for start in STARTS[1:]:
         candidates += _ever_thinner(_from_edges(plane, noise, size, start), evidence)
     if (blur := best_on_hidden_pixels(plane, max(noise, MIN_NOISE), candidates)) is None:
@@ -91,12 +93,12 @@ def _likeness(blur: Array, other: Array) -> float:
     return float(overlap / np.linalg.norm(blur) / np.linalg.norm(other))
 
 
-def _ever_thinner(blur: Array, evidence: BlurEvidence) -> list[Array]:
+def _ever_thinner(blur: Array, evidence: BlurEvidence) -> Iterator[Array]:
     """The best blur under each prior but the first, which only settles it."""
-    blurs = [blur]
-    for sparsity in SPARSITIES:
-        blurs.append(_tidied(evidence.best_near(blurs[-1], sparsity).blur, FAINT_AT_LAST))
-    return blurs[2:]
+    for number, sparsity in enumerate(SPARSITIES):
+        blur = _tidied(evidence.best_near(blur, sparsity).blur, FAINT_AT_LAST)
+        if number:
+            yield blur
 
 
 def _beats_no_blur(blur: Array, evidence: BlurEvidence) -> bool:

@@ -74,9 +74,9 @@ def _groups(picture: Array, grid: Grid, size: int) -> Iterator[Integers]:
 
     corners, starts = places(*leaders).ravel(), places(*firsts).ravel()
     offsets = places(*(np.arange(length) for length in window))
+    rows = offsets[..., 0].flatten()
     for first in range(0, len(corners), _GROUPS_AT_ONCE):
         some = slice(first, first + _GROUPS_AT_ONCE)
-        rows = offsets[..., 0].flatten()
         distances = patch_distances(picture, corners[some], starts[some], rows, grid.side, grid.depth)
         nearest = np.argpartition(distances.reshape(len(distances), -1), size - 1)[:, :size]
         yield starts[some, None] + offsets.take(nearest)

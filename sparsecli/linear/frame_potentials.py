@@ -87,14 +87,11 @@ class FramePotentials:
 
     def pixel_weights(self, weights: Array) -> Array:
         """About the diagonal of BᵀWB, as [part, ..., row, column]."""
-        shares = np.empty(_BANDS, weights.dtype)
-        for group in HAAR.groups:
-            shares[group.bands] = _share(group)
-        return np.asarray(np.tensordot(shares, weights[:_BANDS], 1))
+        return np.asarray(np.tensordot(np.array(HAAR.shares, weights.dtype), weights[:_BANDS], 1))
 
     def _terms(self) -> list[tuple[BandGroup, float]]:
         return [
-            (group, STRENGTH * _share(group))
+            (group, STRENGTH * HAAR.shares[group.bands.start])
             for group in HAAR.groups
             if self.has_coarse or not group.is_coarse
         ]
@@ -124,10 +121,6 @@ class _Sheared:
         bands = bands.copy()
         bands[_SECONDS] += self.shear * bands[_PAIRS]
         return self.frame.adjoint(bands)
-
-
-def _share(group: BandGroup) -> float:
-    return 0.25 ** (group.level + 1)
 
 
 def _rows(group: BandGroup) -> list[int]:

@@ -44,6 +44,11 @@ class UndecimatedHaar:
         mixed = [BandGroup(slice(3 * level + 2, 3 * level + 3), level) for level in range(self.levels)]
         return [*gradients, *mixed, BandGroup(slice(3 * self.levels, None), self.levels - 1, is_coarse=True)]
 
+    @property
+    def shares(self) -> list[float]:
+        """Of a pixel's energy in each band: 4^−(l + 1) at level l. They give about the diagonal of BᵀWB."""
+        return [0.25 ** min(band // 3 + 1, self.levels) for band in range(3 * self.levels + 1)]
+
     def spectrum(self, shape: tuple[int, int]) -> float:
         return 1.0
 

@@ -41,12 +41,10 @@ class PosteriorPrecision:
             self, target, steps=steps, start=start, precondition=self.precondition, tolerance=tolerance
         )
 
-    def draws(
-        self, random: np.random.Generator, *, steps: int = STEPS, tolerance: float = TOLERANCE
-    ) -> Iterator[Array]:
+    def draws(self, random: np.random.Generator) -> Iterator[Array]:
         """Endless draws from N(0, A⁻¹): A⁻¹(Xᴴe₁ + Bᴴ√W·e₂) for white noise e."""
         while True:
-            yield self.solve(self.perturbation(random), steps=steps, tolerance=tolerance).estimate
+            yield self.solve(self.perturbation(random)).estimate
 
     def perturbation(self, random: np.random.Generator) -> Array:
         """A draw from N(0, A)."""

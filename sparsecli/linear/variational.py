@@ -15,7 +15,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparsecli.core.arrays import Array
-from sparsecli.core.progress import Progress, no_progress
 from sparsecli.kernels.parts import from_parts, to_parts
 from sparsecli.linear.frame_potentials import FramePotentials
 from sparsecli.linear.operators import Operator
@@ -81,7 +80,6 @@ def double_loop(
     learn_noise: bool = True,
     max_iterations: int = MAX_ITERATIONS,
     tolerance: float = TOLERANCE,
-    progress: Progress = no_progress,
 ) -> Inference:
     """From the estimate `start`. Without an `estimator` the covariance comes from draws.
 
@@ -93,7 +91,7 @@ def double_loop(
     moments = potentials.moments(mean)
     weights = noise**2 * potentials.weights(moments + potentials.floor(moments, VARIANCE_FLOOR), scale)
     bounds: list[float] = []
-    log_determinant, earlier, converged = 0.0, None, False
+    log_determinant, earlier = 0.0, None
     while True:
         covariance = estimator(model.precision(weights))
         unit_moments = np.asarray(sum(map(potentials.moments, covariance.deviations)))
@@ -118,7 +116,6 @@ def double_loop(
         data_term = misfit / (2 * noise**2) + model.measurements * np.log(noise)
         entropy = (unknowns * np.log(variance) - log_determinant) / 2
         bounds.append((data_term + potentials.value(expected, scale) - entropy) / unknowns + np.log(scale))
-        progress(len(bounds), max_iterations)
         converged = len(bounds) > 1 and bounds[-2] - bounds[-1] < tolerance
         if converged or len(bounds) == max_iterations:
             deviations = [variance**0.5 * deviation for deviation in covariance.deviations]

@@ -72,9 +72,7 @@ class DrawnVariances:
 
     def _mean_square(self, encoding: Encoding, count: int) -> Array:
         sense = Sense(encoding.transform, self._maps)
-        # The diagonal of the precision, roughly: a band of level l holds 4^−(l + 1) of a pixel's energy.
-        shares = np.append(np.repeat(0.25 ** np.arange(1, HAAR.levels + 1), 3), 0.25**HAAR.levels)
-        inverse = (1 / (encoding.sampled + np.tensordot(shares, self._weights, 1))).astype(np.float32)
+        inverse = (1 / (encoding.sampled + np.tensordot(HAAR.shares, self._weights, 1))).astype(np.float32)
 
         def precondition(images: Array) -> Array:
             return np.asarray(inverse[0] * images.real + 1j * (inverse[1] * images.imag))

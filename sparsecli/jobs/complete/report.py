@@ -70,7 +70,7 @@ def summarise(
         "likelihood": "counts" if settings.counts else "gaussian",
         "refined": completion.refined is not None,
         "value_name": tensor.value_name,
-        "pixel_type": pixel_type_of(tensor.values),
+        "pixel_type": pixel_type_of(tensor.values.dtype),
     }
     if tensor.colour_channels and tensor.shape[2:] not in ((), (tensor.colour_channels,)):
         metrics["colour_channels"] = tensor.colour_channels

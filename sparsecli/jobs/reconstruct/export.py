@@ -114,11 +114,9 @@ class ReconstructionOutput:
         for name in "noise", "iterations", "converged":
             put(name, np.reshape([getattr(record, name) for record in records], shape), axes)
         if longest := max(record.iterations for record in records):
-            residuals = np.full((2, len(records), longest), np.nan, np.float32)
-            for index, record in enumerate(records):
-                residuals[:, index, : record.iterations] = record.residuals.T
-            put("primal_residual", residuals[0].reshape(*shape, longest), (*axes, "iteration"))
-            put("dual_residual", residuals[1].reshape(*shape, longest), (*axes, "iteration"))
+            for column, name in enumerate(("primal_residual", "dual_residual")):
+                residuals = padded_rows([record.residuals[:, column] for record in records])
+                put(name, residuals.astype(np.float32).reshape(*shape, longest), (*axes, "iteration"))
         if any(len(record.bounds) for record in records):
             bounds = padded_rows([record.bounds for record in records])
             put("bound", bounds.reshape(*shape, bounds.shape[1]), (*axes, "outer_iteration"))

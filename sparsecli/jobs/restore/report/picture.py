@@ -57,7 +57,7 @@ def summarise(
             warnings.append("The variational bound was still falling. Look at the plot.")
     metrics: dict[str, Scalar] = {
         "noise": restored.noise.levels.mean(),
-        "pixel_type": pixel_type_of(picture.pixels),
+        "pixel_type": pixel_type_of(picture.pixels.dtype),
     }
     if not is_plain and picture.colour_channels:
         metrics["colour_channels"] = picture.colour_channels

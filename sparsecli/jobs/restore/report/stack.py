@@ -55,7 +55,7 @@ def summarise_stack(
             learned += [f"{name}: {noise_line(noise)}" for name, noise in zip(names, noises, strict=True)]
     metrics: dict[str, Scalar] = {
         "noise": float(np.mean(levels)),
-        "pixel_type": pixel_type_of(np.empty(0, stack.dtype)),
+        "pixel_type": pixel_type_of(stack.dtype),
     }
     metrics |= finer(stack.spacing, options.upscale) | scores.metrics()
     warnings = noise_warnings(noises) + list(

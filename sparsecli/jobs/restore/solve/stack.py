@@ -47,7 +47,7 @@ def restore_stack(
     given_axes = tuple(
         f"input_{n}" if options.upscale > 1 and n in ("row", "column") else n for n in stack.axes
     )
-    scores, reports = Scores(pixel_type_of(np.empty(0, stack.dtype))), []
+    scores, reports = Scores(pixel_type_of(stack.dtype)), []
     for page in pages:
         for name, values in page.arrays.items():
             axes = given_axes if name == "input" else stack.axes
